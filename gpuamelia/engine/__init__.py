@@ -1,0 +1,1 @@
+"""Draws permutations and runs folds on NumPy, Numba or CUDA."""

@@ -1,0 +1,1 @@
+"""The permutation tests, each defined once."""

@@ -1,0 +1,1 @@
+"""p-values beyond the reach of the shared permutations."""

@@ -1,0 +1,1 @@
+"""The null model, and the tests that need no permutations."""

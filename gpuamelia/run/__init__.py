@@ -1,0 +1,1 @@
+"""Splits a scan into units of work, runs them and joins what they find."""

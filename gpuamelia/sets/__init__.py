@@ -1,0 +1,1 @@
+"""From calls to sparse variant sets: membership, masks and filters."""
