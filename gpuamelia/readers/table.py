@@ -1,0 +1,189 @@
+"""Delimited tables, as programs and spreadsheets save them."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, repeat
+from pathlib import Path
+
+from gpuamelia.errors import InputError
+from gpuamelia.readers.text import open_text
+
+SNIFFED_LINES = 200
+CELLS_AT_ONCE = 200_000
+QUOTED = re.compile(r'"[^"]*"')
+SEPARATOR_HINT = re.compile(r'"?sep=.', re.IGNORECASE)
+# "#FID IID" is a header; "# exported on Monday" and "##fileformat" are comments.
+COMMENT = re.compile(r"#(#|\s+(?!(FID|IID|ID|CHROM|CHR|sample)\b)|$)", re.IGNORECASE)
+
+Line = tuple[int, str]
+
+
+class EmptyTable(InputError):
+    """The file has no rows, which suits only a list of people to remove."""
+
+
+def plain(name: str) -> str:
+    """A column name without its case and punctuation."""
+    return re.sub(r"[\W_]", "", name.lower())
+
+
+def separator_of(lines: Sequence[str]) -> str | None:
+    """What separates the cells of most of these lines; None for runs of blanks."""
+    bare = [QUOTED.sub("x", line) for line in lines if line.strip()]
+    aligned = len({len(line.split()) for line in bare}) == 1
+    for separator in "\t;,|":
+        in_first = separator in bare[0] or not aligned or len(bare[0].split()) == 1
+        if in_first and 2 * sum(separator in line for line in bare) > len(bare):
+            return separator
+    return None
+
+
+def tabbed(path: Path, lines: Sequence[Line], separator: str | None) -> Iterable[Line]:
+    """The lines with quotes resolved and exactly one tab between cells."""
+    if any('"' in line for _, line in lines):
+        return _unquoted(path, lines, separator)
+    if separator == "\t":
+        return lines
+    if separator:
+        return [(number, line.replace("\t", " ").replace(separator, "\t")) for number, line in lines]
+    # Where single spaces separate the cells of every line, two in a row enclose an empty cell.
+    if len({line.count(" ") for _, line in lines}) == 1 and lines[0][1].split(" ") == lines[0][1].split():
+        return [(number, line.replace(" ", "\t")) for number, line in lines]
+    return [(number, "\t".join(line.split())) for number, line in lines]
+
+
+def _unquoted(path: Path, lines: Sequence[Line], separator: str | None) -> Iterator[Line]:
+    texts = (line.strip(" ") if separator else " ".join(line.split()) for _, line in lines)
+    if separator:
+        padded = re.compile(f'" +(?={re.escape(separator)})')
+        texts = (padded.sub('"', text) for text in texts)
+    reader = csv.reader(texts, delimiter=separator or " ", skipinitialspace=True, strict=True)
+    done = 0
+    try:
+        for cells in reader:
+            yield lines[done][0], "\t".join([cell.replace("\t", " ") for cell in cells])
+            done = reader.line_num
+    except csv.Error:
+        raise InputError(f"{path}, line {lines[done][0]}: a quotation mark isn't closed where its cell ends.") from None
+
+
+class Table:
+    """Rows of equal width. Columns are cut out on demand, so that a wide file costs little more than its text."""
+
+    def __init__(self, path: Path, lines: Iterable[Line] | None = None) -> None:
+        self.path = path
+        if lines is None:
+            with open_text(path) as handle:
+                lines = list(enumerate(handle.read().split("\n"), 1))
+        lines = [
+            line for line in lines if line[1].strip(' \t,;"') and not (line[1][0] == "#" and COMMENT.match(line[1]))
+        ]
+        if lines and SEPARATOR_HINT.match(lines[0][1]):
+            del lines[0]
+        if not lines:
+            raise EmptyTable(f"{path} is empty.")
+        self.separator = separator_of([line for _, line in lines[:SNIFFED_LINES]])
+        lines = list(tabbed(path, lines, self.separator))
+        del lines[: _title_lines([line for _, line in lines[:SNIFFED_LINES]])]
+        self.numbers = [number for number, _ in lines]
+        self._rows = [line for _, line in lines]
+        self._columns: dict[int, list[str]] = {}
+        self.names: list[str] = []
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def first_row(self) -> list[str]:
+        cells = [cell.strip() for cell in self._rows[0].rstrip().split("\t")]
+        return cells[0].split() if len(cells) == 1 and self.separator == "\t" else cells
+
+    def take_header(self) -> None:
+        """Name the columns after the first row."""
+        names = [name.removeprefix("#").strip() for name in self.first_row()]
+        header = self._rows[0]
+        if self._rows.count(header) > 1:  # files joined end to end repeat it
+            self.numbers = [number for number, row in zip(self.numbers, self._rows, strict=True) if row != header]
+            self._rows = [row for row in self._rows if row != header]
+        else:
+            del self.numbers[0], self._rows[0]
+        if not self._rows:
+            raise EmptyTable(f"{self.path} has a header and no rows.")
+        # R's write.table gives the column of row names no heading.
+        if all(row.count("\t") == len(names) and not row.endswith("\t") for row in self._rows[:SNIFFED_LINES]):
+            if header.rstrip() != header:
+                names.append("")
+            elif len({row.partition("\t")[0] for row in self._rows}) == len(self) and self.separator != ",":
+                names.insert(0, "")
+        self.name_columns(names)
+
+    def name_columns(self, names: list[str]) -> None:
+        """Set the names, and check that every row has a cell for each."""
+        self.names = names
+        tabs = len(names) - 1
+        for place, count in enumerate(map(str.count, self._rows, repeat("\t"))):
+            if count != tabs:
+                self._rows[place] = self._fitted(place)
+
+    def _fitted(self, place: int) -> str:
+        row, width = self._rows[place], len(self.names)
+        cells = row.rstrip().split("\t")
+        if self.separator == "\t" and not 1 < len(cells) <= width and len(row.split()) == width:
+            return "\t".join(row.split())  # typed with spaces, or lined up with extra tabs
+        # Editors and spreadsheets trim empty cells from the end of a row. Between blanks, any cell may be the lost one.
+        if len(cells) == width or (len(cells) < width and self.separator and not self._has_joined_cells(cells)):
+            return "\t".join(chain(cells, repeat("", width - len(cells))))
+        raise InputError(
+            f"{self.where(place)} has {len(cells)} cells where the table has {width} columns. "
+            "Use one separator throughout, quote cells that contain it, and write NA for a missing value."
+        )
+
+    def _has_joined_cells(self, cells: list[str]) -> bool:
+        return len(re.split(r"[\s,;]+", " ".join(cell or "NA" for cell in cells))) == len(self.names)
+
+    def where(self, row: int) -> str:
+        return f"{self.path}, line {self.numbers[row]}"
+
+    def find(self, name: str) -> int | None:
+        """The column of this name, in any case if none has it exactly."""
+        for spelling in (str, lambda text: text.removeprefix("#").lower()):
+            places = [place for place, other in enumerate(self.names) if spelling(other) == spelling(name)]
+            if len(places) > 1:
+                raise InputError(f"{self.path} has {len(places)} columns named {name!r}. Rename all but one.")
+            if places:
+                return places[0]
+        return None
+
+    def named(self, spellings: Sequence[str]) -> list[int]:
+        """The columns whose plain name is one of these, in the order of the spellings."""
+        names = [plain(name) for name in self.names]
+        return [place for spelling in spellings for place, name in enumerate(names) if name == spelling]
+
+    def load(self, places: Iterable[int]) -> None:
+        """Cut out these columns in one pass."""
+        fresh: dict[int, list[str]] = {place: [] for place in places if place not in self._columns}
+        width = len(self.names)
+        if fresh and max(fresh) < 2:
+            for place in fresh:
+                fresh[place] = [row.split("\t", place + 1)[place].strip() for row in self._rows]
+        elif fresh:
+            step = max(1, CELLS_AT_ONCE // width)
+            for start in range(0, len(self), step):
+                cells = "\t".join(self._rows[start : start + step]).split("\t")
+                for place, column in fresh.items():
+                    column += map(str.strip, cells[place::width])
+        self._columns |= fresh
+
+    def column(self, place: int) -> list[str]:
+        self.load([place])
+        return self._columns[place]
+
+
+def _title_lines(rows: list[str]) -> int:
+    """How many rows at the top hold one cell, above a table of several columns."""
+    width = Counter(row.count("\t") + 1 for row in rows).most_common(1)[0][0]
+    for place, row in enumerate(rows):
+        if width == 1 or "\t" in row.strip() or ("\t" not in row and len(row.split()) == width) or row[:1] == "\t":
+            return place
+    return 0

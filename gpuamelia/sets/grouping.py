@@ -1,0 +1,43 @@
+"""What the ways of grouping alleles into sets have in common."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from gpuamelia.contigs import Interval
+from gpuamelia.model import Ints, Sites
+
+
+class Members(NamedTuple):
+    """An entry for each pair of an allele and a set that holds it, ascending by allele."""
+
+    allele: Ints
+    name: list[str]
+    listed: Ints  # place in the group file's list, or -1
+    swapped: Ints | None = None  # the entries whose REF and ALT the group file has the other way round
+
+    @classmethod
+    def unlisted(cls, allele: Ints, name: list[str]) -> "Members":
+        return cls(allele, name, np.full(len(allele), -1))
+
+
+class Grouping(Protocol):
+    """The part of a Catalog that needs no annotation. It is already narrowed to --gene and --region."""
+
+    def members(self, sites: Sites) -> Members: ...
+
+    def intervals(self) -> list[Interval] | None: ...
+
+    def declared(self) -> list[str]: ...
+
+    def extent(self, name: str) -> tuple[Interval, ...]: ...
+
+    def listed(self) -> Sequence[tuple[str, str]]: ...
+
+
+def runs(first: Ints, stop: Ints) -> tuple[Ints, Ints]:
+    """For the runs first[i] ... stop[i] - 1 laid end to end: each element's i, and the element."""
+    lengths = stop - first
+    owner = np.repeat(np.arange(len(first)), lengths)
+    return owner, np.arange(len(owner)) + (first - lengths.cumsum() + lengths)[owner]
