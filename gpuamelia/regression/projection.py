@@ -1,0 +1,63 @@
+"""Taking the strata and covariates out of sparse predictors."""
+
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from typing import TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from gpuamelia.model import Floats, Null
+from gpuamelia.regression.basis import stratum_means
+
+# A predictor that keeps less than this share of its sum of squares is explained by the covariates.
+EXPLAINED = 1e-10
+
+T = TypeVar("T")
+
+
+def once_per_null(prepare: Callable[[Null], T]) -> Callable[[Null], T]:
+    """Keep the result for as long as the null lives. Its arrays make it unhashable, so `functools.cache` can't."""
+    kept: dict[int, T] = {}
+
+    @wraps(prepare)
+    def cached(null: Null) -> T:
+        if id(null) not in kept:
+            kept[id(null)] = prepare(null)
+            weakref.finalize(null, kept.pop, id(null), None)
+        return kept[id(null)]
+
+    return cached
+
+
+@dataclass(frozen=True)
+class Projection:
+    """The null's design, orthonormal under its variances and multiplied by them."""
+
+    strata: sparse.csr_array  # people x strata
+    covariates: Floats  # people x columns
+
+    @property
+    def rank(self) -> int:
+        return self.strata.shape[1] + self.covariates.shape[1]
+
+    def loadings(self, rows: sparse.csr_array) -> Floats:
+        """L such that the scores `rows @ residual` have covariance `rows @ diag(variance) @ rows.T - L @ L.T`."""
+        return np.hstack([(rows @ self.strata).toarray(), rows @ self.covariates])
+
+
+@once_per_null
+def projection(null: Null) -> Projection:
+    variance, people = null.variance, len(null.variance)
+    total = np.bincount(null.strata, variance)[null.strata]
+    scaled = np.divide(variance, np.sqrt(total), out=np.zeros(people), where=total > 0)
+    strata = sparse.csr_array((scaled, null.strata.astype(np.int32), np.arange(people + 1, dtype=np.int32)))
+
+    centred = null.design - stratum_means(null.design, null.strata, variance)[null.strata]
+    size = np.sqrt(variance @ null.design**2)
+    centred /= np.where(size > 0, size, 1)
+    squares, axes = np.linalg.eigh((centred.T * variance) @ centred)
+    kept = squares > 1e-13
+    return Projection(strata, centred @ (axes[:, kept] / np.sqrt(squares[kept])) * variance[:, None])
