@@ -1,0 +1,116 @@
+"""Folds in plain NumPy and SciPy: the reference for the other backends, and the source of observed scores."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from gpuamelia.engine.backend import Backend
+from gpuamelia.engine.fold import Fold, Tally
+from gpuamelia.engine.formula import Formula
+from gpuamelia.engine.numpy_ops import evaluate
+from gpuamelia.engine.packing import Packed
+from gpuamelia.engine.permutations import WORD, unpack
+from gpuamelia.model import Floats, Ints
+
+TIE_TOLERANCE = 1e-9
+_TILE = 64  # permutations at a time, so that labels and temporaries stay in the cache
+
+
+class _RowGroup(NamedTuple):
+    """The rows that one formula serves."""
+
+    formula: Formula
+    rows: Ints
+    tallies: list[csr_array]
+    constants: Floats  # columns x rows x 1
+
+
+class NumpyFold:
+    """Sparse products add their entries in order, as the other backends' loops do."""
+
+    def __init__(self, packed: Packed, people: int) -> None:
+        self.program, self.arrays = program, arrays = packed
+        genes, rows = len(arrays.base), len(arrays.row_constants)
+        entries = Tally(arrays.first_entry, arrays.person, arrays.weight)
+        lean = (np.diff(entries.first)[program.tallies - 1 :: program.tallies] == 0) & (program.tallies > 1)
+        self.groups = []
+        for formula, chosen in (program.lean_terms, np.flatnonzero(lean)), (program.terms, np.flatnonzero(~lean)):
+            lists = (entries.take(chosen * program.tallies + k) for k in range(program.tallies))
+            tallies = [csr_array((t.weight, t.person, t.first), (len(chosen), people + 1)) for t in lists]
+            self.groups.append(_RowGroup(formula, chosen, tallies, arrays.row_constants[chosen].T[:, :, None].copy()))
+
+        # A gene's sum starts with its base, against a row of ones below the labels.
+        at, first = arrays.first_single[:-1], arrays.first_single + np.arange(genes + 1)
+        person = np.insert(arrays.single_person, at, people)
+        self.singles = [
+            csr_array((np.insert(change, at, base), person, first), (genes, people + 1))
+            for base, change in zip(arrays.base.T, arrays.single_change.T, strict=True)
+        ]
+        # It goes on through its rows, whose terms are stacked below those starts, group after group.
+        self.place = genes + np.argsort(np.concatenate([group.rows for group in self.groups]))
+        order = np.insert(self.place, arrays.first_row[:-1], np.arange(genes))
+        first = arrays.first_row + np.arange(genes + 1)
+        self.add_up = csr_array((np.ones(genes + rows), order, first), (genes, genes + rows))
+
+    def scores(self, labels: Floats) -> Floats:
+        """Genes x parts x permutations, from people x permutations."""
+        program, arrays, width = self.program, self.arrays, labels.shape[1]
+        labels = np.concatenate([labels, np.ones((1, width))])
+        stacks = [[singles @ labels] for singles in self.singles]
+        for group in self.groups:
+            tallies = [tally @ labels for tally in group.tallies]
+            terms = evaluate(group.formula, arrays.table, tally=tallies, row=group.constants)
+            for stack, term in zip(stacks, terms, strict=True):
+                stack.append(np.broadcast_to(term, tallies[0].shape))
+        stacked = [np.concatenate(stack) for stack in stacks]
+        state = self._walk(np.array(stacked)) if program.peaks else [self.add_up @ stack for stack in stacked]
+        scores = evaluate(program.scores, arrays.table, sum=state, gene=arrays.gene_constants.T[:, :, None])
+        return np.stack(scores, axis=1)
+
+    def _walk(self, stacked: Floats) -> list[Floats]:
+        """The final state when there are running maxima: every gene's first row, then every second row, and so on."""
+        arrays, sizes = self.arrays, np.diff(self.arrays.first_row)
+        sums = stacked[:, : len(sizes)]
+        after = np.empty((len(stacked), len(self.place), stacked.shape[2]))
+        for step in range(sizes.max(initial=0)):
+            genes = np.flatnonzero(sizes > step)
+            rows = arrays.first_row[genes] + step
+            after[:, rows] = sums[:, genes] = sums[:, genes] + stacked[:, self.place[rows]]
+        peaks = np.full((self.program.peaks, *sums.shape[1:]), -np.inf)
+        running = evaluate(self.program.running, arrays.table, sum=after, row=arrays.row_constants.T[:, :, None])
+        for peak, values in zip(peaks, running, strict=True):
+            peak[sizes > 0] = np.maximum.reduceat(values, arrays.first_row[:-1][sizes > 0])
+        return [*sums, *peaks]
+
+
+class NumpyBackend(Backend):
+    def _load(self, fold: Packed, binary: bool) -> Packed:
+        return fold
+
+    def _tiles(self, fold: Packed, draws: np.ndarray) -> Iterator[tuple[int, Floats]]:
+        ready, each = NumpyFold(fold, len(draws)), 1 if draws.dtype == np.float64 else WORD
+        for first in range(0, draws.shape[1] * each, _TILE):
+            yield first, ready.scores(unpack(draws[:, first // each : (first + _TILE) // each]))
+
+    def _count(self, fold: Packed, draws: np.ndarray, size: int, thresholds: Floats) -> Ints:
+        counts = np.zeros(fold.shape, np.int64)
+        for first, scores in self._tiles(fold, draws):
+            counts += (scores[:, :, : size - first] >= thresholds[:, :, None]).sum(2)
+        return counts
+
+    def _score(self, fold: Packed, draws: np.ndarray, out: Floats, first: int) -> None:
+        for offset, scores in self._tiles(fold, draws):
+            out[:, :, first + offset : first + offset + scores.shape[2]] = scores
+
+
+def observed_scores(packed: Packed, labels: Floats) -> Floats:
+    """Genes x parts."""
+    return NumpyFold(packed, len(labels)).scores(labels[:, None])[:, :, 0]
+
+
+def tie_thresholds(fold: Fold, observed: Floats) -> Floats:
+    """The score from which a permutation counts: a little below the observed one, so rounding can't split a tie."""
+    scale = np.column_stack([part.scale for part in fold.parts])
+    return observed - TIE_TOLERANCE * np.where(np.isinf(observed), 0, np.maximum(abs(observed), scale))

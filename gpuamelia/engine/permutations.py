@@ -1,0 +1,68 @@
+"""The shared permutations. Permutation i depends on the null, the seed and i, and on nothing else."""
+
+from functools import cached_property
+
+import numpy as np
+
+from gpuamelia import ragged
+from gpuamelia.engine import samplers
+from gpuamelia.engine.odds import OddsTree, odds_tree
+from gpuamelia.model import Floats, Ints, Null
+
+WORD = 32  # permutations a word of label bits
+
+
+class Permutations:
+    def __init__(self, null: Null, seed: int) -> None:
+        self.null = null
+        self.seed = np.uint64(seed)
+
+    @property
+    def observed(self) -> Floats:
+        """What the permutations move: case status, or a quantitative trait's residuals."""
+        return self.null.outcome if self.null.binary else self.null.residual
+
+    @property
+    def bytes_each(self) -> float:
+        return len(self.null.people) * (1 / 8 if self.null.binary else 8)
+
+    def draw(self, first: int, count: int) -> np.ndarray:
+        """Permutations from `first` on, rounded up to whole words.
+
+        For a binary trait, uint32 people x words, with bit b of word w for permutation first + 32 w + b.
+        For a quantitative one, float64 people x permutations.
+        """
+        people, words = len(self.null.people), -(-count // WORD)
+        keys = samplers.permutation_keys(self.seed, first, words * WORD)
+        if not self.null.binary:
+            values, residual = np.empty((people, keys.size)), self.observed
+            for members in self._strata:
+                samplers.shuffle(keys, members, residual, values)
+            return values
+        bits = np.empty((people, words * 4), np.uint8)
+        for members, tree in zip(self._strata, self._trees, strict=True):
+            cases = int(self.null.outcome[members].sum())
+            if tree is None:
+                samplers.choose_evenly(keys, members, cases, bits)
+            else:
+                samplers.choose_by_odds(keys, members, cases, *tree, bits)
+        return bits.view(np.uint32)
+
+    @cached_property
+    def _strata(self) -> list[Ints]:
+        """Each stratum's people."""
+        bounds = ragged.starts(np.bincount(self.null.strata))[1:-1]
+        return [part for part in np.split(np.argsort(self.null.strata, kind="stable"), bounds) if part.size]
+
+    @cached_property
+    def _trees(self) -> list[OddsTree | None]:
+        """None for a stratum whose people all have the same odds."""
+        chances = (self.null.fitted[members] for members in self._strata)
+        return [odds_tree(chance) if np.ptp(chance) > 0 else None for chance in chances]
+
+
+def unpack(draws: np.ndarray) -> Floats:
+    """People x permutations as numbers."""
+    if draws.dtype == np.float64:
+        return draws
+    return np.unpackbits(np.ascontiguousarray(draws).view(np.uint8), axis=1, bitorder="little").astype(np.float64)

@@ -1,0 +1,116 @@
+"""Variant sets, held sparsely: what the tests need of the calls once those are gone."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuamelia import ragged
+from gpuamelia.model import Flags, Floats, Ints
+
+# Sums over everyone at one variant, which the null holds as observed. The pairs are (controls, cases); a quantitative
+# trait has only controls. q is a call's quality, 0 if it is missing; r and v are a residual and its variance.
+TOTALS = [
+    ("called", "f8", 2),
+    ("alleles", "f8", 2),
+    ("copies", "f8", 2),
+    ("q", "f8", 2),
+    ("q_squared", "f8", 2),
+    ("missing_r", "f8"),
+    ("q_r", "f8"),
+    ("q_v", "f8"),
+    ("q_squared_v", "f8"),
+]
+VARIANT = np.dtype(
+    [
+        *TOTALS,
+        ("site_quality", "f8"),
+        ("weight", "f8"),
+        ("maf", "f8"),  # the one that cut-offs apply to
+        ("cutoff", "f8"),  # its set's --maf
+        ("unevenness", "f8"),  # the call-rate guard's d; 0 where the calls are even
+    ]
+)
+# `coverage` and `called` are the person's sums, over the set's variants, of q and of being called.
+CARRIER = np.dtype(
+    [("quality", "f8"), ("coverage", "f8"), ("called", "f8"), ("person", "i4"), ("dose", "u1"), ("copies", "u1")],
+    align=True,
+)
+# A call that is missing or, for the literal null, less than certain.
+GAP = np.dtype([("quality", "f8"), ("person", "i4"), ("missing", "?")], align=True)
+
+
+class People(NamedTuple):
+    """Each set's carriers, each once, in ascending order."""
+
+    first: Ints
+    person: Ints
+    of_carrier: Ints  # the place here of each of VariantSets.carriers
+
+
+@dataclass(frozen=True, eq=False)
+class VariantSets:
+    """Every set has a variant and every variant a carrier. A set's variants ascend by their number of copies.
+
+    With --maf-from cases or controls, a set also holds the variants that only a permutation would select.
+    """
+
+    first_variant: Ints
+    variants: np.ndarray
+    first_carrier: Ints
+    carriers: np.ndarray  # `person` is a place in the null's people
+    first_gap: Ints
+    gaps: np.ndarray  # empty unless a test needs them
+
+    def __len__(self) -> int:
+        return len(self.first_variant) - 1
+
+    @property
+    def selected(self) -> Flags:
+        """The variants that the observed labels select."""
+        return self.variants["maf"] < self.variants["cutoff"]
+
+    @cached_property
+    def set_of_variant(self) -> Ints:
+        return ragged.owners(self.first_variant)
+
+    @cached_property
+    def variant_of_carrier(self) -> Ints:
+        return ragged.owners(self.first_carrier)
+
+    @cached_property
+    def people(self) -> People:
+        keys = self.set_of_variant[self.variant_of_carrier] << 32 | self.carriers["person"]
+        distinct, of_carrier = np.unique(keys, return_inverse=True)
+        first = np.searchsorted(distinct, np.arange(len(self) + 1) << 32)
+        return People(first, distinct.astype(np.int32), of_carrier)
+
+    def per_set(self, of_variant: np.ndarray) -> Floats:
+        return ragged.sums(self.first_variant, of_variant)
+
+    def per_variant(self, of_carrier: np.ndarray) -> Floats:
+        return np.bincount(self.variant_of_carrier, of_carrier, len(self.variants))
+
+    def per_person(self, of_carrier: np.ndarray) -> Floats:
+        """Sums that follow `people`."""
+        return np.bincount(self.people.of_carrier, of_carrier, len(self.people.person))
+
+    def carries(self, variants: Flags) -> Flags:
+        """Which of `people` carry any of these variants."""
+        return self.per_person(variants[self.variant_of_carrier]) > 0
+
+    def regroup(self, first_variant: Ints, variants: Ints) -> "VariantSets":
+        """New sets, made of the variants at these places."""
+        first_carrier, carriers = ragged.take(self.first_carrier, variants)
+        first_gap, gaps = ragged.take(self.first_gap, variants)
+        return VariantSets(
+            first_variant, self.variants[variants], first_carrier, self.carriers[carriers], first_gap, self.gaps[gaps]
+        )
+
+    def take(self, sets: Ints) -> "VariantSets":
+        return self if len(sets) == len(self) else self.regroup(*ragged.take(self.first_variant, sets))
+
+    def each_variant(self) -> "VariantSets":
+        """A set for each variant."""
+        return replace(self, first_variant=np.arange(len(self.variants) + 1))
