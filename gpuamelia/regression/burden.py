@@ -1,18 +1,15 @@
 """Regression of a trait on each gene's burden of rare variants, for many genes at once."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
 from scipy.special import erfc, stdtr
 
 from gpuamelia.model import Floats, Ints, Null
+from gpuamelia.regression.chisquares import SMALLEST_P
 from gpuamelia.regression.logistic import fit_logistic
-from gpuamelia.regression.projection import EXPLAINED, projection
-
-SMALLEST_P = np.finfo(np.float64).tiny
-BATCH = 1 << 16  # carriers fitted together: enough to spread NumPy's overhead, few enough for the cache
+from gpuamelia.regression.projection import EXPLAINED, batches, projection
 
 
 @dataclass(frozen=True)
@@ -34,8 +31,7 @@ def fit_burden(null: Null, start: Ints, person: Ints, weight: Floats) -> Fits:
     """
     design, genes = projection(null), len(start) - 1
     found = np.full((4, genes), np.nan)
-    batch = (start[:-1] + design.rank * np.arange(genes)) // BATCH
-    for first, stop in pairwise([*np.unique(batch, return_index=True)[1], genes]):
+    for first, stop in batches(start + design.rank * np.arange(genes + 1)):
         entries = slice(start[first], start[stop])
         w, where = np.asarray(weight[entries], np.float64), person[entries]
         rows = where, (start[first : stop + 1] - start[first]).astype(np.int32)

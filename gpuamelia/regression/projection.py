@@ -1,21 +1,29 @@
 """Taking the strata and covariates out of sparse predictors."""
 
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import wraps
+from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
 from scipy import sparse
 
-from gpuamelia.model import Floats, Null
+from gpuamelia.model import Floats, Ints, Null
 from gpuamelia.regression.basis import stratum_means
 
 # A predictor that keeps less than this share of its sum of squares is explained by the covariates.
 EXPLAINED = 1e-10
 
+BATCH = 1 << 16  # entries handled together: enough to spread NumPy's overhead, few enough for the cache
+
 T = TypeVar("T")
+
+
+def batches(work: Ints) -> Iterator[tuple[int, int]]:
+    """The first gene of each batch and the one after its last, given the entries before each gene and in all."""
+    return pairwise([*np.unique(work[:-1] // BATCH, return_index=True)[1].tolist(), len(work) - 1])
 
 
 def once_per_null(prepare: Callable[[Null], T]) -> Callable[[Null], T]:

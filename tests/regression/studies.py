@@ -1,6 +1,7 @@
 """Small made-up studies, and slow dense fits that share no code with the package."""
 
 import numpy as np
+from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit
 
@@ -57,3 +58,24 @@ def literal_firth(y, design):
     free = minimize(loss, np.append(held.x, 0), jac="3-point", tol=1e-7)
     error = np.sqrt(np.linalg.inv(information(free.x))[-1, -1])
     return free.x[-1] / scale, error / scale, 2 * (held.fun - free.fun)
+
+
+def random_genotypes(rng, people, variants, missing=0.0):
+    """Variants x people of doses, mostly rare, with some linkage, and NaN for a missing call."""
+    frequency = np.exp(rng.uniform(np.log(0.5 / people), np.log(0.04), (variants, 1)))
+    doses = (rng.random((2, variants, people)) < frequency).sum(axis=0).astype(float)
+    doses[1::7] = np.maximum(doses[1::7], doses[:-1:7])
+    doses[np.arange(variants), rng.integers(people, size=variants)] = 1
+    doses[(rng.random(doses.shape) < missing) & (doses == 0)] = np.nan
+    return doses
+
+
+def weighted_and_imputed(doses):
+    mean = np.nanmean(doses, axis=1, keepdims=True)
+    return np.where(np.isnan(doses), mean, doses) * 25 * (1 - mean / 2) ** 24
+
+
+def skat_inputs(doses):
+    """The dosage, missing and fill that `score_covariances` takes."""
+    full, gaps = weighted_and_imputed(doses), np.isnan(doses)
+    return sparse.csr_array(full * ~gaps), sparse.csr_array(gaps), (full * gaps).max(axis=1)
