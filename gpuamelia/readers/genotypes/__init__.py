@@ -12,13 +12,22 @@ def open_sources(options: GenotypeOptions, scratch: Path) -> list[Source]:
     if not (options.vcf or options.bfile or options.pfile):
         raise OptionError("No genotypes were given. Use --vcf, --bfile or --pfile.")
     try:
-        return [_open_variant_file(Path(path), scratch) for path in options.vcf]
+        sources = [_open_variant_file(Path(path), scratch) for path in options.vcf]
+        if options.bfile or options.pfile:
+            from gpuamelia.readers.genotypes.plink import BFILE, PFILE, PlinkSource
+
+            sources += [PlinkSource(Path(prefix), BFILE) for prefix in options.bfile]
+            sources += [PlinkSource(Path(prefix), PFILE) for prefix in options.pfile]
     except OSError as error:
-        raise InputError(f"{error.filename} can't be read: {error.strerror}.") from None
+        raise InputError(f"{error.filename or 'The genotypes'} can't be read: {error.strerror}.") from None
+    return sources
 
 
 def _open_variant_file(path: Path, scratch: Path) -> Source:
+    from gpuamelia.readers.genotypes.bcf import BcfSource
     from gpuamelia.readers.genotypes.spool import seekable
     from gpuamelia.readers.genotypes.vcf import VcfSource
 
-    return VcfSource(seekable(path, scratch), path if str(path) != "-" and path.is_file() else None)
+    stream = seekable(path, scratch)
+    original = stream.path if str(path) == "-" or not path.is_file() else path
+    return (BcfSource if stream.begins_with(b"BCF") else VcfSource)(stream, original)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import groupby
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ BLOCK_CALLS = 1 << 20
 BLOCK_ROWS = 1 << 14
 UNTESTED = frozenset({"*", "<*>", "<NON_REF>", "."})
 PASSING = frozenset({"PASS", "."})
+UNREADABLE_QUAL = -math.inf  # only a run that uses QUAL may fail on it, and the reader can't know which do
 
 
 class Records(NamedTuple):
@@ -47,7 +49,7 @@ def to_calls(
     name: str, records: Records, address: Ints, codes: NDArray[np.uint8], quality: Floats | None
 ) -> Iterator[Calls]:
     """`codes` and `quality` have a row for every entry of every ALT column. Those not tested are squeezed out."""
-    pos, qual = _numbers(name, records)
+    pos, qual = positions(name, records.chrom, records.pos), np.array([_site_score(text) for text in records.qual])
     passed = np.array([value in PASSING for value in records.filter])
     first = row = 0
     for chrom, run in groupby(records.chrom):
@@ -88,18 +90,18 @@ def _squeeze(table: NDArray[np.generic], kept: list[int]) -> None:
             table[row] = table[source]
 
 
-def _numbers(name: str, records: Records) -> tuple[Ints, Floats]:
-    positions, scores = [], []
-    for chrom, pos, qual in zip(records.chrom, records.pos, records.qual, strict=True):
-        try:
-            position = int(pos)
-        except ValueError:
-            position = -1
-        if not chrom or not 0 <= position <= LAST_POSITION:
-            raise InputError(f"{name}, {chrom[:40]}:{pos!s:.40}: this isn't a position. Correct or remove the record.")
-        positions.append(position)
-        try:
-            scores.append(math.nan if qual == "." else float(qual))
-        except ValueError:
-            scores.append(math.nan)  # QUAL is often unused, so it can't be a reason to stop
-    return np.array(positions, np.int64), np.array(scores, np.float64)
+def positions(name: str, chroms: Sequence[str], column: Sequence[str] | Sequence[int]) -> Ints:
+    with suppress(ValueError, OverflowError):
+        pos = np.array(column, np.int64)
+        if "" not in chroms and np.all((pos >= 0) & (pos <= LAST_POSITION)):
+            return pos
+    if len(column) == 1:
+        raise InputError(f"{name}, {chroms[0]:.40}:{column[0]!s:.40}: this isn't a position. Correct the record.")
+    return np.concatenate([positions(name, chroms[at : at + 1], column[at : at + 1]) for at in range(len(column))])
+
+
+def _site_score(qual: str | float) -> float:
+    try:
+        return math.nan if qual == "." else float(qual)
+    except ValueError:
+        return UNREADABLE_QUAL

@@ -3,34 +3,26 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager, suppress
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 
 from gpuamelia.contigs import Interval
 from gpuamelia.errors import InputError
-from gpuamelia.model import Span
+from gpuamelia.model import Calls, Ints, Span
 from gpuamelia.readers.genotypes import locate
-from gpuamelia.readers.genotypes.calls import DOSAGES, FAULTS
-from gpuamelia.readers.genotypes.streams import BLOCK, Stream, Window
+from gpuamelia.readers.genotypes.buffers import Buffers
+from gpuamelia.readers.genotypes.calls import DOSAGES, FAULTS, NO_GT
+from gpuamelia.readers.genotypes.index import indexed_starts
+from gpuamelia.readers.genotypes.locate import Glimpse
+from gpuamelia.readers.genotypes.streams import BLOCK, DamagedError, Stream, Window
 
 FIXED_COLUMNS = ["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT"]
 SCORES = frozenset({"GQ", "PL", "GL"})
 SAMPLED_PLACES, SAMPLED_RECORDS, SAMPLED_BYTES = 16, 64, 4 * BLOCK
-
-
-class Glimpse(NamedTuple):
-    """A record without its calls."""
-
-    address: int
-    size: int  # inflated
-    chrom: str
-    pos: int
-    alts: str
-    has_qual: bool
-    has_end: bool
-    keys: frozenset[str]
+SMALLEST_BGZF_SPAN = 1 << 10
+FURTHEST_BACK = 1 << 28  # how far a message looks for a position to quote
+ANY_OTHER_ALLELE = ("<NON_REF>", "<*>")
 
 
 class PackedSource(ABC):
@@ -41,19 +33,22 @@ class PackedSource(ABC):
     has_call_quality: bool
     has_site_quality: bool
 
-    def __init__(self, stream: Stream, original: Path | None) -> None:
-        """`original` is the user's file, unless that was a pipe."""
-        self.stream, self.name, self.files = stream, stream.name, (original or stream.path,)
-        self.indexed = original is not None and locate.has_index(original)
-        with stream.open(0) as cursor:
-            window = Window(cursor, step=BLOCK)
-            *header, columns = self.read_header(window)
-            window.need(1)
-            self.first, self.skip = window.place()  # of the first record
-        self.header = tuple(header)
-        self.samples = self.sample_names(columns)
-        self.check_ending()
-        self.survey()
+    def __init__(self, stream: Stream, original: Path) -> None:
+        """`original` is the user's file, or its copy if that was a pipe."""
+        self.stream, self.name, self.files = stream, stream.name, (original,)
+        self.first, self.skip = stream.size, 0  # the first record's address, and the header's bytes at that address
+        with self.placing_damage():
+            with stream.open(0) as cursor:
+                window = Window(cursor, step=BLOCK)
+                *header, columns = self.read_header(window)
+                window.need(1)
+                self.first, self.skip = window.place()
+            if stream.lacks_end_marker():
+                raise DamagedError(stream.size)
+            self.header = tuple(header)
+            self.samples = self.sample_names(columns)
+            self.check_ending()
+            self.survey()
 
     @abstractmethod
     def read_header(self, window: Window) -> list[str]:
@@ -71,6 +66,15 @@ class PackedSource(ABC):
     def glimpse(self, window: Window) -> Glimpse | None:
         """Take the next record; None at the end of the file."""
 
+    @abstractmethod
+    def decode(self, window: Window, stop: int, block: Buffers, info: bool) -> Iterator[Calls]:
+        """The records from here to the address `stop`."""
+
+    def read(self, span: Span, columns: Ints, *, quality: bool, info: bool) -> Iterator[Calls]:
+        with self.placing_damage():
+            for window in self.enter(*span):
+                yield from self.decode(window, span.stop, Buffers(columns, len(self.samples), quality), info)
+
     def enter(self, start: int, stop: int, step: int = 6 * BLOCK) -> Iterator[Window]:
         """Yield a window at the first record of these addresses, if there may be one."""
         if max(start, self.first) >= min(stop, self.stream.size):
@@ -85,17 +89,44 @@ class PackedSource(ABC):
             while record := self.glimpse(window):
                 yield record
 
-    def peek(self, address: int) -> Glimpse | None:
-        """The first record at or after this address."""
-        with closing(self.glimpses(address)) as records:
-            return next(records, None)
+    def last_record(self, address: int) -> Glimpse | None:
+        """The last record that can be read before this address."""
+        last, reach = None, BLOCK
+        while last is None and reach < min(4 * max(address, BLOCK), FURTHEST_BACK):
+            with suppress(InputError), closing(self.glimpses(address - reach)) as records:
+                for record in records:
+                    if record.address >= address:
+                        break
+                    last = record
+            reach *= 2
+        return last
+
+    @contextmanager
+    def placing_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except DamagedError as error:
+            cut_short = self.stream.lacks_end_marker()
+            address = self.stream.size if cut_short else error.address
+            last = self.last_record(address)
+            place = f"after {last.chrom}:{last.pos}, " if last else ""
+            if cut_short:
+                fault = f"is cut short {place}at byte {address:,}: BGZF's end marker is missing"
+            elif address >= self.stream.size:
+                fault = f"is cut short {place}at byte {address:,}, inside a record"
+            else:
+                fault = f"is damaged {place}near byte {address:,}: the data fails its checksum or is out of step"
+            raise InputError(f"{self.name} {fault}. Copy or write it again.") from None
+
+    def fault(self, fault: int, *places: str) -> InputError:
+        return InputError(f"{', '.join((self.name, *places))}: {FAULTS[fault].removesuffix('.')}.")
 
     def sample_names(self, line: str) -> tuple[str, ...]:
         columns = line.rstrip().split("\t")
         if [column.upper() for column in columns[:9]] != FIXED_COLUMNS[: max(len(columns), 8)]:
             raise InputError(
-                f"{self.name} has no valid #CHROM line after its ## lines. It must be a VCF or BCF, with tabs between "
-                "the columns."
+                f"{self.name} has no valid #CHROM line after its ## lines. It must be a BCF, or a tab-separated VCF in "
+                "UTF-8 that is plain, gzipped or bgzipped."
             )
         if len(columns) < 10:
             raise InputError(f"{self.name} lists sites only, with no samples. Give the file that has the genotypes.")
@@ -121,33 +152,37 @@ class PackedSource(ABC):
                         reached, size = record.address, size + record.size
                         if size > SAMPLED_BYTES:
                             break
-                if sum(record.size for record in seen) > 16 * SAMPLED_PLACES * SAMPLED_BYTES:
-                    break
         keys = frozenset().union(*(record.keys for record in seen))
         for record in seen:
-            if record.has_end and record.alts in ("<NON_REF>", "<*>") and self.is_gvcf(seen):
+            if record.reference_block:
                 raise InputError(
                     f"{self.name} is a gVCF: {record.chrom}:{record.pos} is a block of reference calls. Genotype the "
                     "samples jointly first, with GATK GenotypeGVCFs or GLnexus."
                 )
         if seen and "GT" not in keys:
-            cause = FAULTS[DOSAGES] if keys & {"DS", "GP"} else "FORMAT has no GT. The tests need called genotypes"
-            raise InputError(f"{self.name}, {seen[0].chrom}:{seen[0].pos}: {cause}.")
+            raise self.fault(DOSAGES if keys & {"DS", "GP"} else NO_GT, f"{seen[0].chrom}:{seen[0].pos}")
         self.has_call_quality = not SCORES.isdisjoint(keys)
         self.has_site_quality = any(record.has_qual for record in seen)
         inflated = sum(record.size for record in seen) / len(seen) if seen else 1
-        self.record_size = inflated * self.stream.compression(self.first)  # in addresses
-
-    @staticmethod
-    def is_gvcf(seen: Sequence[Glimpse]) -> bool:
-        return True
+        self.compression = self.stream.compression(self.first)
+        self.record_size = inflated * self.compression  # in addresses
 
     def spans(self, records: int, intervals: Sequence[Interval] | None = None) -> list[Span]:
-        whole = Span(self.first, self.stream.size)
-        parts = [whole]
-        if intervals is not None and self.indexed:
-            parts = locate.bisect(self.peek, whole, intervals, self.record_size)
-        return locate.cut(parts, max(int(records * self.record_size), BLOCK // 8 if self.stream.bgzf else 1))
+        parts = [Span(self.first, self.stream.size)] if intervals is None else self.find(intervals, assume_sorted=False)
+        return locate.cut(parts, max(int(records * self.record_size), SMALLEST_BGZF_SPAN if self.stream.bgzf else 1))
 
     def probe(self, interval: Interval) -> list[Span]:
-        return locate.bisect(self.peek, Span(self.first, self.stream.size), [interval], self.record_size)
+        return self.find([interval], assume_sorted=True)
+
+    def find(self, intervals: Sequence[Interval], *, assume_sorted: bool) -> list[Span]:
+        whole, starts = Span(self.first, self.stream.size), None
+        leaf = int(max(4 * self.record_size, 4 * BLOCK * self.compression, 2))  # costs about as much as a peek
+        with self.placing_damage():
+            if (first := locate.peek(self.glimpses, self.first)) is None:
+                return []
+            if self.stream.bgzf and self.files[0].resolve() == self.stream.path:
+                starts = indexed_starts(self.files[0], self.glimpses, first, whole.stop)
+            if starts is None and assume_sorted:
+                starts = locate.contig_starts(self.glimpses, whole, leaf)
+            parts = locate.narrow(self.glimpses, starts, whole.stop, locate.Cover(intervals), leaf) if starts else None
+        return [whole] if parts is None else locate.joined(parts, leaf)

@@ -28,6 +28,14 @@ def _loader(bits: int) -> Any:
 byte_at, two_at, four_at = _loader(8), _loader(16), _loader(32)
 
 
+@intrinsic
+def float_at(_: Any, text: Any, at: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.fpext(_load(context, builder, signature, args, ir.FloatType()), ir.DoubleType())
+
+    return types.float64(text, types.int64), generate
+
+
 @intrinsic(prefer_literal=True)
 def matches(_: Any, text: Any, at: Any, byte: Any) -> Any:
     """Bit i, of 64, is set where text[at + i] is this constant."""

@@ -1,7 +1,8 @@
 """Seekable bytes: a plain file, addressed by byte, or a BGZF file, addressed by block."""
 
 import os
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -20,7 +21,11 @@ BGZF_END = BGZF_HEAD + b"\x1b\x00\x03" + bytes(9)
 
 
 class DamagedError(InputError):
-    """A compressed block can't be read."""
+    """The bytes at an address can't be read. The source turns this into a message with a position."""
+
+    def __init__(self, address: int) -> None:
+        super().__init__(address)
+        self.address = address
 
 
 def block_length(raw: bytes, at: int = 0) -> int:
@@ -41,13 +46,18 @@ class Stream:
     def of(cls, name: str, path: Path) -> Self:
         with path.open("rb") as file:
             bgzf = block_length(file.read(18)) > 0
-            size = file.seek(0, os.SEEK_END)
-            file.seek(max(size - len(BGZF_END), 0))
-            if bgzf and file.read() != BGZF_END:
-                raise InputError(
-                    f"{name} is cut short: it ends at byte {size:,} without BGZF's end marker. Copy or write it again."
-                )
-        return cls(name, path, size, bgzf)
+            return cls(name, path, file.seek(0, os.SEEK_END), bgzf)
+
+    def begins_with(self, magic: bytes) -> bool:
+        with suppress(DamagedError), self.open(0) as cursor:
+            window = Window(cursor, step=BLOCK)
+            return window.need(len(magic)) and window.data.startswith(magic)
+        return False
+
+    def lacks_end_marker(self) -> bool:
+        with self.path.open("rb") as file:
+            file.seek(max(self.size - len(BGZF_END), 0))
+            return self.bgzf and file.read() != BGZF_END
 
     def open(self, address: int) -> "Cursor":
         return (BgzfCursor if self.bgzf else Cursor)(self, address)
@@ -107,6 +117,10 @@ class Cursor:
         """The address of each of these bytes, which are counted from the first one read."""
         return self.first + offsets
 
+    def offset(self, address: int) -> int:
+        """How many of the bytes read so far lie below this address."""
+        return min(address, self.address) - self.first
+
     def place(self, offset: int) -> tuple[int, int]:
         """A byte's address, and how many bytes at that address come before it."""
         return self.first + offset, 0
@@ -132,7 +146,7 @@ class BgzfCursor(Cursor):
                 last, at = at, at + length
             if at >= address - origin and (block_length(raw, at) or origin + at == self.stream.size):
                 return origin + last, origin + at
-        raise self.damaged(address)
+        raise DamagedError(address)
 
     def byte_before(self) -> bytes:
         at = self.first
@@ -144,11 +158,11 @@ class BgzfCursor(Cursor):
 
     def inflate(self, block: memoryview, address: int) -> bytearray:
         if len(block) < len(BGZF_END) or int.from_bytes(block[-4:], "little") > BLOCK:
-            raise self.damaged(address)
+            raise DamagedError(address)
         try:
             return deflate.gzip_decompress(block)
         except (deflate.DeflateError, ValueError):
-            raise self.damaged(address) from None
+            raise DamagedError(address) from None
 
     def fill(self, room: memoryview, stop: int) -> int:
         size, at, raw = 0, 0, b""
@@ -158,7 +172,7 @@ class BgzfCursor(Cursor):
             if not length or at + length > len(raw):
                 at, raw = 0, self.raw(self.address, BLOCK)
                 if not 0 < (length := block_length(raw)) <= len(raw):
-                    raise self.damaged(self.address)
+                    raise DamagedError(self.address)
             data = self.inflate(memoryview(raw)[at : at + length], self.address)
             room[size : size + len(data)] = data
             size += len(data)
@@ -168,21 +182,19 @@ class BgzfCursor(Cursor):
             self.address += length
         # The next span's reader finds its first block by searching. If it were misled, records would be lost.
         if began < stop <= self.address and self.address != self.settle(stop):
-            raise self.damaged(self.address)
+            raise DamagedError(self.address)
         return size
 
     def addresses(self, offsets: Ints) -> Ints:
-        return np.array([self.place(offset)[0] for offset in offsets.tolist()], np.int64)
+        first = bisect_right(self.starts, offsets[0]) - 1
+        return np.array(self.blocks[first:])[np.searchsorted(self.starts[first + 1 :], offsets, "right")]
+
+    def offset(self, address: int) -> int:
+        return self.starts[bisect_left(self.blocks, address)]
 
     def place(self, offset: int) -> tuple[int, int]:
         block = bisect_right(self.starts, offset) - 1
         return self.blocks[block] if block < len(self.blocks) else self.address, offset - self.starts[block]
-
-    def damaged(self, address: int) -> InputError:
-        return DamagedError(
-            f"{self.stream.name} is damaged near byte {address:,}: a compressed block fails its check. "
-            "Copy or write it again."
-        )
 
 
 class Window:

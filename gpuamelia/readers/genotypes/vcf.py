@@ -7,13 +7,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from gpuamelia.errors import InputError
-from gpuamelia.model import Calls, Ints, Span
+from gpuamelia.model import Calls
 from gpuamelia.readers.genotypes.blocks import Records, to_calls
 from gpuamelia.readers.genotypes.buffers import Buffers
-from gpuamelia.readers.genotypes.calls import FAULTS, FULL, LATE_HEADER, TOO_FEW
-from gpuamelia.readers.genotypes.packed import Glimpse, PackedSource
+from gpuamelia.readers.genotypes.calls import FULL, LATE_HEADER, TOO_FEW
+from gpuamelia.readers.genotypes.locate import Glimpse
+from gpuamelia.readers.genotypes.packed import ANY_OTHER_ALLELE, PackedSource
 from gpuamelia.readers.genotypes.streams import BLOCK, Window
-from gpuamelia.readers.genotypes.vcf_scan import SPARE_STARTS, scan_lines
+from gpuamelia.readers.genotypes.vcf_scan import scan_lines, workspace
 
 COUNTED_BYTES = 1 << 26  # how far into a file an error still gets its line number
 
@@ -64,38 +65,33 @@ class VcfSource(PackedSource):
 
     def glimpse(self, window: Window) -> Glimpse | None:
         while window.need(1):
-            address, line = window.place()[0], window.line()
+            (address, within), line = window.place(), window.line()
             if line.isspace():
                 continue
             columns = line.split(b"\t", 9)
             if len(columns) < 10 or line.startswith(b"#"):
-                raise self.error(LATE_HEADER if line.startswith(b"#") else TOO_FEW, line, window, len(line))
+                raise self.error(LATE_HEADER if line.startswith(b"#") else TOO_FEW, line, window)
             chrom, pos, _, _, alts, qual, _, info, keys = map(decoded, columns[:9])
             place = int(pos) if pos.isdecimal() and len(pos) < 19 else 0
-            has_end = info.startswith("END=") or ";END=" in info
-            return Glimpse(address, len(line), chrom, place, alts, qual != ".", has_end, frozenset(keys.split(":")))
+            block = alts in ANY_OTHER_ALLELE and ";END=" in f";{info}"
+            return Glimpse(address, within, len(line), chrom, place, block, qual != ".", frozenset(keys.split(":")))
         return None
 
-    def read(self, span: Span, columns: Ints, *, quality: bool, info: bool) -> Iterator[Calls]:
-        samples, head_columns = len(self.samples), 7 + info
-        block = Buffers(columns, samples, quality)
-        in_order = np.array_equal(block.columns, np.arange(samples))
-        starts, others = np.empty(samples + SPARE_STARTS, np.int64), np.empty(len(columns) + 1, np.int32)
-        work = starts, others, np.empty(samples, np.uint8), samples, head_columns, in_order
-        for window in self.enter(*span):
-            for limit in _whole_lines(window, span.stop):
-                text = np.frombuffer(window.data, np.uint8)
-                while window.at < limit:
-                    fault, window.at, detail = scan_lines(text, window.at, limit, window.base, block.arrays() + work)
-                    if fault == FULL and block.used[0]:
-                        yield from self.flush(block, window, head_columns)
-                    elif fault == FULL:
-                        block.grow(detail, limit)
-                    elif fault:
-                        line = window.line()
-                        raise self.error(fault, line, window, len(line), detail)
-            if block.used[0]:
-                yield from self.flush(block, window, head_columns)
+    def decode(self, window: Window, stop: int, block: Buffers, info: bool) -> Iterator[Calls]:
+        head_columns = 7 + info
+        work = workspace(len(self.samples), block.columns, head_columns)
+        for limit in _whole_lines(window, stop):
+            text = np.frombuffer(window.data, np.uint8)
+            while window.at < limit:
+                fault, window.at, detail = scan_lines(text, window.at, limit, window.base, block.arrays(), work)
+                if fault == FULL and block.used[0]:
+                    yield from self.flush(block, window, head_columns)
+                elif fault == FULL:
+                    block.grow(detail, limit)
+                elif fault:
+                    raise self.error(fault, window.line(), window, detail)
+        if block.used[0]:
+            yield from self.flush(block, window, head_columns)
 
     def flush(self, block: Buffers, window: Window, width: int) -> Iterator[Calls]:
         heads, offsets, codes, quality = block.take()
@@ -103,17 +99,17 @@ class VcfSource(PackedSource):
         records = Records(*(cells[column:-1:width] for column in range(width)))
         return to_calls(self.name, records, window.cursor.addresses(offsets), codes, quality)
 
-    def error(self, fault: int, line: bytes, window: Window, back: int, sample: int = -1) -> InputError:
+    def error(self, fault: int, line: bytes, window: Window, sample: int = -1) -> InputError:
         """For the line that the window has just passed."""
-        places = [self.name]
-        if number := self.line_number(*window.cursor.place(window.base + window.at - back)):
+        places = []
+        if number := self.line_number(*window.cursor.place(window.base + window.at - len(line))):
             places.append(f"line {number}")
         if fault != LATE_HEADER:
             places.append(_position(line))
         if sample >= 0:
             column = decoded(line.split(b"\t")[9 + sample]).strip()
             places.append(f"sample {self.samples[sample]} ({column[:60]!r})")
-        return InputError(f"{', '.join(places)}: {FAULTS[fault].removesuffix('.')}.")
+        return self.fault(fault, *places)
 
     def line_number(self, address: int, within: int) -> int | None:
         if address > COUNTED_BYTES // (8 if self.stream.bgzf else 1):

@@ -5,18 +5,22 @@ from typing import Any
 
 from gpuamelia.readers.genotypes.calls import (
     BAD_GT,
+    FROM_GL,
+    FROM_GQ,
+    FROM_PL,
     NO_ALLELE,
+    NO_SCORE,
     NO_SLOT,
     OK,
     POLYPLOID,
-    chance_right,
+    UNREADABLE,
+    judge_scores,
     kernel,
 )
 from gpuamelia.readers.genotypes.simd import byte_at, four_at
 
 TAB, NEWLINE, RETURN, SPACE, HASH, PLUS, COMMA, MINUS, DOT, SLASH, ZERO, COLON, BAR, LETTER_E = b"\t\n\r #+,-./0:|e"
 NAN, INF = (int.from_bytes(word, "little") for word in (b"nan", b"inf"))
-UNREADABLE = -1.0
 
 
 @kernel
@@ -105,13 +109,13 @@ def read_number(text: Any, at: int, end: int) -> tuple[float, int]:
 def read_quality(text: Any, start: int, end: int, gq: int, pl: int, gl: int) -> float:
     """q from GQ, else from the gap between the two best PL, else GL; 1 with none of them."""
     for kind in range(3):
-        at = find_field(text, start, end, gq if kind == 0 else pl if kind == 1 else gl)
+        at = find_field(text, start, end, gq if kind == FROM_GQ else pl if kind == FROM_PL else gl)
         best = second = math.inf
         count = 0
         while at < end:
             value, at = read_number(text, at, end)
             if value == value:
-                value *= -10 if kind == 2 else 1
+                value *= -10 if kind == FROM_GL else 1
                 best, second = min(best, value), min(second, max(best, value))
                 count += 1
             if at == end or byte_at(text, at) == COLON:
@@ -119,8 +123,7 @@ def read_quality(text: Any, start: int, end: int, gq: int, pl: int, gl: int) -> 
             if byte_at(text, at) != COMMA:
                 return UNREADABLE
             at += 1
-        if kind == 0 and count:
-            return chance_right(best) if count == 1 and best >= 0 else UNREADABLE
-        if count > 1:
-            return chance_right(second - best if second > best else 0.0)
+        q = judge_scores(kind, count, best, second)
+        if q != NO_SCORE:
+            return q
     return 1.0

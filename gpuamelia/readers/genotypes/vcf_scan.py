@@ -1,14 +1,16 @@
 """Whole lines of VCF text into a block. This is the hottest path of a scan.
 
-Each pass over a record's people takes the usual spelling without a branch, and lists the rest for `vcf_fields`.
+Each pass over a record's people takes the usual spelling, and marks the rest for `vcf_fields`. Loads from the text
+and arithmetic are in separate loops, so that LLVM vectorises the arithmetic.
 The text must end in a newline, and have `Window.PADDING` bytes after that.
 """
 
 from typing import Any
 
+import numpy as np
 from numba import uint8, uint32, uint64
 
-from gpuamelia.model import MISSING
+from gpuamelia.model import MISSING, Ints
 from gpuamelia.readers.genotypes.calls import (
     BAD_SCORE,
     DOSAGES,
@@ -21,17 +23,23 @@ from gpuamelia.readers.genotypes.calls import (
     TOO_MANY,
     WHOLE_PHRED,
     copy_first_row,
+    fill_other_alleles,
+    keep_record,
     kernel,
+    list_marked,
+    marking_space,
     store_call,
 )
 from gpuamelia.readers.genotypes.simd import byte_at, count_bits, four_at, lowest_bit, matches, two_at
 from gpuamelia.readers.genotypes.vcf_fields import (
+    BAR,
     COLON,
     COMMA,
     DOT,
     HASH,
     NEWLINE,
     RETURN,
+    SLASH,
     SPACE,
     TAB,
     ZERO,
@@ -41,7 +49,13 @@ from gpuamelia.readers.genotypes.vcf_fields import (
 )
 
 GT, GQ, PL, GL, DS, GP = (int.from_bytes(key, "little") for key in (b"GT", b"GQ", b"PL", b"GL", b"DS", b"GP"))
-SPARE_STARTS = 80
+
+
+def workspace(samples: int, columns: Ints, head_columns: int) -> tuple[Any, ...]:
+    """What `scan_lines` needs besides the block."""
+    starts = np.empty(samples + 80, np.int64)  # a vector of tabs may be noted before there prove to be too many
+    in_order = np.array_equal(columns, np.arange(samples))
+    return starts, *marking_space(len(columns)), np.empty(samples, np.uint8), samples, head_columns, in_order
 
 
 @kernel
@@ -73,17 +87,28 @@ def read_format(text: Any, at: int, end: int) -> tuple[int, int, int, int, bool]
 
 
 @kernel
+def short_call(word: Any) -> tuple[Any, Any]:
+    """The code of the call in a word's first three bytes, and whether they are 0/0, 0/1, 1/0, 1/1 or ./., or with |."""
+    alleles, between = uint32(word & 0xFF00FF), uint8(word >> 8)
+    missing = alleles == uint32(DOT * 0x10001)
+    called = uint32(alleles & 0xFE00FE) == uint32(ZERO * 0x10001)
+    code = uint8(MISSING) if missing else uint8((word & 1) + (word >> 16 & 1))
+    return code, ((between == uint8(SLASH)) | (between == uint8(BAR))) & (missing | called)
+
+
+@kernel
+def ends_field(byte: Any) -> Any:
+    return (byte == uint8(COLON)) | (byte == uint8(TAB))
+
+
+@kernel
 def read_fixed_width(text: Any, at: int, samples: int, codes: Any) -> bool:
-    """Decode columns that are each three bytes, of 0, 1 or ./., in a loop that LLVM vectorises. False if any isn't."""
-    odd = uint32(0)
+    """Decode columns that are all short calls, without looking for their tabs. False if they aren't."""
+    odd = uint8(0)
     for sample in range(samples):
         word = uint32(four_at(text, at + 4 * sample))
-        alleles, between = uint32(word & 0xFF00FF), uint32(word & 0xFF00FF00)
-        missing = alleles == uint32(0x2E002E)
-        called = uint32(alleles & 0xFE00FE) == uint32(0x300030)
-        joined = (between == uint32(0x9002F00)) | (between == uint32(0x9007C00))
-        odd |= uint32(not (joined & (missing | called)))
-        codes[sample] = uint8(MISSING) if missing else uint8((word & 1) + (word >> 16 & 1))
+        codes[sample], usual = short_call(word)
+        odd |= uint8(not (usual & (uint8(word >> 24) == uint8(TAB))))
     return odd == 0
 
 
@@ -118,23 +143,22 @@ def index_columns(text: Any, at: int, samples: int, starts: Any) -> tuple[int, i
 
 
 @kernel
-def read_usual_calls(text: Any, starts: Any, columns: Any, codes: Any, others: Any) -> int:
-    """Decode diploid calls of alleles 0 and 1. Lists the other people, and returns their number."""
-    count = 0
+def read_usual_calls(text: Any, starts: Any, columns: Any, words: Any, codes: Any, marks: Any) -> None:
+    """Decode diploid calls of alleles 0 and 1, and ./., and mark the other people."""
     for person in range(len(columns)):
-        word = four_at(text, starts[uint64(columns[person])])
-        shape, after = word & 0xFEFFFE, word >> 24
-        usual = ((shape == 0x302F30) | (shape == 0x307C30)) & ((after == COLON) | (after == TAB))
-        codes[person] = (word & 1) + (word >> 16 & 1)
-        others[uint64(count)] = person
-        count += not usual
-    return count
+        words[person] = four_at(text, starts[uint64(columns[person])])
+    for person in range(len(columns)):
+        word = words[person]
+        code, usual = short_call(word)
+        codes[person] = code
+        marks[person] = not (usual & ends_field(uint8(word >> 24)))
 
 
 @kernel
-def read_usual_gq(text: Any, starts: Any, columns: Any, field: int, quality: Any, others: Any) -> int:
-    """Decode each GQ of one or two digits. Lists the other people, and returns their number."""
-    count = 0
+def read_usual_gq(
+    text: Any, starts: Any, columns: Any, field: int, words: Any, codes: Any, quality: Any, marks: Any
+) -> None:
+    """Decode each GQ of one or two digits, and mark the other people who have a call."""
     for person in range(len(columns)):
         column = uint64(columns[person])
         at = starts[column]
@@ -147,26 +171,29 @@ def read_usual_gq(text: Any, starts: Any, columns: Any, field: int, quality: Any
         if field > 3:
             for _ in range(field - 3):
                 colons &= colons - 1
-        offset = lowest_bit(colons) + 1
-        word = four_at(text, at + offset)
-        first, second = (word & 255) - ZERO, (word >> 8 & 255) - ZERO
-        two = uint64(second) < uint64(10)
-        after = word >> (8 + 8 * two) & 255
-        usual = (uint64(first) < uint64(10)) & ((after == COLON) | (after == TAB))
-        usual &= (colons != 0) & (at + offset < starts[column + uint64(1)])
-        quality[person] = WHOLE_PHRED[uint8(first + two * (9 * first + second))]
-        others[uint64(count)] = person
-        count += not usual
-    return count
+        offset = lowest_bit(colons)
+        # The word starts at the colon, or at the column's end if the colon is somebody else's.
+        words[person] = four_at(text, min(at + offset, starts[column + uint64(1)] - 1)) if colons else 0
+    for person in range(len(columns)):
+        word = words[person]
+        first, second = uint8((word >> 8) - ZERO), uint8((word >> 16) - ZERO)
+        two = second < uint8(10)
+        after = uint8(word >> 24) if two else uint8(word >> 16)
+        usual = (uint8(word) == uint8(COLON)) & (first < uint8(10)) & ends_field(after)
+        words[person] = uint8(10 * first + second) if two else first
+        marks[person] = (not usual) & (codes[person] != uint8(MISSING))
+    for person in range(len(columns)):
+        quality[person] = WHOLE_PHRED[words[person]]
 
 
 @kernel
-def scan_lines(text: Any, at: int, limit: int, base: int, block: Any) -> tuple[int, int, int]:
+def scan_lines(text: Any, at: int, limit: int, base: int, block: Any, work: Any) -> tuple[int, int, int]:
     """Add the lines of text[at:limit] to a `Buffers`.
 
     Returns a fault, its line's start, and its sample or -1. With FULL, the last is the rows that the line needs.
     """
-    codes, quality, heads, offsets, used, columns, starts, others, spare, samples, head_columns, in_order = block
+    codes, quality, heads, _, used, columns = block
+    starts, words, marks, others, spare, samples, head_columns, in_order = work
     people = len(columns)
     while at < limit:
         line = head_end = field = at
@@ -188,7 +215,7 @@ def scan_lines(text: Any, at: int, limit: int, base: int, block: Any) -> tuple[i
                 highest = 0 if at == field + 1 and byte_at(text, field) == DOT else alts
             at += 1
             head_end = at if column < head_columns else head_end
-        row, record, head = used[0], used[1], used[2]
+        row, head = used[0], used[2]
         if row + alts > len(codes) or head + head_end - line > len(heads):
             return FULL, line, alts
         gt, gq, pl, gl, dosages = read_format(text, field, at - 1)
@@ -212,13 +239,10 @@ def scan_lines(text: Any, at: int, limit: int, base: int, block: Any) -> tuple[i
             fault, end = index_columns(text, at, samples, starts)
             if fault:
                 return fault, line, -1
-            count = read_usual_calls(text, starts, columns, codes[row], others)
-            for alt in range(1, alts):
-                for person in range(people):
-                    codes[row + alt, person] = 0
-            everyone = gt != 0 or highest == 0
-            for other in range(people if everyone else count):
-                person = other if everyone else others[other]
+            read_usual_calls(text, starts, columns, words, codes[row], marks)
+            fill_other_alleles(codes, row, alts)
+            for other in range(list_marked(marks, people, gt != 0 or highest == 0, others)):
+                person = others[other]
                 column = columns[person]
                 stop = starts[column + 1] - 1
                 start = find_field(text, starts[column], stop, gt)
@@ -234,9 +258,10 @@ def scan_lines(text: Any, at: int, limit: int, base: int, block: Any) -> tuple[i
                 for person in range(people):
                     quality[row, person] = 1.0
             else:
-                count = read_usual_gq(text, starts, columns, gq, quality[row], others) if gq > 0 else people
-                for other in range(count):
-                    person = others[other] if gq > 0 else other
+                if gq > 0:
+                    read_usual_gq(text, starts, columns, gq, words, codes[row], quality[row], marks)
+                for other in range(list_marked(marks, people, gq <= 0, others)):
+                    person = others[other]
                     column, q = columns[person], 0.0
                     if codes[row, person] != MISSING:
                         q = read_quality(text, starts[column], starts[column + 1] - 1, gq, pl, gl)
@@ -245,9 +270,6 @@ def scan_lines(text: Any, at: int, limit: int, base: int, block: Any) -> tuple[i
                     quality[row, person] = q
             copy_first_row(quality, row, alts)
 
-        for place in range(head_end - line):
-            heads[uint64(head + place)] = byte_at(text, line + place)
-        offsets[record] = base + line
-        used[0], used[1], used[2] = row + alts, record + 1, head + head_end - line
+        keep_record(text, line, head_end, base, alts, block)
         at = end + 1
     return OK, at, -1
