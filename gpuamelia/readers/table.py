@@ -10,6 +10,7 @@ from pathlib import Path
 from gpuamelia.errors import InputError
 from gpuamelia.readers.text import open_text
 
+NO_VALUE = frozenset({"", ".", "-", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "missing"})
 SNIFFED_LINES = 200
 CELLS_AT_ONCE = 200_000
 QUOTED = re.compile(r'"[^"]*"')

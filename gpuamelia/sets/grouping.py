@@ -6,7 +6,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from gpuamelia.contigs import Interval
-from gpuamelia.model import Ints, Sites
+from gpuamelia.model import Flags, Ints, Sites
+from gpuamelia.readers.genes.annotations import Entry
 
 
 class Members(NamedTuple):
@@ -15,7 +16,8 @@ class Members(NamedTuple):
     allele: Ints
     name: list[str]
     listed: Ints  # place in the group file's list, or -1
-    swapped: Ints | None = None  # the entries whose REF and ALT the group file has the other way round
+    swapped: Flags | None = None  # the group file has REF and ALT the other way round
+    entries: list[list[Entry]] | None = None  # what CSQ or ANN says of each, where that has been read
 
     @classmethod
     def unlisted(cls, allele: Ints, name: list[str]) -> "Members":

@@ -84,10 +84,9 @@ class RangeSets:
         contigs, contig = numbered_contigs(ranges.chrom)
         start = np.maximum(np.array(ranges.start, np.int64) - flank, 1) + contig * STRIDE
         end = np.minimum(np.array(ranges.end, np.int64) + flank, LAST_POSITION) + contig * STRIDE
-        plain_names, self.copies = names, 0
+        plain_names = names
         if ranges.gene_models:
             plain_names, names, owner = _named_copies(names, contigs, owner, contig)
-            self.copies = len(names) - len(set(plain_names))
         if genes:
             require_known(genes, dict.fromkeys(plain_names + names), source)
             keep = np.array([name in genes or copy in genes for name, copy in zip(plain_names, names, strict=True)])
@@ -101,6 +100,7 @@ class RangeSets:
         owner, start, end = united(owner, start, end)
         used, owner = np.unique(owner, return_inverse=True)
         self._names = [names[number] for number in used.tolist()]
+        self.copies = sum(names[number] != plain_names[number] for number in used.tolist())
         self._extents = Extents(self._names, contigs, owner, start, end)
         self._offset = {name: number * STRIDE for number, name in enumerate(contigs)}
         order = np.argsort(start, kind="stable")
@@ -156,7 +156,7 @@ class Windows:
         self._declared = []
         if genes:
             windows = sorted({self._window(gene) for gene in genes})
-            parts = [(window, part) for window in windows for part in self._clipped(window)]
+            parts = [(window, part) for window in windows for part in regions.within([window])]
             self._declared = list(dict.fromkeys(f"{contig}:{start}-{end}" for (contig, start, end), _ in parts))
             if not parts:
                 raise OptionError("No window of --gene lies in --region.")
@@ -167,13 +167,6 @@ class Windows:
         if (window.start - 1) % self._size or window.end - window.start + 1 != self._size:
             raise OptionError(f"--gene {name}: with --window, name a window such as 1:1-{self._size}, or use --region.")
         return window
-
-    def _clipped(self, window: Interval) -> list[Interval]:
-        if not self._regions:
-            return [window]
-        edges = self._regions.edges(window.contig)
-        starts, ends = np.maximum(edges[::2], window.start), np.minimum(edges[1::2] - 1, window.end)
-        return [Interval(window.contig, int(starts[i]), int(ends[i])) for i in np.flatnonzero(starts <= ends)]
 
     def members(self, sites: Sites) -> Members:
         contig, size = canonical(sites.chrom), self._size
@@ -190,7 +183,7 @@ class Windows:
 
     def extent(self, name: str) -> tuple[Interval, ...]:
         contig, _, span = name.rpartition(":")
-        parts = self._clipped(Interval(contig, *map(int, span.split("-"))))
+        parts = self._regions.within([Interval(contig, *map(int, span.split("-")))])
         return (Interval(contig, parts[0].start, parts[-1].end),) if parts else ()
 
     def listed(self) -> Sequence[tuple[str, str]]:

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from bisect import bisect
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
@@ -33,7 +34,8 @@ def merged(intervals: Iterable[Interval]) -> list[Interval]:
 
 def parse_regions(text: str, option: str = "--region") -> list[Interval]:
     """`chr1`, `chr1:100`, `chr1:100-` or `chr1:1,000-2,000`; several may be joined by commas."""
-    regions, done = [], 0
+    regions: list[Interval] = []
+    done = 0
     while done < len(text) or not regions:
         found = REGION.match(text, done)
         if not found:
@@ -67,6 +69,20 @@ class Regions:
 
     def holds(self, contig: str, pos: Ints) -> Flags:
         return np.searchsorted(self.edges(contig), pos, "right") % 2 == 1
+
+    def holds_one(self, contig: str, pos: int) -> bool:
+        return bisect(self.edges(contig), pos) % 2 == 1
+
+    def within(self, intervals: Iterable[Interval]) -> list[Interval]:
+        """The parts of these intervals that lie in the regions."""
+        if not self:
+            return list(intervals)
+        parts = []
+        for contig, start, end in intervals:
+            edges = self.edges(contig)
+            for place in range(bisect(edges, start) // 2 * 2, bisect(edges, end), 2):
+                parts.append(Interval(contig, max(start, int(edges[place])), min(end, int(edges[place + 1]) - 1)))
+        return parts
 
 
 def chosen_genes(values: Sequence[str]) -> frozenset[str]:

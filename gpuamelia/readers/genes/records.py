@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from gpuamelia.model import Floats
+
 
 @dataclass
 class Ranges:
@@ -12,9 +14,33 @@ class Ranges:
     start: list[int] = field(default_factory=list)
     end: list[int] = field(default_factory=list)
     gene_models: bool = False  # then a name on another contig is another copy of the gene, not part of a pathway
+    understood_as: str = ""
 
     def add(self, name: str, chrom: str, start: int, end: int) -> None:
         self.name.append(name)
         self.chrom.append(chrom)
         self.start.append(start)
         self.end.append(end)
+
+
+@dataclass
+class Listing:
+    """An entry for each variant of each set, as the file writes it."""
+
+    name: list[str] = field(default_factory=list)
+    variant: list[str] = field(default_factory=list)
+    label: list[str] | None = None  # consequences, joined by "&"; None if the file gives none
+    numbers: dict[str, Floats] = field(default_factory=dict)  # by the name that --weights or --frequency gives them
+    has_weights: bool = False
+    by_id: bool = False  # the format names variants by the ID column, even where a name looks like a position
+    empty_sets: list[str] = field(default_factory=list)
+    understood_as: str = ""
+
+    def add(self, name: str, variants: list[str]) -> None:
+        self.name += [name] * len(variants)
+        self.variant += variants
+        if not variants:
+            self.empty_sets.append(name)
+
+
+GROUP = "group"  # as a value of --weights or --frequency: the group file's own column

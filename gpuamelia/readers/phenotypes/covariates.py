@@ -7,7 +7,7 @@ import numpy as np
 
 from gpuamelia.errors import InputError, OptionError
 from gpuamelia.model import FEMALE, MALE, UNKNOWN_SEX, Flags, Floats, Ints
-from gpuamelia.readers.phenotypes.column import Column
+from gpuamelia.readers.column import Column
 from gpuamelia.readers.table import plain
 from gpuamelia.readers.text import examples
 

@@ -10,7 +10,7 @@ import numpy as np
 from gpuamelia.errors import InputError, OptionError
 from gpuamelia.model import Flags
 from gpuamelia.options import PhenotypeOptions
-from gpuamelia.readers.phenotypes.column import Column, spelling
+from gpuamelia.readers.column import Column, spelling
 from gpuamelia.readers.phenotypes.covariates import SEX_NAMES
 from gpuamelia.readers.phenotypes.people import People
 from gpuamelia.readers.table import EmptyTable

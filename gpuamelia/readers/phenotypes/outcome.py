@@ -7,7 +7,7 @@ import numpy as np
 from gpuamelia.errors import InputError, OptionError
 from gpuamelia.model import Floats
 from gpuamelia.options import PhenotypeOptions
-from gpuamelia.readers.phenotypes.column import Column, is_number, spelling
+from gpuamelia.readers.column import Column, is_number, spelling
 from gpuamelia.readers.text import examples
 
 CASE_WORDS = frozenset({"case", "cases", "affected", "yes", "y", "true", "t"})

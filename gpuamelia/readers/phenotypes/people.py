@@ -8,11 +8,11 @@ import numpy as np
 
 from gpuamelia.errors import InputError, OptionError
 from gpuamelia.model import Flags
-from gpuamelia.readers.phenotypes.column import Column, is_value
+from gpuamelia.readers.column import Column, is_value
 from gpuamelia.readers.table import Table, plain
 from gpuamelia.readers.text import examples, suffix
 
-ID_NAMES = ("iid", "indid", "individualid", "id2", "sampleid", "sample", "samplename", "id", "individual")
+ID_NAMES: tuple[str, ...] = ("iid", "indid", "individualid", "id2", "sampleid", "sample", "samplename", "id", "individual")
 ID_NAMES += ("subjectid", "subject", "participantid", "participant", "personid", "patientid", "eid", "feid")
 FAMILY_NAMES = ("fid", "famid", "familyid", "id1")
 PARENT_NAMES = ("pat", "mat", "fatid", "matid", "motid", "patid", "paternalid", "maternalid", "father", "mother")

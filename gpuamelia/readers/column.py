@@ -8,9 +8,8 @@ import numpy as np
 
 from gpuamelia.errors import InputError, OptionError
 from gpuamelia.model import Floats, Ints
-from gpuamelia.readers.table import Table
+from gpuamelia.readers.table import NO_VALUE, Table
 
-NO_VALUE = frozenset({"", ".", "-", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "missing"})
 MISSING_CODES = (-9999, -999, -99, -9)
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 WHOLE = re.compile(r"\+?(-?\d+)[.,]0*")
@@ -37,7 +36,9 @@ def spelling(cell: str) -> str:
 class Column:
     """Its meaning is decided from all of its rows, so that it doesn't change with who is genotyped."""
 
-    def __init__(self, table: Table, place: int, row: Ints, missing: Sequence[str], *, plink: bool) -> None:
+    def __init__(
+        self, table: Table, place: int, row: Ints, missing: Sequence[str] = (), *, plink: bool = False
+    ) -> None:
         self.table = table
         self.name = table.names[place]
         self.cells = table.column(place)
@@ -65,17 +66,32 @@ class Column:
     def levels(self) -> tuple[list[str], Ints]:
         """The distinct values in order, and each sample's place among them, or -1. PLINK's -9 is no level."""
         level_of = {cell: self.level(cell) for cell in set(self.cells)}
-        names = sorted({level for level in level_of.values() if level not in (None, "-9")})  # type: ignore[type-var]
+        names = sorted({level for level in level_of.values() if level and level != "-9"})
         place = {name: code for code, name in enumerate(names)}
-        code_of = {cell: place.get(level, -1) for cell, level in level_of.items()}
+        code_of = {cell: place.get(level or "", -1) for cell, level in level_of.items()}
         codes = np.fromiter(map(code_of.__getitem__, self.cells), np.int64, len(self.cells))
-        return names, np.append(codes, -1)[self.row]  # type: ignore[return-value]
+        return names, np.append(codes, -1)[self.row]
 
     def has_numbers(self) -> bool:
         return any(is_number(cell) and self.level(cell) not in (None, "-9") for cell in dict.fromkeys(self.cells))
 
     def numbers(self, remedy: str) -> tuple[Floats, list[str]]:
         """Each sample's value, or NaN; and the numeric codes that stood for a missing one."""
+        values = self._numbers(f", or name it with --missing{remedy}")
+        codes = [float(code.replace(",", ".")) for code in self.missing if is_number(code)]
+        codes = [code for code in codes if code in values]
+        values[np.isin(values, codes)] = np.nan
+        for code in MISSING_CODES:
+            if code in values and self._is_missing_code(code, values):
+                values[values == code] = np.nan
+                codes.append(code)
+        return np.append(values, np.nan)[self.row], [f"{code:g}" for code in codes]
+
+    def as_written(self) -> Floats:
+        """The numbers in the rows of `row`, with no code taken for a missing value."""
+        return self._numbers("")[self.row]
+
+    def _numbers(self, remedy: str) -> Floats:
         try:
             absent = dict.fromkeys(("", ".", "NA"), "nan")
             values = np.fromiter(map(float, map(absent.get, self.cells, self.cells)), np.float64, len(self.cells))
@@ -85,14 +101,7 @@ class Column:
             if self.level(self.cells[row]) is not None:
                 raise self._stray(row, remedy)
             values[row] = np.nan
-        codes = [float(code.replace(",", ".")) for code in self.missing if is_number(code)]
-        codes = [code for code in codes if code in values]
-        values[np.isin(values, codes)] = np.nan
-        for code in MISSING_CODES:
-            if code in values and self._is_missing_code(code, values):
-                values[values == code] = np.nan
-                codes.append(code)
-        return np.append(values, np.nan)[self.row], [f"{code:g}" for code in codes]
+        return values
 
     def _is_missing_code(self, code: int, values: Floats) -> bool:
         """A customary code means missing if it lies clear below the data. Among them, only the user can tell."""
@@ -126,5 +135,5 @@ class Column:
     def _stray(self, row: int, remedy: str) -> InputError:
         return InputError(
             f"{self.table.where(row)}: {self.cells[row][:40]!r} in column {self.name!r} isn't a number. "
-            f"Correct it, or name it with --missing{remedy}."
+            f"Correct it{remedy}."
         )

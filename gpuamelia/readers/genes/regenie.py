@@ -1,0 +1,73 @@
+"""regenie's annotation file, set list and mask definitions."""
+
+from pathlib import Path
+
+import numpy as np
+
+from gpuamelia.readers.genes.lines import Lines, is_position, is_score
+from gpuamelia.readers.genes.records import GROUP, Listing
+from gpuamelia.readers.text import open_text
+
+UNANNOTATED = "NULL"  # regenie's label, which a mask may name
+
+
+def read_annotations(lines: Lines) -> Listing:
+    """`variant set [domain] label [weight]`. Domains aren't tested apart."""
+    width = len(lines.head[0])
+    label_at = 3 if width > 3 and not all(is_score(cells[3]) for cells in lines.head if len(cells) > 3) else 2
+    listing = Listing(by_id=True, has_weights=width > label_at + 1, understood_as="regenie annotations")
+    listing.label, weights = [], []
+    for number, cells in lines:
+        if len(cells) != max(width, 3):
+            raise lines.fault(number, f"expected {max(width, 3)} cells (variant, set, label), and found {len(cells)}.")
+        listing.add(cells[1], cells[:1])
+        listing.label.append(cells[label_at])
+        if listing.has_weights:
+            weights.append(lines.score(number, cells[label_at + 1]))
+    if listing.has_weights:
+        listing.numbers[GROUP] = np.array(weights)
+    return listing
+
+
+def read_set_list(lines: Lines) -> Listing:
+    """`set contig position id1,id2`."""
+    listing = Listing(by_id=True, understood_as="a regenie set list")
+    for number, cells in lines:
+        if len(cells) < 4 or not is_position(cells[2]):
+            raise lines.fault(number, "expected a set's name, contig, position and comma-separated variant IDs.")
+        listing.add(cells[0], " ".join(cells[3:]).replace(",", " ").split())
+    return listing
+
+
+def annotated(sets: Listing, annotations: Listing) -> Listing:
+    """The set list's variants, with the annotation file's labels and weights."""
+    wanted = dict.fromkeys(zip(sets.name, sets.variant, strict=True))
+    pairs = list(zip(annotations.name, annotations.variant, strict=True))
+    rows = [row for row, pair in enumerate(pairs) if pair in wanted]
+    found = set(pairs)
+    bare = [pair for pair in wanted if pair not in found]
+    kept = [pairs[row] for row in rows] + bare
+    labels = annotations.label or []
+    return Listing(
+        name=[name for name, _ in kept],
+        variant=[variant for _, variant in kept],
+        label=[labels[row] for row in rows] + [UNANNOTATED] * len(bare),
+        numbers={key: np.append(values[rows], [np.nan] * len(bare)) for key, values in annotations.numbers.items()},
+        has_weights=annotations.has_weights,
+        by_id=True,
+        understood_as=f"a regenie set list ({len(bare):,} of its {len(wanted):,} variants have no annotation)",
+    )
+
+
+def read_mask_definitions(path: Path) -> dict[str, list[str]]:
+    """`M2 LoF,missense`."""
+    masks: dict[str, list[str]] = {}
+    with open_text(path) as handle:
+        lines = Lines(path, handle)
+        for number, (name, *cells) in lines:
+            labels = " ".join(cells).replace(",", " ").split()
+            if not labels:
+                raise lines.fault(number, "expected a mask's name and its labels, as in M2 LoF,missense.")
+            if masks.setdefault(name, labels) != labels:
+                raise lines.fault(number, f"mask {name!r} is defined twice.")
+    return masks
