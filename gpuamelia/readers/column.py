@@ -96,6 +96,8 @@ class Column:
             absent = dict.fromkeys(("", ".", "NA"), "nan")
             values = np.fromiter(map(float, map(absent.get, self.cells, self.cells)), np.float64, len(self.cells))
         except ValueError:
+            values = None
+        if values is None or "_" in "".join(self.cells):  # float() takes 1_0 for 10
             values = self._spelled_numbers(remedy)
         for row in np.flatnonzero(np.isinf(values)).tolist():
             if self.level(self.cells[row]) is not None:

@@ -100,6 +100,11 @@ class Table:
         cells = [cell.strip() for cell in self._rows[0].rstrip().split("\t")]
         return cells[0].split() if len(cells) == 1 and self.separator == "\t" else cells
 
+    def first_row_recurs(self) -> bool:
+        """Whether the first row ends like another, as a header wouldn't."""
+        first, *others = self._rows[:SNIFFED_LINES]
+        return any(row != first and row.split()[-1:] == first.split()[-1:] for row in others)
+
     def take_header(self) -> None:
         """Name the columns after the first row."""
         names = [name.removeprefix("#").strip() for name in self.first_row()]

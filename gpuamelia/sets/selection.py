@@ -14,7 +14,7 @@ from gpuamelia.model import Flags, Ints
 from gpuamelia.readers.text import examples, open_text
 
 POSITION = r"\d{1,3}(?:,\d{3})+(?![\d:])|\d+"
-REGION = re.compile(rf"\s*([^\s:,]+)(?::({POSITION})(?:(-)({POSITION})?)?)?\s*(?:,|$)")
+REGION = re.compile(rf"\s*(?!0\d)([^\s:,]+)(?::({POSITION})(?:(-)({POSITION})?)?)?\s*(?:,|$)")
 
 
 def merged(intervals: Iterable[Interval]) -> list[Interval]:

@@ -71,7 +71,7 @@ def _read(lines: Lines, ranges: Ranges, shift: int) -> Ranges:
                 continue
             if not ranges.name and not any(map(is_position, cells[1:3])):
                 continue  # a title, or a header in other words
-        picked = [cells[place] for place in places if place < len(cells)]
+        picked = [cells[place] for place in places if place < len(cells) and cells[place]]
         named = len(picked) == 4 if named is None else named
         if len(picked) != 3 + named:
             columns = "contig, start, end and name" if named else "contig, start and end, with no name,"

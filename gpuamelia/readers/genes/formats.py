@@ -75,7 +75,7 @@ def _format_of(lines: Lines) -> str:
 def _format_of_line(cells: list[str]) -> str | None:
     if len(cells) < 2:
         return None
-    if cells[1].split()[0] in saige.KINDS:
+    if cells[1].partition(" ")[0] in saige.KINDS:
         return "saige"
     if len(cells) >= 11 and cells[3] in ("+", "-") and is_position(cells[4]):
         return "refflat"

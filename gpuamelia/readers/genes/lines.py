@@ -15,6 +15,7 @@ LINES_AT_ONCE = 20_000
 NOT_DATA = re.compile(r'[\s,;"]*(#|$)|"?(track|browser)\s+[a-z]')
 # R writes 100000 as 1e+05, exactly. A spreadsheet's 1.23E+08 has lost digits.
 SPELLED_POSITION = re.compile(r"\d+\.00?|\d{1,3}(,\d{3})+|\d(\.\d+)?e\+?\d\d?")
+GTF_VALUES = re.compile(r'(?<=\s)(gene_id|gene_name|transcript_id) ".*')  # their quotes enclose no cell
 ALLELE = r"[ACGTN]+|<[^>]+>|\*"
 LOCATION = re.compile(rf"([^:\s]+?)[:_-](\d{{1,12}})(?:[:_-]({ALLELE})[:_/>-]({ALLELE})(?:_.*)?)?", re.IGNORECASE)
 
@@ -73,7 +74,7 @@ class Lines:
             raise InputError(f"{path} names no genes: it has no lines but blank ones and comments.")
         self._first = data[0][0]
         self._separator = _separator([text for _, text in data])
-        self.head = [cells for _, cells in self._split(data)]
+        self.head = [cells for _, cells in self._split([(n, GTF_VALUES.sub(r"\1", text)) for n, text in data])]
         # A commented line just above the data may be their header.
         above = [(number, text.strip("#\n")) for number, text in self._seen[: self._first - 1] if text.strip()][-1:]
         self.commented = [cell.strip(' "') for _, text in above for cell in text.split(self._separator)]
@@ -96,7 +97,8 @@ class Lines:
             text = text.strip()
             if " " in text or "\t\t" in text:
                 cells = [cell.strip() for cell in text.split("\t")] if "\t" in text else text.split()
-                yield number, [cell for cell in cells if cell]
+                # An early gap only lines the columns up. A later one is an empty cell, which shifts nothing.
+                yield number, [cell for cell in cells if cell] if "" in cells[:3] else cells
             else:
                 yield number, text.split("\t")
 

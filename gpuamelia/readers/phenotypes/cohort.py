@@ -26,7 +26,8 @@ def read_cohort(options: PhenotypeOptions, genotyped: Sequence[str]) -> Cohort:
         read_covariate(files.column(place), categorical=place in files.categorical) for place in files.covariates
     ]
     strata = read_levels(files.column(files.strata)) if files.strata else None
-    sex = read_sex(files.column(files.sex), asked_for=bool(options.sex)) if files.sex else None
+    sexes = (read_sex(files.column(place), asked_for=bool(options.sex)) for place in files.sex)
+    sex = next((sex for sex in sexes if sex is not None), None)
 
     columns = [files.column(place) for place in files.traits]
     named = [holds_named_groups(column, options) for column in columns]

@@ -58,16 +58,20 @@ class Files:
 
         self.strata = self._find("--strata", options.strata) if options.strata else None
         found_sex = [Place(people, place) for people in self._tables[::-1] for place in people.table.named(SEX_NAMES)]
-        self.sex = self._find("--sex", options.sex) if options.sex else next(iter(found_sex), None)
+        self.sex = [self._find("--sex", options.sex)] if options.sex else found_sex  # the first clear one counts
         self.covariates = self._find_all("--covar", options.covar, self._tables)
         self.traits = self._find_all("--trait", options.trait, [self.pheno]) or [self._only_trait(found_sex)]
         if options.covar_file and not options.covar:
             self.covariates = self._all_covariates()
         self.categorical = self._find_all("--categorical", options.categorical, self._tables)
         self._check_roles()
-        used = [place for place in [*self.traits, *self.covariates, self.strata, self.sex] if place]
-        if len(self._tables) > 1 and any(place and place.people is extra for place in [*self.covariates, self.strata]):
-            self.requirements["not in the covariate file"] = extra.row >= 0
+        used = [place for place in [*self.traits, *self.covariates, self.strata, *self.sex] if place]
+        for extra in self._tables[:-1]:
+            if any(place and place.people is extra for place in [*self.covariates, self.strata]):
+                self.requirements["not in the covariate file"] = extra.row >= 0
+            elif not (options.sex and self.sex[0].people is extra):
+                columns = examples(extra.table.names, SHOWN_COLUMNS)
+                raise OptionError(f"--covar-file: no covariate comes from {extra.table.path}, which has {columns}.")
         for people in self._tables:
             people.table.load(place.column for place in used if place.people is people)
 
@@ -108,7 +112,7 @@ class Files:
 
     def _only_trait(self, sex: list[Place]) -> Place:
         places = [Place(self.pheno, column) for column in self.pheno.data_places()]
-        taken = {place.name for place in [*self.covariates, *sex, self.strata, self.sex] if place}
+        taken = {place.name for place in [*self.covariates, *sex, self.strata, *self.sex] if place}
         candidates = [place for place in places if place.name not in taken]
         if len(candidates) != 1:
             names = examples((place.name for place in candidates), SHOWN_COLUMNS)
@@ -122,10 +126,7 @@ class Files:
         people = self._tables[0]
         taken = {place.name.lower() for place in [*self.traits, self.strata] if place}
         names = [people.table.names[column] for column in people.data_places()]
-        places = [self._find("--covar-file", name, [people]) for name in names if name.lower() not in taken]
-        if not places and not any(place and place.people is people for place in (self.strata, self.sex)):
-            raise InputError(f"--covar-file: {people.table.path} has no column for a covariate.")
-        return places
+        return [self._find("--covar-file", name, [people]) for name in names if name.lower() not in taken]
 
     def _check_roles(self) -> None:
         for place in [*self.traits, *self.covariates]:

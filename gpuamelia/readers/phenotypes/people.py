@@ -12,7 +12,17 @@ from gpuamelia.readers.column import Column, is_value
 from gpuamelia.readers.table import Table, plain
 from gpuamelia.readers.text import examples, suffix
 
-ID_NAMES: tuple[str, ...] = ("iid", "indid", "individualid", "id2", "sampleid", "sample", "samplename", "id", "individual")
+ID_NAMES: tuple[str, ...] = (
+    "iid",
+    "indid",
+    "individualid",
+    "id2",
+    "sampleid",
+    "sample",
+    "samplename",
+    "id",
+    "individual",
+)
 ID_NAMES += ("subjectid", "subject", "participantid", "participant", "personid", "patientid", "eid", "feid")
 FAMILY_NAMES = ("fid", "famid", "familyid", "id1")
 PARENT_NAMES = ("pat", "mat", "fatid", "matid", "motid", "patid", "paternalid", "maternalid", "father", "mother")
@@ -56,7 +66,9 @@ class People:
         names = {plain(cell) for cell in first}
         if names & {*ID_NAMES} or first[0].startswith("#") or any(name in first for name in wanted):
             return True
-        return not (is_list or suffix(self.table.path) in PLINK_SUFFIXES or any(map(is_value, filter(None, first))))
+        if is_list or suffix(self.table.path) in PLINK_SUFFIXES or any(map(is_value, filter(None, first))):
+            return False
+        return not self.table.first_row_recurs()
 
     def _name_by_position(self, stem: str) -> None:
         """PLINK's names for the columns of a file that has no header."""
