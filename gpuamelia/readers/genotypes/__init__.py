@@ -25,9 +25,9 @@ def open_sources(options: GenotypeOptions, scratch: Path) -> list[Source]:
 
 def _open_variant_file(path: Path, scratch: Path) -> Source:
     from gpuamelia.readers.genotypes.bcf import BcfSource
-    from gpuamelia.readers.genotypes.spool import seekable
+    from gpuamelia.readers.genotypes.spool import is_regular, seekable
     from gpuamelia.readers.genotypes.vcf import VcfSource
 
     stream = seekable(path, scratch)
-    original = stream.path if str(path) == "-" or not path.is_file() else path
+    original = path if is_regular(path) else stream.path
     return (BcfSource if stream.begins_with(b"BCF") else VcfSource)(stream, original)

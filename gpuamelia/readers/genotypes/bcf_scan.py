@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import float32, int8, int16, int32, uint8, uint64
+from numba import float32, int8, int16, int32, int64, uint8, uint64
 
 from gpuamelia.model import MISSING
 from gpuamelia.readers.genotypes.calls import (
@@ -24,6 +24,7 @@ from gpuamelia.readers.genotypes.calls import (
     WHOLE_PHRED,
     copy_first_row,
     fill_other_alleles,
+    inner,
     judge_scores,
     keep_record,
     kernel,
@@ -41,19 +42,19 @@ GT, DS, GP = 3, 4, 5
 ABSENT = -(1 << 40)
 
 
-@kernel
+@inner
 def integer_at(data: Any, at: int, kind: int) -> int:
     """ABSENT for the reserved values: missing, and the padding of a short list."""
     if kind == INT8:
-        value, lowest = np.int64(int8(byte_at(data, at))), -(1 << 7)
+        value, lowest = int64(int8(byte_at(data, at))), -(1 << 7)
     elif kind == INT16:
-        value, lowest = np.int64(int16(two_at(data, at))), -(1 << 15)
+        value, lowest = int64(int16(two_at(data, at))), -(1 << 15)
     else:
-        value, lowest = np.int64(int32(four_at(data, at))), -(1 << 31)
+        value, lowest = int64(int32(four_at(data, at))), -(1 << 31)
     return value if value >= lowest + 8 else ABSENT
 
 
-@kernel
+@inner
 def decimal_at(data: Any, at: int) -> float:
     """A float32 as the short decimal that it was written from, so that a BCF gives its VCF's results."""
     value, scale = float_at(data, at), 100.0
@@ -65,7 +66,7 @@ def decimal_at(data: Any, at: int) -> float:
     return value
 
 
-@kernel
+@inner
 def find_fields(data: Any, at: int, end: int, count: int, samples: int, keys: Any, fields: Any) -> bool:
     """Note the start, type and values per call of each of `keys`. False if the fields don't fill data[at:end]."""
     for slot in range(len(keys)):
@@ -95,7 +96,7 @@ def find_fields(data: Any, at: int, end: int, count: int, samples: int, keys: An
     return at == end
 
 
-@kernel
+@inner
 def read_usual_calls(data: Any, at: int, columns: Any, words: Any, codes: Any, marks: Any) -> None:
     """Decode pairs of bytes that are alleles 0 and 1, or both missing, and mark the other people."""
     for person in range(len(columns)):
@@ -107,7 +108,7 @@ def read_usual_calls(data: Any, at: int, columns: Any, words: Any, codes: Any, m
         marks[person] = not (missing | (uint8(uint8(first - 1) | uint8(second - 1)) < uint8(2)))
 
 
-@kernel
+@inner
 def read_genotype(data: Any, at: int, kind: int, values: int) -> tuple[int, int, int]:
     first, second = NO_ALLELE, NO_SLOT
     for slot in range(values):
@@ -123,7 +124,7 @@ def read_genotype(data: Any, at: int, kind: int, values: int) -> tuple[int, int,
     return OK, first, second
 
 
-@kernel
+@inner
 def read_quality(data: Any, column: int, fields: Any) -> float:
     for score in range(3):
         kind, values = fields[score, 1], fields[score, 2]

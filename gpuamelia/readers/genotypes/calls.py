@@ -12,6 +12,8 @@ from gpuamelia.readers.genotypes.simd import byte_at, lowest_bit, matches
 
 # Kernels only read and write arrays that they are given, so they can do without reference counts.
 kernel = jit(_nrt=False)
+# For those that only other kernels call. Without wrappers for Python they compile much sooner.
+inner = jit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 NO_ALLELE, NO_SLOT = -1, -2  # "." and the second place of a haploid call
 FROM_GQ, FROM_PL, FROM_GL = range(3)  # in order of preference
@@ -33,7 +35,7 @@ FAULTS = {
 }
 
 
-@kernel
+@inner
 def store_call(codes: Any, row: int, alts: int, person: int, first: int, second: int) -> None:
     """Write one call into its record's rows, one for each ALT allele."""
     if first < 0 and second < 0:
@@ -48,7 +50,7 @@ def store_call(codes: Any, row: int, alts: int, person: int, first: int, second:
         codes[row + alt, person] = kind + (first == alt + 1) + (second == alt + 1)
 
 
-@kernel
+@inner
 def chance_right(phred: float) -> float:
     """`phred_to_quality` for one score that isn't negative."""
     if phred < 256 and phred == int(phred):
@@ -56,7 +58,7 @@ def chance_right(phred: float) -> float:
     return 1 - math.exp(phred * (math.log(10) / -10))
 
 
-@kernel
+@inner
 def judge_scores(kind: int, count: int, lowest: float, next_lowest: float) -> float:
     """q from a call's GQ, PL or GL, given its number of values and the two lowest on the Phred scale."""
     if kind == FROM_GQ and count:
@@ -66,14 +68,14 @@ def judge_scores(kind: int, count: int, lowest: float, next_lowest: float) -> fl
     return NO_SCORE
 
 
-@kernel
+@inner
 def copy_first_row(table: Any, row: int, rows: int) -> None:
     for other in range(row + 1, row + rows):
         for person in range(table.shape[1]):
             table[other, person] = table[row, person]
 
 
-@kernel
+@inner
 def fill_other_alleles(codes: Any, row: int, alts: int) -> None:
     """Nobody whose call has only alleles 0 and 1 carries a later one."""
     for other in range(row + 1, row + alts):
@@ -86,7 +88,7 @@ def marking_space(people: int) -> tuple[Any, Any, Any]:
     return np.empty(people, np.uint32), np.zeros(people + 64, np.uint8), np.empty(people, np.int64)
 
 
-@kernel
+@inner
 def list_marked(marks: Any, people: int, everyone: bool, others: Any) -> int:
     """List the marked people, or everyone, and return their number. `marks` ends in 64 zeros."""
     count = 0
@@ -99,7 +101,7 @@ def list_marked(marks: Any, people: int, everyone: bool, others: Any) -> int:
     return count
 
 
-@kernel
+@inner
 def keep_record(data: Any, start: int, head_end: int, base: int, alts: int, block: Any) -> None:
     """Count a record whose rows have been written, and copy its fixed columns."""
     _, _, heads, offsets, used, _ = block

@@ -41,12 +41,13 @@ class PackedSource(ABC):
             with stream.open(0) as cursor:
                 window = Window(cursor, step=BLOCK)
                 *header, columns = self.read_header(window)
-                window.need(1)
+                if not window.need(1) and stream.lacks_end_marker():
+                    raise DamagedError(stream.size)
                 self.first, self.skip = window.place()
-            if stream.lacks_end_marker():
-                raise DamagedError(stream.size)
             self.header = tuple(header)
             self.samples = self.sample_names(columns)
+            if stream.lacks_end_marker():
+                raise DamagedError(stream.size)
             self.check_ending()
             self.survey()
 

@@ -13,7 +13,7 @@ from typing import IO, Any
 from isal import igzip, isal_zlib
 
 from gpuamelia.errors import InputError, RunError
-from gpuamelia.readers.genotypes.streams import BGZF_END, BGZF_HEAD, GZIP_MAGIC, Stream, block_length
+from gpuamelia.readers.genotypes.streams import BGZF_END, BGZF_HEAD, GZIP_ERRORS, GZIP_MAGIC, Stream, block_length
 
 PIECE = 60_000  # leaves room in a block for bytes that grow when compressed
 BATCH = 32 * PIECE
@@ -36,6 +36,11 @@ class _Rejoined:
         return len(data)
 
 
+def is_regular(path: Path) -> bool:
+    """Whether another process could open the same bytes."""
+    return str(path) != "-" and path.resolve().is_file() and not path.resolve().is_relative_to("/dev/fd")
+
+
 def seekable(path: Path, scratch: Path) -> Stream:
     name = str(path)
     with nullcontext(sys.stdin.buffer) if name == "-" else path.open("rb") as file:
@@ -43,7 +48,7 @@ def seekable(path: Path, scratch: Path) -> Stream:
         if not start:
             raise InputError(f"{name} is empty.")
         bgzf, gzip = block_length(start) > 0, start.startswith(GZIP_MAGIC)
-        if name != "-" and path.is_file() and (bgzf or not gzip):
+        if is_regular(path) and (bgzf or not gzip):
             # Workers can't open this process's /dev/stdin, but they can open the file behind it.
             return Stream.of(name, path.resolve())
         whole: Any = _Rejoined(start, file)
@@ -54,7 +59,7 @@ def seekable(path: Path, scratch: Path) -> Stream:
                     shutil.copyfileobj(whole, spool)
                 else:
                     _write_bgzf(igzip.IGzipFile(fileobj=whole, mode="rb") if gzip else whole, spool)
-        except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:
+        except GZIP_ERRORS as error:
             cause = "cut short" if isinstance(error, EOFError) else "damaged"
             place = f" near byte {file.tell():,}" if file.seekable() else ""
             raise InputError(f"{name} is {cause}{place}: {error}. Copy or write it again.") from None

@@ -14,8 +14,8 @@ from gpuamelia.readers.genotypes.calls import (
     OK,
     POLYPLOID,
     UNREADABLE,
+    inner,
     judge_scores,
-    kernel,
 )
 from gpuamelia.readers.genotypes.simd import byte_at, four_at
 
@@ -23,7 +23,7 @@ TAB, NEWLINE, RETURN, SPACE, HASH, PLUS, COMMA, MINUS, DOT, SLASH, ZERO, COLON, 
 NAN, INF = (int.from_bytes(word, "little") for word in (b"nan", b"inf"))
 
 
-@kernel
+@inner
 def find_field(text: Any, at: int, end: int, field: int) -> int:
     """Where a FORMAT field starts; `end` if it was dropped or the record has none (-1)."""
     if field < 0:
@@ -34,7 +34,7 @@ def find_field(text: Any, at: int, end: int, field: int) -> int:
     return at
 
 
-@kernel
+@inner
 def read_genotype(text: Any, at: int, end: int) -> tuple[int, int, int]:
     """A fault, and the two alleles."""
     first = second = NO_SLOT
@@ -64,7 +64,7 @@ def read_genotype(text: Any, at: int, end: int) -> tuple[int, int, int]:
         at += 1
 
 
-@kernel
+@inner
 def read_number(text: Any, at: int, end: int) -> tuple[float, int]:
     """A number, NaN if there is none, and where it ends."""
     sign = 1.0
@@ -105,7 +105,7 @@ def read_number(text: Any, at: int, end: int) -> tuple[float, int]:
     return sign * value / scale, at
 
 
-@kernel
+@inner
 def read_quality(text: Any, start: int, end: int, gq: int, pl: int, gl: int) -> float:
     """q from GQ, else from the gap between the two best PL, else GL; 1 with none of them."""
     for kind in range(3):

@@ -1,14 +1,12 @@
 """Whole lines of VCF text into a block. This is the hottest path of a scan.
 
-Each pass over a record's people takes the usual spelling, and marks the rest for `vcf_fields`. Loads from the text
-and arithmetic are in separate loops, so that LLVM vectorises the arithmetic.
 The text must end in a newline, and have `Window.PADDING` bytes after that.
 """
 
 from typing import Any
 
 import numpy as np
-from numba import uint8, uint32, uint64
+from numba import uint64
 
 from gpuamelia.model import MISSING, Ints
 from gpuamelia.readers.genotypes.calls import (
@@ -21,32 +19,30 @@ from gpuamelia.readers.genotypes.calls import (
     OK,
     TOO_FEW,
     TOO_MANY,
-    WHOLE_PHRED,
     copy_first_row,
     fill_other_alleles,
+    inner,
     keep_record,
     kernel,
     list_marked,
     marking_space,
     store_call,
 )
-from gpuamelia.readers.genotypes.simd import byte_at, count_bits, four_at, lowest_bit, matches, two_at
+from gpuamelia.readers.genotypes.simd import byte_at, count_bits, lowest_bit, matches, two_at
 from gpuamelia.readers.genotypes.vcf_fields import (
-    BAR,
     COLON,
     COMMA,
     DOT,
     HASH,
     NEWLINE,
     RETURN,
-    SLASH,
     SPACE,
     TAB,
-    ZERO,
     find_field,
     read_genotype,
     read_quality,
 )
+from gpuamelia.readers.genotypes.vcf_usual import read_fixed_width, read_usual_calls, read_usual_gq, read_usual_pl
 
 GT, GQ, PL, GL, DS, GP = (int.from_bytes(key, "little") for key in (b"GT", b"GQ", b"PL", b"GL", b"DS", b"GP"))
 
@@ -58,7 +54,12 @@ def workspace(samples: int, columns: Ints, head_columns: int) -> tuple[Any, ...]
     return starts, *marking_space(len(columns)), np.empty(samples, np.uint8), samples, head_columns, in_order
 
 
-@kernel
+@inner
+def is_blank(byte: int) -> bool:
+    return (byte == SPACE) | (byte == TAB) | (byte == RETURN)
+
+
+@inner
 def column_end(text: Any, at: int) -> int:
     while True:
         ends = matches(text, at, TAB) | matches(text, at, NEWLINE)
@@ -67,7 +68,7 @@ def column_end(text: Any, at: int) -> int:
         at += 64
 
 
-@kernel
+@inner
 def read_format(text: Any, at: int, end: int) -> tuple[int, int, int, int, bool]:
     """The places of GT, GQ, PL and GL in FORMAT, or -1, and whether there are dosages."""
     gt = gq = pl = gl = -1
@@ -86,33 +87,7 @@ def read_format(text: Any, at: int, end: int) -> tuple[int, int, int, int, bool]
     return gt, gq, pl, gl, dosages
 
 
-@kernel
-def short_call(word: Any) -> tuple[Any, Any]:
-    """The code of the call in a word's first three bytes, and whether they are 0/0, 0/1, 1/0, 1/1 or ./., or with |."""
-    alleles, between = uint32(word & 0xFF00FF), uint8(word >> 8)
-    missing = alleles == uint32(DOT * 0x10001)
-    called = uint32(alleles & 0xFE00FE) == uint32(ZERO * 0x10001)
-    code = uint8(MISSING) if missing else uint8((word & 1) + (word >> 16 & 1))
-    return code, ((between == uint8(SLASH)) | (between == uint8(BAR))) & (missing | called)
-
-
-@kernel
-def ends_field(byte: Any) -> Any:
-    return (byte == uint8(COLON)) | (byte == uint8(TAB))
-
-
-@kernel
-def read_fixed_width(text: Any, at: int, samples: int, codes: Any) -> bool:
-    """Decode columns that are all short calls, without looking for their tabs. False if they aren't."""
-    odd = uint8(0)
-    for sample in range(samples):
-        word = uint32(four_at(text, at + 4 * sample))
-        codes[sample], usual = short_call(word)
-        odd |= uint8(not (usual & (uint8(word >> 24) == uint8(TAB))))
-    return odd == 0
-
-
-@kernel
+@inner
 def index_columns(text: Any, at: int, samples: int, starts: Any) -> tuple[int, int]:
     """Note where each sample's column starts, and where one more would. Returns a fault and the line's end."""
     starts[0] = at
@@ -134,56 +109,12 @@ def index_columns(text: Any, at: int, samples: int, starts: Any) -> tuple[int, i
             break
         at += 64
     last = end = at + lowest_bit(newlines)
-    while last > starts[0] and byte_at(text, last - 1) <= SPACE:
+    while last > starts[0] and is_blank(byte_at(text, last - 1)):
         last -= 1
         count -= byte_at(text, last) == TAB
     count -= last == starts[0]
     starts[samples] = last + 1
     return OK if count == samples else TOO_FEW if count < samples else TOO_MANY, end
-
-
-@kernel
-def read_usual_calls(text: Any, starts: Any, columns: Any, words: Any, codes: Any, marks: Any) -> None:
-    """Decode diploid calls of alleles 0 and 1, and ./., and mark the other people."""
-    for person in range(len(columns)):
-        words[person] = four_at(text, starts[uint64(columns[person])])
-    for person in range(len(columns)):
-        word = words[person]
-        code, usual = short_call(word)
-        codes[person] = code
-        marks[person] = not (usual & ends_field(uint8(word >> 24)))
-
-
-@kernel
-def read_usual_gq(
-    text: Any, starts: Any, columns: Any, field: int, words: Any, codes: Any, quality: Any, marks: Any
-) -> None:
-    """Decode each GQ of one or two digits, and mark the other people who have a call."""
-    for person in range(len(columns)):
-        column = uint64(columns[person])
-        at = starts[column]
-        colons = matches(text, at, COLON)
-        # Written out for the usual places, as a loop here costs as much as all the rest.
-        if field > 1:
-            colons &= colons - 1
-        if field > 2:
-            colons &= colons - 1
-        if field > 3:
-            for _ in range(field - 3):
-                colons &= colons - 1
-        offset = lowest_bit(colons)
-        # The word starts at the colon, or at the column's end if the colon is somebody else's.
-        words[person] = four_at(text, min(at + offset, starts[column + uint64(1)] - 1)) if colons else 0
-    for person in range(len(columns)):
-        word = words[person]
-        first, second = uint8((word >> 8) - ZERO), uint8((word >> 16) - ZERO)
-        two = second < uint8(10)
-        after = uint8(word >> 24) if two else uint8(word >> 16)
-        usual = (uint8(word) == uint8(COLON)) & (first < uint8(10)) & ends_field(after)
-        words[person] = uint8(10 * first + second) if two else first
-        marks[person] = (not usual) & (codes[person] != uint8(MISSING))
-    for person in range(len(columns)):
-        quality[person] = WHOLE_PHRED[words[person]]
 
 
 @kernel
@@ -197,7 +128,7 @@ def scan_lines(text: Any, at: int, limit: int, base: int, block: Any, work: Any)
     people = len(columns)
     while at < limit:
         line = head_end = field = at
-        while byte_at(text, at) <= SPACE and byte_at(text, at) != NEWLINE:
+        while is_blank(byte_at(text, at)):
             at += 1
         if byte_at(text, at) == NEWLINE:
             at += 1
@@ -260,7 +191,9 @@ def scan_lines(text: Any, at: int, limit: int, base: int, block: Any, work: Any)
             else:
                 if gq > 0:
                     read_usual_gq(text, starts, columns, gq, words, codes[row], quality[row], marks)
-                for other in range(list_marked(marks, people, gq <= 0, others)):
+                elif gq < 0 < pl:
+                    read_usual_pl(text, starts, columns, pl, quality[row], marks)
+                for other in range(list_marked(marks, people, not (gq > 0 or gq < 0 < pl), others)):
                     person = others[other]
                     column, q = columns[person], 0.0
                     if codes[row, person] != MISSING:
