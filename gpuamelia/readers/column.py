@@ -1,7 +1,7 @@
 """The cells of one column, as numbers or as levels."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -10,15 +10,20 @@ from gpuamelia.errors import InputError, OptionError
 from gpuamelia.model import Floats, Ints
 from gpuamelia.readers.table import NO_VALUE, Table
 
+ABSENT_SPELLINGS = [*NO_VALUE, *map(str.upper, NO_VALUE)]
 MISSING_CODES = (-9999, -999, -99, -9)
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 WHOLE = re.compile(r"\+?(-?\d+)[.,]0*")
-THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 MINUS_SIGN = "\N{MINUS SIGN}"
 
 
 def is_number(cell: str) -> bool:
     return NUMBER.fullmatch(cell.replace(MINUS_SIGN, "-")) is not None
+
+
+def _number(cell: str) -> float:
+    return float(cell.replace(",", ".").replace(MINUS_SIGN, "-"))
 
 
 def is_value(cell: str) -> bool:
@@ -51,13 +56,18 @@ class Column:
 
     def level(self, cell: str) -> str | None:
         level = spelling(cell)
-        return None if level in NO_VALUE or level in self.missing else level
+        absent = level in NO_VALUE and not (level == "-" and self._has_plus)
+        return None if absent or level in self.missing else level
+
+    @cached_property
+    def _has_plus(self) -> bool:
+        return "+" in self.cells
 
     def has_many_values(self, limit: int) -> bool:
         """Whether there are more levels than this. It stops early on a measurement."""
         seen: set[str | None] = {None}
-        for start in range(0, len(self.cells), 1000):
-            seen.update(map(self.level, set(self.cells[start : start + 1000])))
+        for cell in self._distinct():
+            seen.add(self.level(cell))
             if len(seen) > limit + 1:
                 return True
         return False
@@ -73,12 +83,17 @@ class Column:
         return names, np.append(codes, -1)[self.row]
 
     def has_numbers(self) -> bool:
-        return any(is_number(cell) and self.level(cell) not in (None, "-9") for cell in dict.fromkeys(self.cells))
+        return any(is_number(cell) and self.level(cell) not in (None, "-9") for cell in self._distinct())
+
+    def _distinct(self) -> Iterator[str]:
+        """The cells with most repeats skipped, for searches that usually end early."""
+        for start in range(0, len(self.cells), 1000):
+            yield from set(self.cells[start : start + 1000])
 
     def numbers(self, remedy: str) -> tuple[Floats, list[str]]:
         """Each sample's value, or NaN; and the numeric codes that stood for a missing one."""
         values = self._numbers(f", or name it with --missing{remedy}")
-        codes = [float(code.replace(",", ".")) for code in self.missing if is_number(code)]
+        codes = [_number(code) for code in self.missing if is_number(code)]
         codes = [code for code in codes if code in values]
         values[np.isin(values, codes)] = np.nan
         for code in MISSING_CODES:
@@ -93,12 +108,16 @@ class Column:
 
     def _numbers(self, remedy: str) -> Floats:
         try:
-            absent = dict.fromkeys(("", ".", "NA"), "nan")
+            absent = dict.fromkeys(ABSENT_SPELLINGS, "nan")
             values = np.fromiter(map(float, map(absent.get, self.cells, self.cells)), np.float64, len(self.cells))
         except ValueError:
             values = None
         if values is None or "_" in "".join(self.cells):  # float() takes 1_0 for 10
             values = self._spelled_numbers(remedy)
+        if self.table.has_decimal_commas():
+            pointed = [cell for cell in self.cells if "." in cell[1:]]
+            if pointed and all(map(THOUSANDS.fullmatch, pointed)):
+                raise self._ambiguous(pointed[0], "point")
         for row in np.flatnonzero(np.isinf(values)).tolist():
             if self.level(self.cells[row]) is not None:
                 raise self._stray(row, remedy)
@@ -125,14 +144,15 @@ class Column:
                 raise self._stray(self.cells.index(cell), remedy)
         commas = [cell for cell in present if "," in cell]
         if commas and (all(map(THOUSANDS.fullmatch, commas)) or any("." in cell for cell in present)):
-            raise InputError(
-                f"{self.table.where(self.cells.index(commas[0]))}: the comma of {commas[0]!r} in column {self.name!r} "
-                "may mark decimals or thousands. Write numbers with a decimal point and no other marks."
-            )
-        value_of = {cell: float(cell.replace(",", ".").replace(MINUS_SIGN, "-")) for cell in present}
-        for cell in cells.keys() - value_of.keys():
-            value_of[cell] = float(cell.replace(",", ".").replace(MINUS_SIGN, "-")) if is_number(cell) else np.nan
+            raise self._ambiguous(commas[0], "comma")
+        value_of = {cell: _number(cell) if is_number(cell) else np.nan for cell in cells}
         return np.fromiter(map(value_of.__getitem__, self.cells), np.float64, len(self.cells))
+
+    def _ambiguous(self, cell: str, mark: str) -> InputError:
+        return InputError(
+            f"{self.table.where(self.cells.index(cell))}: the {mark} of {cell!r} in column {self.name!r} may mark "
+            "decimals or thousands. Write every number with a decimal point and no other marks."
+        )
 
     def _stray(self, row: int, remedy: str) -> InputError:
         return InputError(

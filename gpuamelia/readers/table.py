@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, repeat
+from itertools import chain, pairwise, repeat
 from pathlib import Path
 
 from gpuamelia.errors import InputError
@@ -12,8 +12,10 @@ from gpuamelia.readers.text import open_text
 
 NO_VALUE = frozenset({"", ".", "-", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "missing"})
 SNIFFED_LINES = 200
-CELLS_AT_ONCE = 200_000
+CELLS_AT_ONCE = 20_000
+NARROW = 24  # up to this many columns are all cut out at once
 QUOTED = re.compile(r'"[^"]*"')
+DECIMAL_COMMA = re.compile(r"\t-?\d+,\d+(\t|$)")
 SEPARATOR_HINT = re.compile(r'"?sep=.', re.IGNORECASE)
 # "#FID IID" is a header; "# exported on Monday" and "##fileformat" are comments.
 COMMENT = re.compile(r"#(#|\s+(?!(FID|IID|ID|CHROM|CHR|sample)\b)|$)", re.IGNORECASE)
@@ -60,11 +62,11 @@ def _unquoted(path: Path, lines: Sequence[Line], separator: str | None) -> Itera
     if separator:
         padded = re.compile(f'" +(?={re.escape(separator)})')
         texts = (padded.sub('"', text) for text in texts)
-    reader = csv.reader(texts, delimiter=separator or " ", skipinitialspace=True, strict=True)
+    reader = csv.reader((text + "\n" for text in texts), delimiter=separator or " ", skipinitialspace=True, strict=True)
     done = 0
     try:
         for cells in reader:
-            yield lines[done][0], "\t".join([cell.replace("\t", " ") for cell in cells])
+            yield lines[done][0], "\t".join([cell.replace("\t", " ").replace("\n", " ") for cell in cells])
             done = reader.line_num
     except csv.Error:
         raise InputError(f"{path}, line {lines[done][0]}: a quotation mark isn't closed where its cell ends.") from None
@@ -79,7 +81,9 @@ class Table:
             with open_text(path) as handle:
                 lines = list(enumerate(handle.read().split("\n"), 1))
         lines = [
-            line for line in lines if line[1].strip(' \t,;"') and not (line[1][0] == "#" and COMMENT.match(line[1]))
+            line
+            for line in lines
+            if line[1].strip().strip(' \t,;"') and not (line[1][0] == "#" and COMMENT.match(line[1]))
         ]
         if lines and SEPARATOR_HINT.match(lines[0][1]):
             del lines[0]
@@ -104,6 +108,9 @@ class Table:
         """Whether the first row ends like another, as a header wouldn't."""
         first, *others = self._rows[:SNIFFED_LINES]
         return any(row != first and row.split()[-1:] == first.split()[-1:] for row in others)
+
+    def has_decimal_commas(self) -> bool:
+        return self.separator == ";" and any(map(DECIMAL_COMMA.search, self._rows[:SNIFFED_LINES]))
 
     def take_header(self) -> None:
         """Name the columns after the first row."""
@@ -168,17 +175,16 @@ class Table:
 
     def load(self, places: Iterable[int]) -> None:
         """Cut out these columns in one pass."""
-        fresh: dict[int, list[str]] = {place: [] for place in places if place not in self._columns}
         width = len(self.names)
-        if fresh and max(fresh) < 2:
-            for place in fresh:
-                fresh[place] = [row.split("\t", place + 1)[place].strip() for row in self._rows]
-        elif fresh:
-            step = max(1, CELLS_AT_ONCE // width)
-            for start in range(0, len(self), step):
-                cells = "\t".join(self._rows[start : start + step]).split("\t")
-                for place, column in fresh.items():
-                    column += map(str.strip, cells[place::width])
+        places = range(width) if width <= NARROW else places
+        fresh: dict[int, list[str]] = {place: [] for place in places if place not in self._columns}
+        step = max(1, CELLS_AT_ONCE // width)
+        for start in range(0, len(self) if fresh else 0, step):
+            text = "\t".join(self._rows[start : start + step])
+            cells = text.split("\t")
+            padded = " " in text or not text.isascii()
+            for place, column in fresh.items():
+                column += map(str.strip, cells[place::width]) if padded else cells[place::width]
         self._columns |= fresh
 
     def column(self, place: int) -> list[str]:
@@ -187,9 +193,13 @@ class Table:
 
 
 def _title_lines(rows: list[str]) -> int:
-    """How many rows at the top hold one cell, above a table of several columns."""
+    """How many rows at the top are titles or comments, above a table of several columns."""
     width = Counter(row.count("\t") + 1 for row in rows).most_common(1)[0][0]
-    for place, row in enumerate(rows):
-        if width == 1 or "\t" in row.strip() or ("\t" not in row and len(row.split()) == width) or row[:1] == "\t":
+    for place, (row, below) in enumerate(pairwise(rows)):
+        one_cell = "\t" not in row.rstrip()
+        fits = row.count("\t") + 1 == width or row.rstrip().count("\t") + 1 == width or len(row.split()) == width
+        is_comment = row.startswith("#") and (below.startswith("#") or not fits)
+        is_title = one_cell and width > 1 and ("\t" in row or len(row.split()) != width)
+        if not (is_comment or is_title):
             return place
     return 0

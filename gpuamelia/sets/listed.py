@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from hashlib import blake2b
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,11 @@ import numpy as np
 
 from gpuamelia.contigs import Interval, canonical
 from gpuamelia.errors import InputError
-from gpuamelia.model import Floats, Ints, Sites
+from gpuamelia.model import Flags, Floats, Ints, Sites
 from gpuamelia.readers.genes.lines import Location, location, trimmed
 from gpuamelia.readers.genes.records import Listing
 from gpuamelia.sets.grouping import Members, runs
-from gpuamelia.sets.ranges import STRIDE, Extents, numbered, numbered_contigs
+from gpuamelia.sets.ranges import STRIDE, Extents, numbered, numbered_contigs, region_edges
 from gpuamelia.sets.selection import Regions, require_known
 
 SEVERAL_IDS = re.compile("[;,]")
@@ -32,10 +33,10 @@ def _key(contig: str, pos: int, ref: str, alt: str) -> str:
 class _Index:
     """The entries under each key."""
 
-    def __init__(self, keys: Sequence[str], entries: Sequence[int]) -> None:
-        hashed = digests(keys)
-        order = np.argsort(hashed, kind="stable")
-        self._digests, self._entries = hashed[order], np.array(entries, np.int32)[order]
+    def __init__(self, hashed: Ints, included: Flags) -> None:
+        entries = np.flatnonzero(included).astype(np.int32)
+        self._entries = entries[np.argsort(hashed[entries], kind="stable")]
+        self._digests = hashed[self._entries]
 
     def __bool__(self) -> bool:
         return len(self._entries) > 0
@@ -73,44 +74,37 @@ class ListedSets:
     """`Members.listed` numbers the entries. Those that `listed()` reports come first."""
 
     def __init__(self, listing: Listing, source: Path, genes: Collection[str], regions: Regions) -> None:
-        require_known(genes, dict.fromkeys(listing.name + listing.empty_sets), source)
-        self._regions = regions
-        rows = [row for row, name in enumerate(listing.name) if not genes or name in genes]
-        where = {variant: location(variant) for variant in {listing.variant[row] for row in rows}}
-        rows, labels = _distinct(listing, rows, where, source)
-        shown = len(rows)
+        if genes:
+            require_known(genes, dict.fromkeys(listing.name + listing.empty_sets), source)
+            listing = listing.only(genes)
+        self._regions, self._ids_come_first = regions, listing.by_id
+        self._names, owner = numbered(listing.name)
+        contigs, place, by_place, self._has_bare_positions = _locate(listing.variant)
+        located = place >= 0
+        named = ~located | listing.by_id
+        by_id = np.zeros_like(by_place)
+        by_id[named] = digests(list(compress(listing.variant, named.tolist())))
+
+        rows = _merge_repeats(listing, owner, np.where(named, by_id, by_place), source)
+        shown = rows
         if regions:
             # A variant that is known only by ID may turn up in the region, but isn't missed if it doesn't.
-            inside = {text for text, place in where.items() if place and regions.holds_one(place.contig, place.pos)}
-            unsure = [row for row in rows if listing.by_id or not where[listing.variant[row]]]
-            rows = [row for row in rows if listing.variant[row] in inside]
-            shown = len(rows)
-            rows += [row for row in unsure if listing.variant[row] not in inside]
-        variants = [listing.variant[row] for row in rows]
-        places = [where[variant] for variant in variants]
-
-        self._names, owner = numbered([listing.name[row] for row in rows])
+            inside = np.searchsorted(region_edges(regions, contigs), place[rows], "right") % 2 == 1
+            shown = rows[inside]
+            rows = np.append(shown, rows[~inside & named[rows]])
+        owner, place, located, named = owner[rows], place[rows], located[rows], named[rows]
         self._owner = owner.astype(np.int32)
-        self._pairs = _Pairs(self._names, self._owner, variants[:shown])
-        declared = {self._names[number] for number in np.unique(owner[:shown]).tolist()}
-        empty = [name for name in listing.empty_sets if name in genes or not (genes or regions)]
-        self._declared = sorted(declared.union(empty, set(genes).intersection(self._names)))
-        self._labels, label = numbered([labels.get(row, "") for row in rows])
-        self._label = label.astype(np.int32)
+        self._pairs = _Pairs(self._names, self._owner, [listing.variant[row] for row in shown.tolist()])
+        declared = {self._names[number] for number in np.unique(owner if genes else owner[: len(shown)]).tolist()}
+        self._declared = sorted(declared.union(() if regions else listing.empty_sets))
+        self._labels, label = numbered(listing.label or [""] * len(listing.name))
+        self._label = label[rows].astype(np.int32)
         self.numbers: dict[str, Floats] = {field: values[rows] for field, values in listing.numbers.items()}
-
-        located = {entry: place for entry, place in enumerate(places) if place}
-        named = [entry for entry in range(len(rows)) if listing.by_id or entry not in located]
-        self._by_id = _Index([variants[entry] for entry in named], named)
-        self._by_place = _Index([_key(*place) for place in located.values()], list(located))
-        self._has_bare_positions = any(not place.ref for place in located.values())
-        self._ids_come_first = listing.by_id
+        self._by_id, self._by_place = _Index(by_id[rows], named), _Index(by_place[rows], located)
 
         # IDs outlive a liftover or a realignment, so where one names a position, that is no sure bound.
-        bounded = np.flatnonzero(~np.isin(owner, owner[named]))
-        contigs, contig = numbered_contigs([located[entry].contig for entry in bounded.tolist()])
-        pos = contig * STRIDE + np.array([located[entry].pos for entry in bounded.tolist()], np.int64)
-        self._extents = Extents(self._names, contigs, owner[bounded], pos, pos)
+        bounded = ~np.isin(owner, owner[named])
+        self._extents = Extents(self._names, contigs, owner[bounded], place[bounded], place[bounded])
 
     def members(self, sites: Sites) -> Members:
         contig = canonical(sites.chrom)
@@ -156,41 +150,50 @@ class ListedSets:
         return self._pairs
 
 
-def _ids(sites: Sites, allele: int, own: tuple[str, int, str, str]) -> list[str]:
+def _ids(sites: Sites, allele: int, own: Location) -> list[str]:
     """The record's IDs, less those that spell out another of its ALT alleles."""
     text = sites.id[allele]
-    if text == "." or (text.endswith(f":{own[2]}:{own[3]}") and ";" not in text):
-        return [text] * (text != ".")
-    names = SEVERAL_IDS.split(text)
+    names = [] if text == "." else SEVERAL_IDS.split(text)
     alone = len(names) == 1 and sites.alts[allele] == sites.alt[allele]
-    return [
-        name
-        for name in names
-        if not (place := location(name))
-        or not place.ref
-        or {*place[2:]} == {*own[2:]}
-        or (alone and place.pos != own[1])
-    ]
+
+    def means_another(name: str) -> bool:
+        _, pos, *alleles = location(name) or own
+        # A liftover moves a record and may change its strand, and leaves its ID as it was.
+        return all(alleles) and {*alleles} != {*own[2:]} and not (alone and pos != own[1])
+
+    return [name for name in names if not means_another(name)]
 
 
-def _distinct(
-    listing: Listing, rows: list[int], where: dict[str, Location | None], source: Path
-) -> tuple[list[int], dict[int, str]]:
-    """The first row of each variant of each set, and its labels from all of its rows."""
-    first: dict[tuple[str, Location | str], int] = {}
-    labels = {row: listing.label[row] for row in rows} if listing.label else {}
-    for row in rows:
-        name, variant = listing.name[row], listing.variant[row]
-        kept = first.setdefault((name, (not listing.by_id and where[variant]) or variant), row)
-        if kept == row:
-            continue
+def _locate(variants: list[str]) -> tuple[list[str], Ints, Ints, bool]:
+    """The contigs; each variant's place, or -1, and the digest of its key; and whether any lacks alleles."""
+    rows, chroms, positions, keys, bare = [], [], [], [], False
+    for row, found in enumerate(map(location, variants)):
+        if found:
+            rows.append(row)
+            chroms.append(found[0])
+            positions.append(found[1])
+            keys.append(_key(*found))
+            bare = bare or not found[2]
+    contigs, contig = numbered_contigs(chroms)
+    place, hashed = np.full(len(variants), -1), np.zeros(len(variants), np.int64)
+    place[rows], hashed[rows] = contig * STRIDE + np.array(positions, np.int64), digests(keys)
+    return contigs, place, hashed, bare
+
+
+def _merge_repeats(listing: Listing, owner: Ints, hashed: Ints, source: Path) -> Ints:
+    """The first row of each variant of each set, which takes on the labels and numbers of its repeats."""
+    order = np.lexsort((hashed, owner))
+    fresh = np.ones(len(order), bool)
+    fresh[1:] = (np.diff(owner[order]) != 0) | (np.diff(hashed[order]) != 0)
+    first, labels = order[fresh], listing.label
+    for kept, row in zip(first[fresh.cumsum() - 1][~fresh].tolist(), order[~fresh].tolist(), strict=True):
         if labels:
             labels[kept] = "&".join(sorted({*labels[kept].split("&"), *labels[row].split("&")} - {""}))
         for values in listing.numbers.values():
             if abs(values[kept] - values[row]) > 0:
                 raise InputError(
-                    f"{source} lists {variant} twice for {name}, with the values {values[kept]:g} and "
-                    f"{values[row]:g}. Keep one."
+                    f"{source} lists {listing.variant[row]} twice for {listing.name[row]}, with the values "
+                    f"{values[kept]:g} and {values[row]:g}. Keep one."
                 )
             values[kept] = np.fmax(values[kept], values[row])
-    return list(first.values()), labels
+    return np.sort(first)

@@ -32,6 +32,12 @@ def numbered_contigs(chroms: Sequence[str]) -> tuple[list[str], Ints]:
     return contigs, np.array([place[canonical(chrom)] for chrom in spellings], np.int64)[spelling]
 
 
+def region_edges(regions: Regions, contigs: Sequence[str]) -> Ints:
+    """The regions' edges on these contigs, as places."""
+    edges = [regions.edges(name) + number * STRIDE for number, name in enumerate(contigs)]
+    return np.concatenate([np.empty(0, np.int64), *edges])
+
+
 def united(owner: Ints, start: Ints, end: Ints) -> tuple[Ints, Ints, Ints]:
     """Each owner's ranges made disjoint, sorted by owner and start."""
     if not len(owner):
@@ -92,7 +98,7 @@ class RangeSets:
             keep = np.array([name in genes or copy in genes for name, copy in zip(plain_names, names, strict=True)])
             owner, start, end = owner[keep[owner]], start[keep[owner]], end[keep[owner]]
         if regions:
-            edges = np.concatenate([regions.edges(name) + number * STRIDE for number, name in enumerate(contigs)])
+            edges = region_edges(regions, contigs)
             first, stop = np.searchsorted(edges[1::2], start, "right"), np.searchsorted(edges[::2], end, "right")
             part, region = runs(first, stop)
             owner = owner[part]

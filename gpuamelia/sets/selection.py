@@ -70,9 +70,6 @@ class Regions:
     def holds(self, contig: str, pos: Ints) -> Flags:
         return np.searchsorted(self.edges(contig), pos, "right") % 2 == 1
 
-    def holds_one(self, contig: str, pos: int) -> bool:
-        return bisect(self.edges(contig), pos) % 2 == 1
-
     def within(self, intervals: Iterable[Interval]) -> list[Interval]:
         """The parts of these intervals that lie in the regions."""
         if not self:

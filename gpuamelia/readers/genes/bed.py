@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gpuamelia.readers.genes.lines import Lines, is_position
+from gpuamelia.readers.genes.lines import Lines, contig_name, is_position
 from gpuamelia.readers.genes.records import Ranges
 from gpuamelia.readers.table import plain
 
@@ -69,7 +69,7 @@ def _read(lines: Lines, ranges: Ranges, shift: int) -> Ranges:
             if header := header_places(cells):
                 places = header
                 continue
-            if not ranges.name and not any(map(is_position, cells[1:3])):
+            if not ranges.name and not any(cell[:1].isdigit() for cell in cells[1:3]):
                 continue  # a title, or a header in other words
         picked = [cells[place] for place in places if place < len(cells) and cells[place]]
         named = len(picked) == 4 if named is None else named
@@ -80,6 +80,7 @@ def _read(lines: Lines, ranges: Ranges, shift: int) -> Ranges:
         if start > end:
             remedy = " If its starts count from 1, give --genes-format ranges." if shift and start == end + 1 else ""
             raise lines.fault(number, f"the range from {picked[1]} to {picked[2]} holds no base.{remedy}")
-        name = picked[3] if named and picked[3] != "." else f"{picked[0]}:{start}-{end}"
-        ranges.add(name, picked[0], max(start, 1), max(end, 1))
+        chrom = contig_name(picked[0])
+        name = picked[3] if named and picked[3] != "." else f"{chrom}:{start}-{end}"
+        ranges.add(name, chrom, max(start, 1), max(end, 1))
     return ranges

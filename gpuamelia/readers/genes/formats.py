@@ -27,6 +27,7 @@ READERS: dict[str, Callable[[Lines], Ranges | Listing]] = {
 FORMATS = ("auto", *READERS, "table")
 SUFFIXES = {".bed": "bed", ".gtf": "gtf", ".gff": "gff3", ".gff3": "gff3", ".setid": "setid"}
 CHROMOSOME = re.compile(r"(chr)?([1-9]|1\d|2[0-6]|X|Y|XY|MT?)", re.IGNORECASE)
+CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 RS_ID = re.compile(r"rs\d+")
 
 
@@ -43,6 +44,8 @@ def read_genes(
         sets = variant_table.read_variant_table(lines, fields, terms) if kind == "table" else READERS[kind](lines)
     if not sets.name:
         raise InputError(f"{path}, read as {sets.understood_as}, names no genes. Check the file, or --genes-format.")
+    for name in filter(CONTROL.search, dict.fromkeys(sets.name)):
+        raise InputError(f"{path}: the name {name[:40]!r} holds a control character. Remove it.")
     return sets
 
 
@@ -55,7 +58,7 @@ def _format_of(lines: Lines) -> str:
     kind = votes.most_common(1)[0][0] if votes else None
     for cells in [lines.commented, *lines.head[:3]]:
         if kind != "refflat" and bed.header_places(cells):
-            if "chromStart" in cells:
+            if "chromStart" in cells or cells is lines.commented:
                 return "bed"
             raise OptionError(
                 f"{lines.path} is a table of ranges. Give --genes-format ranges if its starts count from 1, "

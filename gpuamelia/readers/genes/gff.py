@@ -63,7 +63,7 @@ class _Tree:
 
     def add(self, attributes: str) -> None:
         if own := dict(GFF_ATTRIBUTE.findall(attributes)).get("ID"):
-            self._owner[own] = next(self.names(attributes))
+            self._owner[own] = next(self.names(attributes), own)
 
     def names(self, attributes: str) -> Iterator[str]:
         if not IS_GFF.match(attributes):

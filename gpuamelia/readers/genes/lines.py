@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import TextIO
 
 from gpuamelia.contigs import LAST_POSITION, canonical
 from gpuamelia.errors import InputError
-from gpuamelia.readers.table import NO_VALUE, SEPARATOR_HINT, Line, tabbed
+from gpuamelia.readers.table import COMMENT, NO_VALUE, SEPARATOR_HINT, Line, tabbed
 
 HEAD_LINES = 50
 LINES_AT_ONCE = 20_000
@@ -20,16 +21,15 @@ ALLELE = r"[ACGTN]+|<[^>]+>|\*"
 LOCATION = re.compile(rf"([^:\s]+?)[:_-](\d{{1,12}})(?:[:_-]({ALLELE})[:_/>-]({ALLELE})(?:_.*)?)?", re.IGNORECASE)
 
 
-class Location(NamedTuple):
-    contig: str
-    pos: int
-    ref: str  # "" where the name gives no alleles
-    alt: str
+Location = tuple[str, int, str, str]  # canonical contig, position, REF and ALT; "" for alleles that aren't given
+_canonical = cache(canonical)
 
 
 def trimmed(ref: str, alt: str) -> tuple[str, str]:
     """The alleles without the trailing bases that another allele of their record made them carry."""
     ref, alt = ref.upper(), alt.upper()
+    if ref[-1:] != alt[-1:]:
+        return ref, alt
     spare = 0
     while spare < min(len(ref), len(alt)) - 1 and ref[-1 - spare] == alt[-1 - spare]:
         spare += 1
@@ -38,10 +38,15 @@ def trimmed(ref: str, alt: str) -> tuple[str, str]:
 
 def location(variant: str) -> Location | None:
     """What `1:100:A:G`, `chr1:100_A/G`, `1-100-A-G` or `1:100` says; None for any other name."""
-    found = LOCATION.fullmatch(variant)
-    if not found or not (found[3] or ":" in variant):
+    if not (found := LOCATION.fullmatch(variant)):
         return None
-    return Location(canonical(found[1]), int(found[2]), *trimmed(found[3] or "", found[4] or ""))
+    chrom, pos, ref, alt = found.groups("")
+    return (_canonical(chrom), int(pos), *trimmed(ref, alt)) if ref or ":" in variant else None
+
+
+def contig_name(cell: str) -> str:
+    """A data frame may have written contig 1 as 1.0."""
+    return cell.removesuffix(".0")
 
 
 def is_position(cell: str) -> bool:
@@ -76,8 +81,13 @@ class Lines:
         self._separator = _separator([text for _, text in data])
         self.head = [cells for _, cells in self._split([(n, GTF_VALUES.sub(r"\1", text)) for n, text in data])]
         # A commented line just above the data may be their header.
-        above = [(number, text.strip("#\n")) for number, text in self._seen[: self._first - 1] if text.strip()][-1:]
-        self.commented = [cell.strip(' "') for _, text in above for cell in text.split(self._separator)]
+        above = [(number, text) for number, text in self._seen[: self._first - 1] if text.strip()][-1:]
+        self.commented = [
+            cell.strip(' "')
+            for _, text in above
+            if not COMMENT.match(text)
+            for cell in text.strip("#\n").split(self._separator)
+        ]
 
     def raw(self) -> Iterator[Line]:
         return chain(self._seen, self._rest)

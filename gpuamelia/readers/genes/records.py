@@ -1,6 +1,7 @@
 """What every gene or group file comes down to: named ranges, or named lists of variants."""
 
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 
 from gpuamelia.model import Floats
 
@@ -41,6 +42,17 @@ class Listing:
         self.variant += variants
         if not variants:
             self.empty_sets.append(name)
+
+    def only(self, names: Collection[str]) -> "Listing":
+        rows = [row for row, name in enumerate(self.name) if name in names]
+        return replace(
+            self,
+            name=[self.name[row] for row in rows],
+            variant=[self.variant[row] for row in rows],
+            label=self.label and [self.label[row] for row in rows],
+            numbers={key: values[rows] for key, values in self.numbers.items()},
+            empty_sets=[name for name in self.empty_sets if name in names],
+        )
 
 
 GROUP = "group"  # as a value of --weights or --frequency: the group file's own column

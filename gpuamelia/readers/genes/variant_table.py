@@ -8,7 +8,7 @@ import numpy as np
 from gpuamelia.errors import InputError
 from gpuamelia.readers.column import Column
 from gpuamelia.readers.genes.bed import CHROM_NAMES, GENE_NAMES
-from gpuamelia.readers.genes.lines import Lines
+from gpuamelia.readers.genes.lines import Lines, contig_name
 from gpuamelia.readers.genes.records import GROUP, Listing
 from gpuamelia.readers.table import NO_VALUE, Table, plain
 from gpuamelia.readers.text import examples
@@ -24,7 +24,7 @@ SEVERAL = re.compile(r"\s*[,;]\s*")
 
 def is_header(cells: Sequence[str]) -> bool:
     names = set(map(plain, cells))
-    return not names.isdisjoint(GENE_NAMES) and not names.isdisjoint(POS_NAMES + VARIANT_NAMES)
+    return not names.isdisjoint(GENE_NAMES + CHROM_NAMES) and not names.isdisjoint(POS_NAMES + VARIANT_NAMES)
 
 
 def read_variant_table(lines: Lines, fields: Collection[str], terms: Collection[str]) -> Listing:
@@ -83,7 +83,7 @@ def read_variant_table(lines: Lines, fields: Collection[str], terms: Collection[
 
 def _positions(lines: Lines, table: Table, chrom: int, pos: int, ref: int | None, alt: int | None) -> list[list[str]]:
     cells = zip(table.numbers, table.column(chrom), table.column(pos), strict=True)
-    places = [f"{contig}:{lines.position(number, text)}" for number, contig, text in cells]
+    places = [f"{contig_name(contig)}:{lines.position(number, text)}" for number, contig, text in cells]
     if ref is None or alt is None:
         return [[place] for place in places]
     rows = zip(places, table.column(ref), table.column(alt), strict=True)

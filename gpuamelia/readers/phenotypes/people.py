@@ -88,7 +88,7 @@ class People:
         """The sample that each row names in this column, alone or as PLINK's FID_IID."""
         ids, find = self.table.column(place), self.places.get
         found = np.fromiter(map(find, ids, repeat(-1)), np.int64, len(ids))
-        if not joined:
+        if not joined or "_" not in "".join(self.places):
             return found
         for family in self.table.named(FAMILY_NAMES)[:1]:
             if family != place:

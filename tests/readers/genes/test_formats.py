@@ -1,11 +1,13 @@
 """The same two genes in every format, however the file was saved."""
 
 import gzip
+from random import Random
 
 import pytest
 
 from gpuamelia.errors import GpuameliaError
 from gpuamelia.readers.genes.formats import read_genes
+from tests.readers.damage import damaged
 from tests.sets.catalogs import catalog, members, sites
 
 BLOCK = sites("1", "100 rs0 A G", "101 rs1 A G", "200 rs2 C T", "201 rs3 A G", "301 rs4 AT A", "401 rs5 A G")
@@ -25,8 +27,8 @@ def variants(line):
 
 FILES = {
     "bed": exons("chr1\t{zero}\t{end}\t{name}"),
-    "bed with a track": 'browser position chr1\ntrack name="a b"\n# made here\n'
-    + exons("1\t{zero}\t{end}\t{name}\t0\t+"),
+    "track": 'browser position chr1\ntrack name="a b"\n# made here\n' + exons("1\t{zero}\t{end}\t{name}\t0\t+"),
+    "bed with a header": "#chrom\tstart\tend\tname\n" + exons("chr1\t{zero}\t{end}\t{name}"),
     "bed12": exons("chr1\t{zero}\t{end}\t{name}\t0\t+\t0\t0\t0,0,0\t1\t9,\t0,"),
     "gtf": '#!genome-build x\n1\ts\tgene\t1\t999\t.\t+\t.\tgene_id "E"; gene_name "ABC1";\n'
     + exons('1\ts\texon\t{start}\t{end}\t.\t+\t.\tgene_id "E"; gene_name "{name}";'),
@@ -43,11 +45,13 @@ FILES = {
     "saige": "ABC1\tvar\t1:301:AT:A\t1:101:A:G\t1:200:C:T\nABC1\tanno\tlof\tlof\tlof\nDEF2\tvar\t1:200:C:T\t1:201:A:G\n",
     "epacts": "ABC1\tchr1:101_A/G\t1:200_C/T_rs2\t1:301_AT/A\nDEF2\t1:200_C/T\t1:201_A/G\t1:201_A/G\n",
     "setid": variants("{0}\t{2}"),
+    "setid under a comment": "# gene variant\n" + variants("{0}\t{2}"),
     "setid by position": variants("{0}\tchr1:{1}:{3}:{4}"),
     "regenie annotations": variants("1:{1}:{3}:{4}\t{0}\tLoF"),
     "regenie set list": "ABC1\t1\t101\trs1,rs2,rs4\nDEF2\t1\t200\trs2,rs3\n",
     "table": "CHROM\tPOS\tID\tREF\tALT\tgene_name\n" + variants("chr1\t{1}\tNA\t{3}\t{4}\t{0}"),
     "table with #": "#CHROM\tPOS\tREF\tALT\tSYMBOL\n" + variants("chr1\t{1}\t{3}\t{4}\t{0}"),
+    "table from a data frame": "chr\tpos\tref\talt\tgene\n" + variants("1.0\t{1}.0\t{3}\t{4}\t{0}"),
     "table of IDs": "rsid\tgene\n" + variants("{2}\t{0}") + "rs0\tNA\n",
 }
 
@@ -110,6 +114,9 @@ def test_bed_names(tmp_path):
         ("x.bed", "1\t1\t9\tA\n1\t10\t20\n", "line 2: expected contig, start, end and name"),
         ("x.bed", "1\t1\t9\tA\t0\t+\n1\t10\t20\t\t0\t+\n", "line 2: expected contig, start, end and name"),
         ("x.bed", "1\t-1\t9\tA\n", "line 1: '-1' isn't a position"),
+        ("x.bed", "1\t1.000\t9.000\tA\n1\t10\t20\tB\n", "line 1: '1.000' isn't a position"),
+        ("x.bed", "1\t1\t9\tA\x00\n", "control character"),
+        ("x", "CHROM POS REF ALT\n1 1 A G\n", "needs one named gene"),
         ("x.bed", "# nothing\n", "names no genes"),
         ("x.gtf", "1\ts\texon\t1\t9\n", "line 1: GTF and GFF3 have 9"),
         ("x", "A N 1 + 0 9 0 9 2 0, 9,\n", "line 1: 2 exons are given 1 starts"),
@@ -125,6 +132,18 @@ def test_bed_names(tmp_path):
 def test_faults_are_named(tmp_path, name, text, message):
     with pytest.raises(GpuameliaError, match=message):
         catalog(tmp_path, text, name=name)
+
+
+def test_damage_never_gives_a_traceback(tmp_path):
+    random, outcomes = Random(1), set()
+    for _ in range(600):
+        text = damaged(SAVED[random.choice(["clean", "spaces", "commas"])](random.choice([*FILES.values()])), random)
+        try:
+            sets = catalog(tmp_path, text)
+            outcomes.add(members(sets, BLOCK).keys() <= set(sets.declared()))
+        except GpuameliaError:
+            outcomes.add("refused")
+    assert outcomes == {True, "refused"}
 
 
 def test_public_refflat(data):

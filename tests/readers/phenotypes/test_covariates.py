@@ -23,6 +23,10 @@ def test_text_becomes_indicators(covariate):
     assert trait.left_out == {"missing covariate x": ["f"]}
 
 
+def test_minus_is_a_level_beside_plus(covariate):
+    assert covariate("+ - + - - -").covariates[:, 0].tolist() == [1, 0, 1, 0, 0, 0]
+
+
 def test_numeric_codes(covariate):
     assert covariate("1 2 3 1 1.0 2").covariate_names == ("x",)
     assert covariate("1 2 3 1 1.0 2", categorical=("x",)).covariate_names == ("x=2", "x=3")

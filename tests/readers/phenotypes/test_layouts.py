@@ -4,12 +4,15 @@ import gzip
 import os
 import subprocess
 import sys
+from random import Random
 
+import numpy as np
 import pytest
 
-from gpuamelia.errors import InputError
+from gpuamelia.errors import GpuameliaError, InputError
 from gpuamelia.options import PhenotypeOptions
 from gpuamelia.readers.phenotypes import read_cohort
+from tests.readers.damage import damaged
 from tests.readers.phenotypes.cohorts import IDS, STATUS, read, table, values
 
 CLEAN = table(status=STATUS, age=["40.5", "NA", "61", "37", "52", "48"], pc=["0.1", "0.2", "0.3", "0.4", "0.5", "-1"])
@@ -57,6 +60,7 @@ LAYOUTS = {
     "one row typed with spaces": CLEAN.replace(ROWS[2], ROWS[2].replace("\t", " ")),
     "title": "Study of 2024,,,\n\n" + CLEAN.replace("\t", ","),
     "comments": "##source=x\n# exported, by hand\n" + CLEAN,
+    "comment between spaces": "#Samples of the second and third wave\n" + CLEAN.replace("\t", " "),
     "separator hint": "sep=;\n" + CLEAN.replace("\t", ";"),
     "repeated header": CLEAN.replace(ROWS[3], f"{HEADER}\n{ROWS[3]}"),
     "repeated row": CLEAN + ROWS[0].replace("\t1\t", "\t1.0\t"),
@@ -83,6 +87,7 @@ def test_layout_changes_nothing(tmp_path, layout):
         (CLEAN.replace("\t", ",").replace("0.3", "0,3"), "line 4 has 5 cells"),
         (CLEAN.replace("\t", ",").replace("61", '"61'), "line 4: a quotation mark"),
         (CLEAN.replace("61", "1,234"), "line 4: the comma of '1,234'"),
+        (LAYOUTS["decimal commas"].replace("40,5", "1.234"), "line 2: the point of '1.234'"),
         (CLEAN.replace("pc", "age"), "2 columns named 'age'"),
         (CLEAN.encode("utf-16"), "isn't UTF-8"),
         (gzip.compress(CLEAN.encode())[:-12], "cut short"),
@@ -112,6 +117,18 @@ def test_headerless_columns(tmp_path, line, words, first):
     cohort = read(tmp_path, "\n".join(line.format(iid, words[status]) for iid, status in rows))
     assert values(cohort) == dict(zip(IDS, STATUS, strict=True))
     assert cohort.traits[0].left_out == ({"not genotyped": ["z"]} if first else {})
+
+
+def test_damage_never_gives_a_traceback(tmp_path):
+    random, outcomes = Random(1), set()
+    for _ in range(600):
+        text = damaged(random.choice([text for text in LAYOUTS.values() if isinstance(text, str)]), random)
+        try:
+            cohort = read(tmp_path, text, trait=("status",), covar=("age",))
+            outcomes.add(len(cohort.samples) >= 4 and np.isfinite(cohort.traits[0].covariates).all())
+        except GpuameliaError:
+            outcomes.add("refused")
+    assert outcomes == {True, "refused"}
 
 
 def test_pipe():
