@@ -192,7 +192,7 @@ def scan_lines(text: Any, at: int, limit: int, base: int, block: Any, work: Any)
                 if gq > 0:
                     read_usual_gq(text, starts, columns, gq, words, codes[row], quality[row], marks)
                 elif gq < 0 < pl:
-                    read_usual_pl(text, starts, columns, pl, quality[row], marks)
+                    read_usual_pl(text, starts, columns, pl, others, quality[row], marks)
                 for other in range(list_marked(marks, people, not (gq > 0 or gq < 0 < pl), others)):
                     person = others[other]
                     column, q = columns[person], 0.0

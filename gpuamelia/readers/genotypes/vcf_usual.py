@@ -97,10 +97,12 @@ def short_number(text: Any, at: int) -> tuple[int, int]:
 
 
 @inner
-def read_usual_pl(text: Any, starts: Any, columns: Any, field: int, quality: Any, marks: Any) -> None:
+def read_usual_pl(text: Any, starts: Any, columns: Any, field: int, colons: Any, quality: Any, marks: Any) -> None:
     """Decode each PL of three short numbers, and mark the other people."""
     for person in range(len(columns)):
-        colon = colon_before(text, starts, columns[person], field)
+        colons[person] = colon_before(text, starts, columns[person], field)
+    for person in range(len(columns)):
+        colon = colons[person]
         a, a_length = short_number(text, colon + 1)
         comma = colon + 1 + a_length
         b, b_length = short_number(text, comma + 1)
