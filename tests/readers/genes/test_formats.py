@@ -42,7 +42,8 @@ FILES = {
     "refflat": "ABC1\tNM_1\tchr1\t+\t100\t400\t100\t400\t2\t100,300,\t200,400,\n"
     + exons("{name}\tNM_2\tchr1\t-\t0\t0\t0\t0\t1\t{zero},\t{end},"),
     "setfile": "ABC1\tchr1:101-200,chr1:150-200\nDEF2\t1:200-201\nABC1\tchr1:301-400\n",
-    "saige": "ABC1\tvar\t1:301:AT:A\t1:101:A:G\t1:200:C:T\nABC1\tanno\tlof\tlof\tlof\nDEF2\tvar\t1:200:C:T\t1:201:A:G\n",
+    "saige": "ABC1\tvar\t1:301:AT:A\t1:101:A:G\t1:200:C:T\nABC1\tanno\tlof\tlof\tlof\n"
+    "DEF2\tvar\t1:200:C:T\t1:201:A:G\n",
     "epacts": "ABC1\tchr1:101_A/G\t1:200_C/T_rs2\t1:301_AT/A\nDEF2\t1:200_C/T\t1:201_A/G\t1:201_A/G\n",
     "setid": variants("{0}\t{2}"),
     "setid under a comment": "# gene variant\n" + variants("{0}\t{2}"),
