@@ -9,6 +9,7 @@ from scipy.special import erfc, stdtr
 from gpuamelia.model import Floats, Ints, Null
 from gpuamelia.regression.chisquares import SMALLEST_P
 from gpuamelia.regression.logistic import fit_logistic
+from gpuamelia.regression.null import refuse_small_strata
 from gpuamelia.regression.projection import EXPLAINED, batches, projection
 
 
@@ -29,6 +30,8 @@ def fit_burden(null: Null, start: Ints, person: Ints, weight: Floats) -> Fits:
     Gene g's predictor is `weight[start[g]:start[g + 1]]` at the distinct places `person[start[g]:start[g + 1]]` of the
     null's arrays, and 0 elsewhere.
     """
+    if null.binary:
+        refuse_small_strata(null.variance, null.strata)
     design, genes = projection(null), len(start) - 1
     found = np.full((4, genes), np.nan)
     for first, stop in batches(start + design.rank * np.arange(genes + 1)):

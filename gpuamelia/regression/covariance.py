@@ -9,9 +9,10 @@ from scipy import sparse
 
 from gpuamelia.jit import jit
 from gpuamelia.model import Floats, Ints, Null
+from gpuamelia.regression.null import small_strata_inflation
 from gpuamelia.regression.projection import EXPLAINED, batches, projection
 
-MAX_DENSE = 1500  # variants; past this a gene's eigenvalues would take seconds
+MAX_DENSE = 1000  # variants; the eigenvalues cost the cube of this
 CORE_SIZE, BULK_SIZE, PROBES = 100, 12, 32
 
 
@@ -36,6 +37,7 @@ def score_covariances(
     `first_variant[g]:first_variant[g + 1]`. A gene of more than MAX_DENSE variants gives a Condensed.
     """
     design, variance = projection(null), np.ascontiguousarray(null.variance, np.float64)
+    stretch = np.sqrt(small_strata_inflation(null.variance, null.strata)) if null.binary else 1.0
     work = dosage.indptr[first_variant].astype(np.int64) + missing.indptr[first_variant] + design.rank * first_variant
     for first_gene, stop in batches(work):
         first = first_variant[first_gene : stop + 1]
@@ -46,8 +48,8 @@ def score_covariances(
         loadings, squares = design.loadings(rows), rows.power(2) @ variance
         # All that is left of a variant that the covariates explain is rounding.
         informative = squares - (loadings**2).sum(axis=1) > EXPLAINED * squares
-        rows.data *= np.repeat(informative, np.diff(rows.indptr))
-        loadings *= informative[:, None]
+        rows.data *= np.repeat(informative * stretch, np.diff(rows.indptr))
+        loadings *= informative[:, None] * stretch
 
         start, person = rows.indptr.astype(np.int64), rows.indices.astype(np.int32, copy=False)
         latest, links = np.full(len(variance), -1, np.int64), np.empty((rows.nnz, 2), np.int64)

@@ -18,8 +18,9 @@ from gpuamelia.regression.newton import ADJUSTED, CASES, FIRTH, HELD, OFFSET, PE
 from gpuamelia.regression.projection import once_per_null, projection
 
 FEW_CARRIERS = 20
+SEPARATED = 1e3  # a standard error, in a typical carrier's log odds, that only separation gives
 # The quadratic stands where this bounds its relative error. The error itself is some ten times smaller.
-QUADRATIC_ERROR = 1e-5
+QUADRATIC_ERROR = 1e-4
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,6 @@ def _variance(log_odds: Floats) -> Floats:
 
 @once_per_null
 def _baseline(null: Null) -> Baseline:
-    # Somebody whose fitted value rounds to 0 or 1 tells as little as a stratum of cases alone.
     people = np.flatnonzero(null.variance > 0)
     people = people[np.argsort(null.strata[people], kind="stable")]
     row_of = np.full(len(null.variance), -1)
@@ -118,7 +118,7 @@ def fit_logistic(null: Null, predictors: sparse.csr_array, explained: Floats) ->
     found = np.empty((genes, 4))
     for place, penalised in enumerate(few.tolist()):
         found[place] = fit = fitter.fit(place, penalised)
-        if not penalised and np.isnan(fit[2]):
+        if not penalised and not fit[1] < SEPARATED:
             found[place] = fitter.fit(place, True)
     found[:, :2] /= scale[:, None]
     return found.T

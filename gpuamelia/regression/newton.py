@@ -78,11 +78,18 @@ def _tally(
                     variances += work[1, i] * x[j, i]
                 score[strata + j] += residuals
                 info[s, j] += variances
-                for m in range(j + 1):
-                    variances = 0.0
+                # Four sums at a time halve the loads. Past the diagonal, the diagonal's is repeated and thrown away.
+                for m in range(0, j + 1, 4):
+                    m1, m2, m3 = min(m + 1, j), min(m + 2, j), min(m + 3, j)
+                    sums = info[strata + j]
+                    sum0, sum1, sum2, sum3 = sums[m], sums[m1], sums[m2], sums[m3]
                     for i in range(low, high):
-                        variances += work[1, i] * x[j, i] * x[m, i]
-                    info[strata + j, m] += variances
+                        weighted = work[1, i] * x[j, i]
+                        sum0 += weighted * x[m, i]
+                        sum1 += weighted * x[m1, i]
+                        sum2 += weighted * x[m2, i]
+                        sum3 += weighted * x[m3, i]
+                    sums[m3], sums[m2], sums[m1], sums[m] = sum3, sum2, sum1, sum0
     return total
 
 
@@ -126,7 +133,7 @@ def _penalise(x: Floats, bounds: Ints, score: Floats, factor: Floats, work: Floa
 
 @jit(no_cpython_wrapper=True, no_cfunc_wrapper=True)
 def _factorise(info: Floats, strata: int, k: int) -> float:
-    """Turn `info` into each stratum's means and the Cholesky factor of what is left. Returns half its log determinant."""
+    """Turn `info` into the strata's means and the Cholesky factor of the rest. Returns half its log determinant."""
     half = 0.0
     for s in range(strata):
         half += math.log(info[s, k]) / 2
@@ -168,7 +175,7 @@ def _solve(factor: Floats, score: Floats, step: Floats, strata: int, k: int, las
 
 @jit(no_cpython_wrapper=True, no_cfunc_wrapper=True)
 def _add_others(others: Floats, theta: Floats, score: Floats, info: Floats, strata: int, k: int) -> float:
-    """Add the people outside the rows, whose log likelihood is a quadratic. Their score at 0 ends each row of `others`."""
+    """Add the quadratic log likelihood of those outside the rows. `others` is their information, then their score."""
     total = 0.0
     for j in range(strata + k - 1):
         score[j] += others[j, k + 1]
@@ -206,39 +213,49 @@ def _climb(
             others[j, k + 1] = -score[j]
             for m in range(k + 1):
                 others[j, m] = 0.0 if m == k - 1 else everyone[j, m] - info[j, m]
-    best = -np.inf
+    best, rise, error = -np.inf, 0.0, np.nan
+    for j in range(strata + k):
+        step[j] = 0.0
     # Under separation the steps never shrink, and after 30 of them rounding would make it look as if they had.
     for _ in range(25 if mode == PLAIN else 500):
         value = _tally(x, rows, np.int64(CASES), bounds, theta, score, info, work)
         if len(everyone):
             value += outside + _add_others(others, theta, score, info, strata, k)
         penalty = _factorise(info, strata, k)
-        value += 0 * penalty if mode == PLAIN else penalty
-        if value >= best - 1e-11 * (1 + abs(best)):
-            best = value
-            curvature = 0.0 if mode == PLAIN else _penalise(x, bounds, score, info, work, white)
-            _solve(info, score, step, strata, k, 0.0 if mode == HELD else 1 / max(1 + curvature, 0.25))
-            longest = 0.0
+        value += 0 * penalty if mode == PLAIN else penalty  # NaN either way if the information is singular
+        curvature = 0.0 if mode == PLAIN else _penalise(x, bounds, score, info, work, white)
+        fall = 0.0
+        for j in range(strata + k):
+            fall -= score[j] * step[j]
+        # The steps know little of the penalty's curvature, and can swing across a maximum without losing height.
+        higher = value >= best - 1e-11 * (1 + abs(best))
+        if not higher or (mode != PLAIN and fall > rise / 2):
+            kept = max(rise / (rise + fall), 0.1) if higher else 0.5
             for j in range(strata + k):
-                longest = max(longest, abs(step[j]))
-                value += score[j] * step[j] / 2
-            for j in range(strata + k):
-                step[j] *= min(1.0, LONGEST_STEP / longest)
-                theta[j] += step[j]
-            if longest < 1e-6:
-                return value, 1 / info[strata + k - 1, k - 1]
-        elif best > -np.inf:
-            for j in range(strata + k):
-                step[j] /= 2
-                theta[j] -= step[j]
-    return np.nan, np.nan
+                theta[j] -= (1 - kept) * step[j]
+                step[j] *= kept
+            rise *= kept
+            continue
+        best, error = value, 1 / info[strata + k - 1, k - 1]
+        _solve(info, score, step, strata, k, 0.0 if mode == HELD else 1 / max(1 + curvature, 0.25))
+        longest = rise = 0.0
+        for j in range(strata + k):
+            longest = max(longest, abs(step[j]))
+        for j in range(strata + k):
+            step[j] *= min(1.0, LONGEST_STEP / longest)
+            theta[j] += step[j]
+            rise += score[j] * step[j]
+        if longest < 1e-6:
+            return value + rise / 2, error
+    # The penalised likelihood always has a maximum, so a climb this long has been creeping along a flat top.
+    return (np.nan, np.nan) if mode == PLAIN else (best, error)
 
 
 class Climber:
     """Maximises likelihoods over runs of one table of rows."""
 
     def __init__(self, x: Floats, rows: Floats, strata: int, everyone: Floats | None = None) -> None:
-        """`everyone` is the information at theta = 0, if the rows are only some of the people and the null fit is there.
+        """`everyone` is the information at the null fit, theta = 0, if the rows hold only some of the people.
 
         The others' log likelihood is then taken as quadratic, and the value at theta = 0 is about 0.
         """

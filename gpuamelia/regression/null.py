@@ -4,13 +4,15 @@ import warnings
 from bisect import bisect_left
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from gpuamelia.errors import InputError
 from gpuamelia.model import Flags, Floats, Ints, Null, Trait
-from gpuamelia.regression.basis import REDUNDANT, orthonormal, stratum_means
+from gpuamelia.regression.basis import REDUNDANT, orthonormal
 
-MAX_STRATA = 500
+MAX_CELLS = 40_000_000  # people x strata, as the design holds each stratum's indicator
+# Strata are small when more than FEW_STRATA have both cases and controls, and average fewer than SMALL_STRATUM people.
+FEW_STRATA, SMALL_STRATUM = 10, 10
 
 
 def fit_null(trait: Trait, *, drop_redundant: bool = False) -> Null:
@@ -21,8 +23,12 @@ def fit_null(trait: Trait, *, drop_redundant: bool = False) -> Null:
     """
     outcome = np.asarray(trait.values, np.float64)
     strata = np.unique(trait.strata, return_inverse=True)[1]
-    if strata.max() >= MAX_STRATA:
-        raise InputError(f"--strata has {strata.max() + 1:,} values, and the limit is {MAX_STRATA}. Merge some.")
+    count = int(strata.max()) + 1
+    if count * len(outcome) > MAX_CELLS:
+        raise InputError(
+            f"{trait.name}: there are {count:,} strata, and the limit for {len(outcome):,} people is "
+            f"{MAX_CELLS // len(outcome):,}. Use broader --strata."
+        )
     if not drop_redundant:
         _refuse_redundant(trait)
     everyone = np.ones(len(outcome))
@@ -33,13 +39,44 @@ def fit_null(trait: Trait, *, drop_redundant: bool = False) -> Null:
         if not mixed.any() and not drop_redundant:
             raise InputError(f"{trait.name}: no stratum has both cases and controls. Use broader --strata.")
         if mixed.any() and covariates.size:
+            refuse_small_strata(fitted * (1 - fitted), strata, "leave out --covar")
             fitted[mixed] = _fit_logistic(trait, strata, mixed)
         variance = fitted * (1 - fitted)
     else:
         fitted += covariates @ (covariates.T @ (outcome - fitted))
-        variance = everyone * _residual_variance(trait, fitted, strata.max() + 1 + covariates.shape[1])
-    design = np.column_stack([np.eye(strata.max() + 1)[strata], covariates * np.sqrt(len(outcome))])
-    return Null(trait.binary, trait.people, outcome, fitted, variance, design, strata)
+        variance = everyone * _residual_variance(trait, fitted, count + covariates.shape[1])
+    return Null(trait.binary, trait.people, outcome, fitted, variance, _design(strata, covariates), strata)
+
+
+def small_strata_inflation(variance: Floats, strata: Ints) -> float:
+    """How much more a binary trait's scores vary than the model says, if the strata are small; otherwise 1.
+
+    Fitting an intercept to m people leaves (m - 1) / m of their variance: half of it, for matched pairs.
+    """
+    total, sizes = np.bincount(strata, variance), np.bincount(strata)
+    total, sizes = total[total > 0], sizes[total > 0]
+    if len(sizes) <= FEW_STRATA or sizes.mean() >= SMALL_STRATUM:
+        return 1.0
+    return float(np.average(sizes / (sizes - 1), weights=total))
+
+
+def refuse_small_strata(
+    variance: Floats, strata: Ints, remedy: str = "leave ariel and collapsing out of --tests"
+) -> None:
+    """Stop a logistic regression that would give false discoveries. Takes a binary null's variances and strata."""
+    if small_strata_inflation(variance, strata) > 1:
+        raise InputError(
+            f"The strata average fewer than {SMALL_STRATUM} people, and logistic regression overstates every effect "
+            f"in such small sets. Use broader --strata, or {remedy}."
+        )
+
+
+def _design(strata: Ints, basis: Floats) -> Floats:
+    people, count = len(strata), strata.max() + 1
+    design = np.zeros((people, count + basis.shape[1]))
+    design[np.arange(people), strata] = 1
+    design[:, count:] = basis * np.sqrt(people)
+    return design
 
 
 def _refuse_redundant(trait: Trait) -> None:
@@ -102,10 +139,9 @@ def _maximum_likelihood(outcome: Floats, covariates: Floats, strata: Ints) -> Fl
     """Fitted probabilities, or None if the likelihood has no maximum."""
     from statsmodels.discrete.discrete_model import Logit
 
-    everyone = np.ones(len(outcome))
-    basis = orthonormal(covariates, strata, everyone)[0] * np.sqrt(len(outcome))
-    design = np.column_stack([np.eye(strata.max() + 1)[strata], basis])
-    start = np.concatenate([logit(stratum_means(outcome, strata, everyone)), np.zeros(basis.shape[1])])
+    design = _design(strata, orthonormal(covariates, strata, np.ones(len(outcome)))[0])
+    # The likelihood curves most at 0, so steps from there fall short. From the strata's own odds they can run away.
+    start = np.zeros(design.shape[1])
     model = Logit(outcome, design, check_rank=False, hasconst=True)
     with warnings.catch_warnings(action="ignore"):
         try:
@@ -116,4 +152,5 @@ def _maximum_likelihood(outcome: Floats, covariates: Floats, strata: Ints) -> Fl
     # Under separation each Newton step moves somebody's log odds by about 1, however many came before.
     if not np.abs(design @ step).max() < 1e-3:
         return None
-    return expit(design @ (found + step))
+    # Exactly 0 or 1 would mark an outlier as a member of a stratum that tells nothing.
+    return np.clip(expit(design @ (found + step)), 1e-15, 1 - 1e-15)

@@ -63,8 +63,12 @@ def projection(null: Null) -> Projection:
     scaled = np.divide(variance, np.sqrt(total), out=np.zeros(people), where=total > 0)
     strata = sparse.csr_array((scaled, null.strata.astype(np.int32), np.arange(people + 1, dtype=np.int32)))
 
-    centred = null.design - stratum_means(null.design, null.strata, variance)[null.strata]
-    size = np.sqrt(variance @ null.design**2)
+    # The strata's own indicators may be thousands, and would all come out as 0.
+    member = np.empty(null.strata.max() + 1, np.intp)
+    member[null.strata] = np.arange(people)
+    columns = null.design[:, (null.design != null.design[member[null.strata]]).any(axis=0)]
+    centred = columns - stratum_means(columns, null.strata, variance)[null.strata]
+    size = np.sqrt(variance @ columns**2)
     centred /= np.where(size > 0, size, 1)
     squares, axes = np.linalg.eigh((centred.T * variance) @ centred)
     kept = squares > 1e-13

@@ -97,8 +97,8 @@ def skato_p(scores: Floats, covariance: Covariance) -> float:
     b = (np.sqrt(1 - rho + rho * (ones @ ones))[:, None, None] - a) / (ones @ ones)
     cross = np.outer(with_sum, ones)
     matrices = a * a * core + a * b * (cross + cross.T) + b * b * sum_variance * np.outer(ones, ones)
-    spectra = np.linalg.eigvalsh(np.concatenate([matrices, rest[None]]))
-    *spectra, rest_weights = np.hstack([spectra, np.outer(np.append(1 - rho, 1), bulk)])
+    eigenvalues = np.linalg.eigvalsh(np.concatenate([matrices, rest[None]]))
+    *spectra, rest_weights = np.hstack([eigenvalues, np.outer(np.append(1 - rho, 1), bulk)])
     freedom = np.concatenate([np.ones(len(core)), multiplicity])
     observed = (1 - rho) * (scores @ scores) + rho * scores.sum() ** 2
     least = math.exp(min(log_tail(q, weights, freedom) for q, weights in zip(observed, spectra, strict=True)))
@@ -108,7 +108,7 @@ def skato_p(scores: Floats, covariance: Covariance) -> float:
     mean, deviation, df = _moments(parts, rho)
     critical = (chdtri(df, least) - df) / np.sqrt(2 * df) * deviation + mean
     slope = rho * sum_variance + (1 - rho) * (with_sum @ with_sum) / sum_variance
-    cross_variance = max(4 * (with_sum @ rest @ with_sum) / sum_variance, 0)
+    cross_variance = max(float(4 * (with_sum @ rest @ with_sum) / sum_variance), 0)
     p = _any_exceeds(critical / (1 - rho), slope / (1 - rho), rest_weights, freedom, cross_variance)
     return min(max(p, least), len(rho) * least, 1.0)
 
@@ -118,7 +118,7 @@ def _any_exceeds(limit: Floats, slope: Floats, weights: Floats, freedom: Floats,
 
     K is the weighted sum of chi-squares, stretched about its mean until it has `cross_variance` more variance.
     """
-    mean, variance = freedom @ weights, 2 * freedom @ weights**2
+    mean, variance = float(freedom @ weights), float(2 * freedom @ weights**2)
     shrink = math.sqrt(variance / (variance + cross_variance))
     limit, slope = (limit - mean) * shrink + mean, slope * shrink
     floor = max(mean - 7 * math.sqrt(variance), 0)  # K is all but surely above this

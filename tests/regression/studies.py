@@ -1,6 +1,9 @@
 """Small made-up studies, and slow dense fits that share no code with the package."""
 
+from pathlib import Path
+
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit
@@ -79,3 +82,13 @@ def skat_inputs(doses):
     """The dosage, missing and fill that `score_covariances` takes."""
     full, gaps = weighted_and_imputed(doses), np.isnan(doses)
     return sparse.csr_array(full * ~gaps), sparse.csr_array(gaps), (full * gaps).max(axis=1)
+
+
+def from_r(name):
+    return pd.read_csv(Path(__file__).parent / "from_r" / f"{name}.tsv", sep="\t")
+
+
+def trait_from_r(people, model, name="status"):
+    covariates = people[["age", "pc"]] if model in ("covariates", "both") else None
+    strata = people["site"].to_numpy() if model in ("strata", "both") else None
+    return make_trait(people[name], covariates, strata, binary=name == "status")
