@@ -68,6 +68,9 @@ class Backend(ABC):
         self._each_batch(score_batch, permutations, perms)
         return [out[..., :perms] for out in scores]
 
+    def to_host(self, array: Any) -> np.ndarray:
+        return array
+
     def run(self, work: Callable[[], T]) -> T:
         """Do some counting and scoring on this backend's device."""
         return work()

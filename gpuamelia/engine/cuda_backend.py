@@ -60,6 +60,9 @@ class CudaBackend(Backend):
                 cupy.get_default_memory_pool().free_all_blocks()
         raise RunError(f"GPU {self._device} has too little free memory. Free some, or use --device cpu.")
 
+    def to_host(self, array: Any) -> np.ndarray:
+        return cupy.asnumpy(array)
+
     def _spread(self, work: Callable[[int], None], batches: range) -> None:
         in_threads(work, batches, 1)
 

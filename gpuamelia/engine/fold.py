@@ -60,6 +60,11 @@ class Fold:
     def genes(self) -> int:
         return len(self.rows.first) - 1
 
+    @property
+    def scale(self) -> Floats:
+        """Genes x parts."""
+        return np.column_stack([part.scale for part in self.parts])
+
     @cached_property
     def shared(self) -> dict[str, Floats]:
         """The row constants that every part sees."""

@@ -112,5 +112,4 @@ def observed_scores(packed: Packed, labels: Floats) -> Floats:
 
 def tie_thresholds(fold: Fold, observed: Floats) -> Floats:
     """The score from which a permutation counts: a little below the observed one, so rounding can't split a tie."""
-    scale = np.column_stack([part.scale for part in fold.parts])
-    return observed - TIE_TOLERANCE * np.where(np.isinf(observed), 0, np.maximum(abs(observed), scale))
+    return observed - TIE_TOLERANCE * np.where(np.isinf(observed), 0, np.maximum(abs(observed), fold.scale))

@@ -41,6 +41,27 @@ class Packed(NamedTuple):
         """Genes and parts."""
         return len(self.arrays.base), len(self.program.scores.outputs)
 
+    def slice(self, start: int, stop: int) -> "Packed":
+        """The genes from start up to stop."""
+        arrays, tallies = self.arrays, self.program.tallies
+        first_single, first_row = arrays.first_single[start : stop + 1], arrays.first_row[start : stop + 1]
+        first_entry = arrays.first_entry[first_row[0] * tallies : first_row[-1] * tallies + 1]
+        singles, rows, entries = (slice(first[0], first[-1]) for first in (first_single, first_row, first_entry))
+        sliced = Arrays(
+            base=arrays.base[start:stop],
+            first_single=first_single - singles.start,
+            single_person=arrays.single_person[singles],
+            single_change=arrays.single_change[singles],
+            first_row=first_row - rows.start,
+            first_entry=first_entry - entries.start,
+            person=arrays.person[entries],
+            weight=arrays.weight[entries],
+            row_constants=arrays.row_constants[rows],
+            gene_constants=arrays.gene_constants[start:stop],
+            table=arrays.table,
+        )
+        return Packed(self.program, sliced)
+
 
 def pack(fold: Fold, *, singles: bool) -> Packed:
     """With `singles`, which needs labels of 0 and 1, rows of one person are worked out beforehand."""

@@ -37,13 +37,13 @@ def _genotype_rows(context: Context) -> Rows:
     sets, people = context.sets, context.sets.people
     # A genotype is known by the sum of a random 64-bit number for each (variant, dose) in it.
     rank = sets.variant_of_carrier - sets.first_variant[sets.set_of_variant][sets.variant_of_carrier]
-    marks = np.random.PCG64(0).random_raw(2 * (rank.max() + 1))
+    marks = np.random.PCG64(0).random_raw(2 * (rank.max(initial=0) + 1))
     genotype = np.zeros(len(people.person), np.uint64)
     np.add.at(genotype, people.of_carrier, marks[2 * rank + sets.carriers["dose"] - 1])
     order = np.lexsort((genotype, ragged.owners(people.first)))
-    opens_row = np.append(True, genotype[order][1:] != genotype[order][:-1])
-    opens_row[people.first[:-1]] = True
-    tally = Tally(np.append(np.flatnonzero(opens_row), len(order)), people.person[order], np.ones(len(order)))
+    opens_row = np.concatenate([[True], np.diff(genotype[order]) != 0, [True]])
+    opens_row[people.first] = True
+    tally = Tally(np.flatnonzero(opens_row), people.person[order], np.ones(len(order)))
     return Rows(ragged.starts(opens_row)[people.first], {"dose": tally}, {"centre": tally.of(context.expected)})
 
 

@@ -72,7 +72,7 @@ def variance_of_u(context: Context) -> Floats:
 
 
 def _burden(context: Context, weight: Floats) -> Definition:
-    sets, weight = context.sets, weight * context.sets.variants["weight"]
+    sets = context.sets
     scale = np.sqrt(sets.per_set(weight**2 * context.shared(variance_of_u)))
     part = Part(BURDEN, scale, {"weight": weight}, context.sides)
     return Definition(
@@ -80,14 +80,18 @@ def _burden(context: Context, weight: Floats) -> Definition:
     )
 
 
-def plain_burden(context: Context) -> Definition:
+def one_variant(context: Context) -> Definition:
     return _burden(context, np.ones(len(context.sets.variants)))
+
+
+def plain_burden(context: Context) -> Definition:
+    return _burden(context, context.sets.variants["weight"])
 
 
 def weighted_burden(context: Context) -> Definition:
     variants = context.sets.variants
     frequency = (variants["copies"].sum(1) + 1) / (variants["alleles"].sum(1) + 2)
-    return _burden(context, 1 / np.sqrt(frequency * (1 - frequency)))
+    return _burden(context, variants["weight"] / np.sqrt(frequency * (1 - frequency)))
 
 
 def variable_threshold(context: Context) -> Definition:

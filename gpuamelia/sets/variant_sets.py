@@ -9,22 +9,17 @@ import numpy as np
 from gpuamelia import ragged
 from gpuamelia.model import Flags, Floats, Ints
 
-# Sums over everyone at one variant, which the null holds as observed. The pairs are (controls, cases); a quantitative
-# trait has only controls. q is a call's quality, 0 if it is missing; r and v are a residual and its variance.
-TOTALS = [
-    ("called", "f8", 2),
-    ("alleles", "f8", 2),
-    ("copies", "f8", 2),
-    ("q", "f8", 2),
-    ("q_squared", "f8", 2),
-    ("missing_r", "f8"),
-    ("q_r", "f8"),
-    ("q_v", "f8"),
-    ("q_squared_v", "f8"),
-]
+# It starts with sums over everyone, which the null holds as observed. The pairs are (controls, cases); a quantitative
+# trait has only controls. q is a call's quality, and 0 if it is missing.
 VARIANT = np.dtype(
     [
-        *TOTALS,
+        ("called", "f8", 2),
+        ("alleles", "f8", 2),
+        ("copies", "f8", 2),
+        ("carriers", "f8", 2),
+        ("q", "f8", 2),
+        ("q_squared", "f8", 2),
+        ("missing_r", "f8"),  # the residuals of the people with no call
         ("site_quality", "f8"),
         ("weight", "f8"),
         ("maf", "f8"),  # the one that cut-offs apply to
@@ -96,6 +91,10 @@ class VariantSets:
         """Sums that follow `people`."""
         return np.bincount(self.people.of_carrier, of_carrier, len(self.people.person))
 
+    def over_people(self, of_person: np.ndarray) -> Floats:
+        """Each set's sum of something that follows `people`."""
+        return ragged.sums(self.people.first, of_person)
+
     def carries(self, variants: Flags) -> Flags:
         """Which of `people` carry any of these variants."""
         return self.per_person(variants[self.variant_of_carrier]) > 0
@@ -105,11 +104,28 @@ class VariantSets:
         first_carrier, carriers = ragged.take(self.first_carrier, variants)
         first_gap, gaps = ragged.take(self.first_gap, variants)
         return VariantSets(
-            first_variant, self.variants[variants], first_carrier, self.carriers[carriers], first_gap, self.gaps[gaps]
+            first_variant,
+            self.variants.take(variants),
+            first_carrier,
+            self.carriers.take(carriers),
+            first_gap,
+            self.gaps.take(gaps),
         )
 
     def take(self, sets: Ints) -> "VariantSets":
         return self if len(sets) == len(self) else self.regroup(*ragged.take(self.first_variant, sets))
+
+    def below(self, cutoff: float, *, reselected: bool) -> tuple[Ints, "VariantSets"]:
+        """The sets that have a variant under a stricter --maf, and those sets under it."""
+        if (self.variants["cutoff"] <= cutoff).all():
+            return np.arange(len(self)), self
+        variants = self.variants.copy()
+        variants["cutoff"] = np.minimum(variants["cutoff"], cutoff)
+        stricter = replace(self, variants=variants)
+        has_any = self.per_set(stricter.selected) > 0
+        kept = has_any[self.set_of_variant] & (stricter.selected | reselected)
+        sizes = self.per_set(kept)[has_any].astype(np.int64)
+        return np.flatnonzero(has_any), stricter.regroup(ragged.starts(sizes), np.flatnonzero(kept))
 
     def each_variant(self) -> "VariantSets":
         """A set for each variant."""

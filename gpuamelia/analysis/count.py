@@ -1,0 +1,89 @@
+"""Step two: run the shared permutations on a backend."""
+
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuamelia.analysis.plan import Job, Plan
+from gpuamelia.engine.backend import Backend
+from gpuamelia.engine.numpy_backend import TIE_TOLERANCE
+from gpuamelia.engine.permutations import Permutations
+from gpuamelia.model import Ints
+
+# The omnibus test ranks a gene's scores, so it holds them all; beyond this it relies on Bonferroni's bound.
+OMNIBUS_PERMS = 1_000_000
+
+
+class Counts(NamedTuple):
+    """Permutations at least as extreme as the observed labels."""
+
+    jobs: list[Ints]  # for each job, genes x parts
+    omnibus: Ints  # for each gene of gene_of_set, or empty
+    fewest: Ints  # likewise: the count of its best test, among the omnibus's permutations
+
+
+def gene_of_set(plan: Plan) -> Ints:
+    names = np.array(plan.genes, object)
+    return np.concatenate([[0], np.cumsum(names[1:] != names[:-1])])
+
+
+def count(plan: Plan, backend: Backend, permutations: Permutations, perms: int, omnibus: bool) -> Counts:
+    counts: dict[int, Ints] = {}
+    combined = fewest = np.zeros(0, np.int64)
+    if omnibus:
+        places = [place for place, job in enumerate(plan.jobs) if job.in_omnibus]
+        jobs = [plan.jobs[place] for place in places]
+        own, combined, fewest = _rank(plan, jobs, backend, permutations, min(perms, OMNIBUS_PERMS))
+        if perms <= OMNIBUS_PERMS:
+            counts.update(zip(places, own, strict=True))
+    if rest := {place: job for place, job in enumerate(plan.jobs) if place not in counts}:
+        folds, thresholds = [job.packed for job in rest.values()], [job.thresholds for job in rest.values()]
+        counts.update(zip(rest, backend.count(folds, thresholds, permutations, perms), strict=True))
+    return Counts([counts[place] for place in range(len(plan.jobs))], combined, fewest)
+
+
+def _rank(
+    plan: Plan, jobs: list[Job], backend: Backend, permutations: Permutations, perms: int
+) -> tuple[list[Ints], Ints, Ints]:
+    """Each job's counts, and the omnibus test's, from the scores of a few genes at a time."""
+    xp, gene = backend.xp, gene_of_set(plan)
+    counts: list[Ints] = [np.zeros(job.packed.shape, np.int64) for job in jobs]
+    combined, fewest = np.zeros(gene[-1] + 1, np.int64), np.full(gene[-1] + 1, perms)
+    bytes_a_gene = 8 * perms * sum(job.packed.shape[1] for job in jobs) * np.bincount(gene).max()
+    step = max(1, int(backend.score_bytes // max(bytes_a_gene, 1)))
+    for start, stop in pairwise([*range(0, len(combined), step), len(combined)]):
+        slices = [slice(*np.searchsorted(gene[job.sets], [start, stop])) for job in jobs]
+        present = [
+            (job, own, rows) for job, own, rows in zip(jobs, counts, slices, strict=True) if rows.start < rows.stop
+        ]
+        scores = backend.scores(
+            [job.packed.slice(rows.start, rows.stop) for job, _, rows in present], permutations, perms
+        )
+        for (job, own, rows), values in zip(present, scores, strict=True):
+            own[rows] = backend.to_host(xp.count_nonzero(values >= xp.asarray(job.thresholds[rows, :, None]), axis=2))
+            np.minimum.at(fewest, gene[job.sets[rows]], own[rows].min(1))
+        extreme = xp.zeros((stop - start, perms), bool)
+        for (job, _, rows), values in zip(present, scores, strict=True):
+            genes, masks = gene[job.sets[rows]], plan.masks[job.sets[rows]]
+            found = _as_extreme(xp, values, job.observed[rows], job.fold.scale[rows], fewest[genes])
+            for mask in np.unique(masks):  # a gene comes once a mask, so no index repeats
+                extreme[xp.asarray(genes[masks == mask] - start)] |= found[xp.asarray(np.flatnonzero(masks == mask))]
+        combined[start:stop] = backend.to_host(xp.count_nonzero(extreme, axis=1))
+    return counts, combined, fewest
+
+
+def _as_extreme(xp: Any, scores: Any, observed: np.ndarray, scale: np.ndarray, fewest: Ints) -> Any:
+    """Sets x permutations: whether some part's p, had these been the labels, is at most the gene's smallest.
+
+    That is so for a score above the (fewest + 2)th largest of all the scores, the observed one included.
+    """
+    perms, ascending, sets = scores.shape[2], xp.sort(scores, axis=2), xp.arange(len(scores))
+
+    def largest(rank: Ints) -> Any:
+        found = ascending[sets, :, xp.asarray(np.maximum(perms - 1 - rank, 0))]
+        return xp.where(xp.asarray(rank < perms)[:, None], found, -np.inf)
+
+    bar = xp.minimum(xp.maximum(xp.asarray(observed), largest(fewest + 1)), largest(fewest))
+    bar += TIE_TOLERANCE * xp.where(xp.isinf(bar), 0, xp.maximum(abs(bar), xp.asarray(scale)))
+    return (scores > bar[:, :, None]).any(axis=1)

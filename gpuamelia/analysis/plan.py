@@ -1,0 +1,130 @@
+"""Step one: turn variant sets into folds and their observed scores, and fit the regressions."""
+
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuamelia.analysis import guard
+from gpuamelia.analysis.findings import Findings, add_note, described
+from gpuamelia.analysis.regressions import regress
+from gpuamelia.engine.fold import Fold, Rows
+from gpuamelia.engine.numpy_backend import observed_scores, tie_thresholds
+from gpuamelia.engine.packing import Packed, pack
+from gpuamelia.engine.permutations import Permutations
+from gpuamelia.methods.definition import Context, Definition, reselected, reselecting
+from gpuamelia.methods.registry import CARRIED_COUNT, METHODS, Method, in_omnibus
+from gpuamelia.model import Floats, Ints
+from gpuamelia.sets.collector import Batch
+
+CHECK = "carried count"  # the trial that guards ariel-perm and collapsing-perm
+
+
+class Trial(NamedTuple):
+    """A permutation test, waiting for its counts."""
+
+    fold: int
+    part: int
+    findings: Findings  # for the job's sets, or their variants
+    guard_factor: Floats
+
+
+class Job(NamedTuple):
+    """A fold, ready to count."""
+
+    sets: Ints  # the batch's set behind each of the fold's genes
+    fold: Fold
+    packed: Packed
+    observed: Floats  # genes x parts
+    thresholds: Floats
+    in_omnibus: bool
+
+
+@dataclass
+class Plan:
+    zone: int
+    genes: list[str]  # of each set
+    masks: Ints
+    described: Findings
+    regressions: dict[str, Findings] = field(default_factory=dict)
+    # A regression's p isn't valid on variants chosen by one group's frequency, so it then comes from another test.
+    stand_ins: dict[str, str] = field(default_factory=dict)
+    trials: dict[str, Trial] = field(default_factory=dict)
+    jobs: list[Job] = field(default_factory=list)
+
+
+def make_plan(batch: Batch, context: Context, tests: tuple[str, ...], permutations: Permutations) -> Plan:
+    plan = Plan(batch.zone, batch.genes, batch.masks, context.shared(described))
+    permuted = {name: METHODS[name] for name in tests if METHODS[name].define}
+    for name in tests:
+        method = METHODS[name]
+        if method.predictor and not method.define:
+            plan.regressions[name] = regress(context, method.predictor)
+            if context.filters.maf_from != "all":
+                plan.stand_ins[name] = form = f"{name}-perm"
+                permuted[form] = METHODS[form]
+    if any(method.predictor for method in permuted.values()):
+        permuted[CHECK] = CARRIED_COUNT
+
+    # Tests that give the same rows share their tallies.
+    groups: dict[Rows, list[tuple[str, Definition]]] = {}
+    scopes: dict[Rows, tuple[Ints, Context]] = {}
+    narrowed: dict[float, tuple[Ints, Context]] = {}
+    for name, method in permuted.items():
+        sets, own = _scope(method, context, narrowed)
+        if len(sets) and method.define:
+            definition = method.define(own)
+            groups.setdefault(definition.rows, []).append((name, definition))
+            scopes[definition.rows] = sets, own
+    for rows, members in groups.items():
+        _add_job(plan, rows, members, *scopes[rows], permutations, members[0][0] in tests and in_omnibus(members[0][0]))
+    return plan
+
+
+def _scope(method: Method, context: Context, narrowed: dict[float, tuple[Ints, Context]]) -> tuple[Ints, Context]:
+    """What a test runs on, and the batch's set behind each of those sets."""
+    sets = context.sets
+    if method is CARRIED_COUNT:
+        uneven = guard.uneven_sets(context)
+        return uneven, context.with_sets(sets.take(uneven))
+    if method.each_variant:
+        return sets.set_of_variant, context.with_sets(sets.each_variant())
+    if method.cutoff not in narrowed:
+        places, rarer = sets.below(method.cutoff, reselected=context.filters.maf_from != "all")
+        narrowed[method.cutoff] = places, context.with_sets(rarer)
+    return narrowed[method.cutoff]
+
+
+def _add_job(
+    plan: Plan,
+    rows: Rows,
+    members: list[tuple[str, Definition]],
+    sets: Ints,
+    context: Context,
+    permutations: Permutations,
+    combined: bool,
+) -> None:
+    parts = tuple(definition.part for _, definition in members)
+    if context.filters.maf_from != "all":
+        rows = reselecting(context, rows)
+        parts = tuple(replace(part, statistic=reselected(part.statistic)) for part in parts)
+    fold = Fold(rows, parts)
+    packed = pack(fold, singles=context.null.binary)
+    observed = observed_scores(packed, permutations.observed)
+    for part, (name, definition) in enumerate(members):
+        findings = {column: values.copy() for column, values in context.shared(described).items()}
+        findings["statistic"] = observed[:, part] if definition.reported is None else definition.reported
+        if definition.p_asymptotic is not None:
+            findings["p_asymptotic"] = definition.p_asymptotic
+        method = METHODS.get(name, CARRIED_COUNT)
+        if method.blind_to_majority:
+            add_note(findings, _has_majority(context), "more than half of a group carries one variant")
+        by_check = method.predictor or method is CARRIED_COUNT
+        factor = np.ones(len(sets)) if by_check else context.shared(guard.likelihood_ratio)
+        plan.trials[name] = Trial(len(plan.jobs), part, findings, factor)
+    plan.jobs.append(Job(sets, fold, packed, observed, tie_thresholds(fold, observed), combined))
+
+
+def _has_majority(context: Context) -> np.ndarray:
+    variants = context.sets.variants
+    return context.sets.per_set((2 * variants["carriers"] > variants["called"]).any(1) & context.sets.selected) > 0

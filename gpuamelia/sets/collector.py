@@ -1,0 +1,187 @@
+"""Gathers one trait's variant sets from blocks of calls, and says what became of every allele."""
+
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from gpuamelia import ragged
+from gpuamelia.model import Flags, Floats, Ints, Membership
+from gpuamelia.options import FilterOptions
+from gpuamelia.sets.block import Block, Roster
+from gpuamelia.sets.filters import Mask, Status, call_status, minor_frequency, site_status
+from gpuamelia.sets.variant_sets import CARRIER, GAP, VARIANT, VariantSets
+from gpuamelia.sets.zones import AUTOSOME, PAR, X, Y
+
+
+class Needs(NamedTuple):
+    """What the tests want kept beyond the carriers."""
+
+    coverage: bool
+    gaps: Literal["none", "missing", "uncertain"]
+
+
+class Ledger(NamedTuple):
+    """What became of each entry of a Membership."""
+
+    variants: np.ndarray
+    flipped: Flags
+    z: Floats  # the variant's score over its standard error, roughly; NaN if it isn't used
+    status: Ints  # masks x entries
+
+
+class Batch(NamedTuple):
+    """Sets that share a null, in order of gene and then mask."""
+
+    zone: int
+    genes: list[str]
+    masks: Ints
+    sets: VariantSets
+
+
+class _Piece(NamedTuple):
+    """The variants that one block gives."""
+
+    gene: Ints
+    zone: Ints
+    in_mask: Flags  # masks x variants
+    sets: VariantSets  # a set for each variant, with people as places in the cohort
+
+
+class Collector:
+    def __init__(self, rosters: Mapping[int, Roster], masks: tuple[Mask, ...], filters: FilterOptions, needs: Needs):
+        """`rosters` has AUTOSOME, and X and Y if they can be analysed."""
+        self._rosters, self._masks, self._filters, self._needs = rosters, masks, filters, needs
+        self._genes: dict[str, int] = {}
+        self._pieces: list[_Piece] = []
+        self._lost: dict[tuple[int, int], Floats] = {}
+
+    def add(self, block: Block, members: Membership, zones: Ints) -> Ledger:
+        """`zones` follows the members."""
+        size = len(members.allele)
+        ledger = Ledger(
+            np.zeros(size, VARIANT),
+            np.zeros(size, bool),
+            np.full(size, np.nan),
+            np.empty((len(self._masks), size), np.int64),
+        )
+        gene = np.array([self._genes.setdefault(name, len(self._genes)) for name in members.name])
+        zones = np.where(zones == PAR, AUTOSOME, zones)
+        for zone in np.unique(zones).tolist():
+            entries = np.flatnonzero(zones == zone)
+            self._judge(block, members, entries, zone, ledger)
+            if zone in self._rosters:
+                self._keep(block, members.allele, gene, entries, zone, ledger)
+        return ledger
+
+    def _judge(self, block: Block, members: Membership, entries: Ints, zone: int, ledger: Ledger) -> None:
+        rows, row_of_entry = np.unique(members.allele[entries], return_inverse=True)
+        roster = self._rosters.get(zone, self._rosters[AUTOSOME])
+        variants, flipped = block.totals(rows, roster)
+        status = site_status(block.sites, rows, self._filters)
+        if zone in self._rosters:
+            status = np.where(status, status, call_status(variants, roster.sizes, self._filters))
+        else:
+            status = np.where(status, status, Status.NO_NULL_FOR_THIS_CHROMOSOME)
+        variants, status = variants.take(row_of_entry), status[row_of_entry]
+        variants["weight"] = members.weight[entries]
+        variants["maf"] = minor_frequency(variants, members.frequency[entries], self._filters)
+        status[(status == Status.USED) & np.isnan(variants["weight"])] = Status.NO_WEIGHT
+        for place, mask in enumerate(self._masks):
+            common = (status == Status.USED) & (variants["maf"] >= mask.cutoff)
+            inside = members.in_mask[mask.consequences, entries]
+            ledger.status[place, entries] = np.where(
+                inside, np.where(common, Status.TOO_COMMON, status), Status.NOT_IN_MASK
+            )
+        ledger.variants[entries], ledger.flipped[entries] = variants, flipped[row_of_entry]
+
+    def _keep(self, block: Block, alleles: Ints, gene: Ints, entries: Ints, zone: int, ledger: Ledger) -> None:
+        roster, used = self._rosters[zone], ledger.status[:, entries] == Status.USED
+        in_mask = used | (ledger.status[:, entries] == Status.TOO_COMMON) & (self._filters.maf_from != "all")
+        kept = in_mask.any(0)
+        entries, used, in_mask = entries[kept], used[:, kept], in_mask[:, kept]
+        rows, variants = alleles[entries].astype(np.int64), ledger.variants.take(entries)
+        carriers = block.carriers(rows, roster, ledger.flipped[entries], int(variants["carriers"].sum()))
+        gaps = np.zeros(len(rows) + 1, np.int64), np.zeros(0, GAP)
+        if self._needs.gaps != "none":
+            gaps = block.gaps(rows, roster, self._needs.gaps == "uncertain")
+        sets = VariantSets(np.arange(len(rows) + 1), variants, *carriers, *gaps)
+        self._pieces.append(_Piece(gene[entries], np.full(len(rows), zone), in_mask, sets))
+
+        person, dose = sets.carriers["person"], sets.carriers["dose"]
+        mean = sets.per_variant(dose) / variants["called"].sum(1)
+        score = sets.per_variant(dose * roster.columns[2, person]) + mean * variants["missing_r"]
+        ledger.z[entries] = score / np.sqrt(np.maximum(sets.per_variant(dose**2 * roster.columns[3, person]), 1e-300))
+
+        if self._needs.coverage:
+            for mask, chosen in enumerate(used):
+                for one in np.unique(gene[entries[chosen]]).tolist():
+                    if (one, mask) not in self._lost:
+                        self._lost[one, mask] = np.zeros((2, len(roster.group)))
+                    block.add_losses(rows[chosen & (gene[entries] == one)], self._lost[one, mask])
+
+    def batches(self, skip: frozenset[str] = frozenset()) -> list[Batch]:
+        """The sets that have a variant to test, but for the genes to skip."""
+        if not self._pieces:
+            return []
+        names = list(self._genes)
+        gene, zone, in_mask = (np.concatenate([piece[k] for piece in self._pieces], axis=-1) for k in range(3))
+        pool = _joined([piece.sets for piece in self._pieces])
+        in_mask &= np.array([name not in skip for name in names])[gene]
+        # A gene is analysed on males alone if all of it is on Y, and with sex as a stratum if any is on X or Y.
+        on = [np.bincount(gene, zone == one, len(names)) > 0 for one in (AUTOSOME, X, Y)]
+        zone_of_gene = np.where(on[X] | on[Y] & on[AUTOSOME], X, np.where(on[Y], Y, AUTOSOME))
+
+        mask, variant = np.nonzero(in_mask)
+        key = gene[variant] * len(self._masks) + mask
+        cutoff = np.array([one.cutoff for one in self._masks])[mask]
+        has_any = np.bincount(key, pool.variants["maf"][variant] < cutoff) > 0
+        order = np.lexsort((pool.variants["copies"].sum(1)[variant], key))
+        order = order[has_any[key[order]]]
+        batches = []
+        for one in np.unique(zone_of_gene[gene[variant[order]]]).tolist():
+            chosen = order[zone_of_gene[gene[variant[order]]] == one]
+            keys, sizes = np.unique(key[chosen], return_counts=True)
+            genes, masks = np.divmod(keys, len(self._masks))
+            sets = pool.regroup(ragged.starts(sizes), variant[chosen])
+            sets.variants["cutoff"] = cutoff[chosen]
+            if self._needs.coverage:
+                self._fill_coverage(sets, genes, masks)
+            batches.append(Batch(one, [names[k] for k in genes], masks, _renumbered(sets, self._rosters[one].place)))
+        return batches
+
+    def _fill_coverage(self, sets: VariantSets, genes: Ints, masks: Ints) -> None:
+        bounds, carriers = sets.first_carrier[sets.first_variant], sets.carriers
+        people = np.split(carriers["person"], bounds[1:-1])
+        keys = zip(genes.tolist(), masks.tolist(), strict=True)
+        lost = np.hstack([self._lost[key][:, own] for key, own in zip(keys, people, strict=True)])
+        carriers["coverage"] = (
+            np.repeat(sets.per_set(sets.selected * sets.variants["site_quality"]), np.diff(bounds)) - lost[0]
+        )
+        carriers["called"] = np.repeat(sets.per_set(sets.selected), np.diff(bounds)) - lost[1]
+
+
+def _joined(pieces: list[VariantSets]) -> VariantSets:
+    def ends_to_end(firsts: list[Ints]) -> Ints:
+        return ragged.starts(np.concatenate([np.diff(first) for first in firsts]))
+
+    return VariantSets(
+        ends_to_end([piece.first_variant for piece in pieces]),
+        np.concatenate([piece.variants for piece in pieces], dtype=VARIANT),
+        ends_to_end([piece.first_carrier for piece in pieces]),
+        np.concatenate([piece.carriers for piece in pieces], dtype=CARRIER),
+        ends_to_end([piece.first_gap for piece in pieces]),
+        np.concatenate([piece.gaps for piece in pieces], dtype=GAP),
+    )
+
+
+def _renumbered(sets: VariantSets, place: Ints) -> VariantSets:
+    """With people as places in the null. Only a set that mixes X with autosomes can hold others: those of unknown sex."""
+
+    def inside(first: Ints, entries: np.ndarray) -> tuple[Ints, np.ndarray]:
+        entries["person"] = place[entries["person"]]
+        keep = entries["person"] >= 0
+        return (first, entries) if keep.all() else (ragged.starts(keep)[first], entries.compress(keep))
+
+    carriers, gaps = inside(sets.first_carrier, sets.carriers), inside(sets.first_gap, sets.gaps)
+    return VariantSets(sets.first_variant, sets.variants, *carriers, *gaps)
