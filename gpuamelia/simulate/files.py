@@ -1,0 +1,115 @@
+"""Writes a simulated study: its genotypes, phenotypes, genes and truth."""
+
+import struct
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+import deflate
+import numpy as np
+
+from gpuamelia.errors import OptionError, RunError
+from gpuamelia.model import HET, HOM_ALT
+from gpuamelia.simulate.genes import Gene, frequencies
+
+VCF, PHENO, GENES, TRUTH = STUDY_FILES = ("cohort.vcf.gz", "pheno.tsv", "genes.bed", "truth.tsv")
+AUTOSOMES = 22
+GENE_SPACING = 20_000
+VARIANT_SPACING = 50
+_BLOCK_BYTES = 65280
+_HEADER = """\
+##fileformat=VCFv4.2
+##source=gpuamelia simulate
+##FILTER=<ID=PASS,Description="All filters passed">
+##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">
+"""
+_GQ_HEADER = '##FORMAT=<ID=GQ,Number=1,Type=Integer,Description="Genotype quality">\n'
+
+
+@contextmanager
+def whole_or_nothing(folder: Path, names: Sequence[str], *, force: bool) -> Iterator[Path]:
+    """A scratch folder. The named files move from it into `folder` once all are written."""
+    if not force and (taken := [name for name in names if (folder / name).exists()]):
+        raise OptionError(f"{folder} already has {taken[0]}. Choose another --out, or replace it with --force.")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=folder) as scratch:
+            yield Path(scratch)
+            # Old files go first, so that an interruption never leaves a mixture of two runs.
+            for name in names:
+                (folder / name).unlink(missing_ok=True)
+            for name in names:
+                Path(scratch, name).replace(folder / name)
+    except OSError as error:
+        raise RunError(f"Can't write in {folder}: {error.strerror}. Choose another --out.") from None
+
+
+def write_study(
+    folder: Path,
+    names: Sequence[str],
+    genes: Iterable[Gene],
+    phenotypes: Mapping[str, Sequence[object]],
+    *,
+    call_quality: bool = True,
+    force: bool = False,
+) -> None:
+    """`genes` follows `names`, and is consumed one at a time. Without `call_quality`, calls have no GQ."""
+    people = len(next(iter(phenotypes.values())))
+    samples = [f"S{person + 1:0{len(str(people))}d}" for person in range(people)]
+    contigs = "".join(f"##contig=<ID=chr{number + 1}>\n" for number in range(AUTOSOMES))
+    columns = "\t".join(["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT", *samples])
+    with (
+        whole_or_nothing(folder, STUDY_FILES, force=force) as scratch,
+        (scratch / VCF).open("wb") as vcf,
+        (scratch / GENES).open("w") as bed,
+        (scratch / TRUTH).open("w") as truth,
+        (scratch / PHENO).open("w") as pheno,
+    ):
+        rows = [("IID", *phenotypes), *zip(samples, *phenotypes.values(), strict=True)]
+        pheno.writelines("\t".join(map(str, row)) + "\n" for row in rows)
+        vcf.writelines(_bgzf(f"{_HEADER}{_GQ_HEADER * call_quality}{contigs}{columns}\n".encode()))
+        truth.write("gene\tchrom\tpos\tmaf\teffect\n")
+        a_contig = -(-len(names) // AUTOSOMES)
+        for number, (name, gene) in enumerate(zip(names, genes, strict=True)):
+            chrom, start = f"chr{number // a_contig + 1}", GENE_SPACING * (number % a_contig + 1)
+            positions = start + VARIANT_SPACING * np.arange(1, len(gene.codes) + 1)
+            bed.write(f"{chrom}\t{start}\t{positions[-1]}\t{name}\n")
+            vcf.writelines(_bgzf(b"".join(_records(chrom, positions, gene, call_quality))))
+            causal = np.flatnonzero(gene.effect)
+            for pos, maf, effect in zip(
+                positions[causal], frequencies(gene.codes[causal]), gene.effect[causal], strict=True
+            ):
+                truth.write(f"{name}\t{chrom}\t{pos}\t{maf:.6g}\t{effect:.6g}\n")
+        vcf.write(_block(b""))
+
+
+@cache
+def _call_texts(call_quality: bool) -> np.ndarray:
+    """Each call's text, padded with NUL, at 100 x its code + its GQ."""
+    calls = [f"\t{gt}:{gq}" if call_quality else f"\t{gt}" for gt in ("0/0", "0/1", "1/1") for gq in range(100)]
+    return np.array(calls + ["\t./."] * 100, "S8").view(np.uint64)
+
+
+def _records(chrom: str, positions: np.ndarray, gene: Gene, call_quality: bool) -> Iterator[bytes]:
+    phred = np.full_like(gene.codes, 99) if gene.call_phred is None else gene.call_phred
+    qual = gene.site_phred
+    if qual is None:
+        qual = (phred * ((gene.codes == HET) | (gene.codes == HOM_ALT))).sum(axis=1)
+    texts, fields = _call_texts(call_quality), "GT:GQ" if call_quality else "GT"
+    for pos, site, calls in zip(positions, qual, gene.codes * np.uint16(100) + phred, strict=True):
+        yield f"{chrom}\t{pos}\t.\tC\tT\t{site:g}\tPASS\t.\t{fields}".encode()
+        yield texts.take(calls).tobytes().translate(None, b"\0")
+        yield b"\n"
+
+
+def _bgzf(text: bytes) -> Iterator[bytes]:
+    return (_block(text[start : start + _BLOCK_BYTES]) for start in range(0, len(text), _BLOCK_BYTES))
+
+
+def _block(text: bytes) -> bytes:
+    # Readers know the end of a file by an empty block with exactly this body.
+    body = deflate.deflate_compress(text, 1) if text else b"\3\0"
+    head = struct.pack("<4BI2BH2sHH", 31, 139, 8, 4, 0, 0, 255, 6, b"BC", 2, len(body) + 25)
+    return head + body + struct.pack("<2I", deflate.crc32(text), len(text))
