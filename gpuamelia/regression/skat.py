@@ -15,7 +15,8 @@ from scipy.special import chdtri
 
 from gpuamelia.model import Floats
 from gpuamelia.regression.chisquares import SMALLEST_P, log_tail
-from gpuamelia.regression.covariance import Condensed, Covariance, score_covariances
+from gpuamelia.regression.condensed import Condensed
+from gpuamelia.regression.covariance import Covariance, score_covariances
 from gpuamelia.regression.projection import EXPLAINED
 
 __all__ = ["RHO", "score_covariances", "skat_p", "skato_moments", "skato_p"]

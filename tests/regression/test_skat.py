@@ -8,7 +8,7 @@ from scipy import sparse, stats
 
 from gpuamelia.regression import covariance as covariance_module
 from gpuamelia.regression import projection
-from gpuamelia.regression.covariance import Condensed
+from gpuamelia.regression.condensed import Condensed
 from gpuamelia.regression.null import fit_null
 from gpuamelia.regression.skat import RHO, score_covariances, skat_p, skato_moments, skato_p
 from tests.regression.studies import (
@@ -149,6 +149,16 @@ def test_a_condensed_covariance_gives_nearly_the_same_p(monkeypatch, people):
     for changed in scores, 1.4 * scores, 2 * scores:
         assert_allclose(skat_p(changed, condensed), skat_p(changed, dense), rtol=2e-2)
     assert_allclose(skato_p(scores + 3, condensed), skato_p(scores + 3, dense), rtol=2e-2)
+
+
+def test_the_share_of_many_missing_calls_is_estimated_closely(monkeypatch):
+    rng = np.random.default_rng(7)
+    null, doses = fit_null(random_trait(rng, 1000, 2)), random_genotypes(rng, 1000, 1200, 0.1)
+    full = weighted_and_imputed(doses) * np.sqrt(null.variance)
+    axes = np.linalg.qr(null.design * np.sqrt(null.variance)[:, None]).Q
+    dense = full @ full.T - full @ axes @ (full @ axes).T
+    monkeypatch.setattr("gpuamelia.regression.condensed.MAX_PAIRS", 0)
+    assert_allclose(skato_moments(one_gene(null, doses)[1])[:2], skato_moments(dense)[:2], rtol=5e-3)
 
 
 def test_a_gene_of_twenty_thousand_singletons():
