@@ -1,11 +1,13 @@
 """The case-control design of Asimit et al. 2012."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from numpy.random import Generator
 
 from gpuamelia.model import MISSING, Floats, Ints
+from gpuamelia.options import FilterOptions, Quality
 from gpuamelia.simulate.genes import Codes, Gene, log_uniform, population
 from gpuamelia.simulate.quality import called, two_humps
 
@@ -21,24 +23,37 @@ MIN_QUALITY = {"causal-q10": 0.0, "q10": 10.0, "q1": 1.0}
 class Asimit:
     """One cell of the design's grid."""
 
-    cases: int  # and as many controls
-    quality: str
+    cases: int
+    controls: int
+    quality: Quality
     scenario: str
     direction: str
     odds_ratio: float
 
+    binary: ClassVar[bool] = True
+
+    @property
+    def people(self) -> int:
+        return self.cases + self.controls
+
+    @property
+    def filters(self) -> FilterOptions:
+        # The design has no limit on missing calls, which its quality filters would otherwise reach.
+        return FilterOptions(quality=self.quality, min_quality=MIN_QUALITY.get(self.scenario, 0.0), max_missing=1.0)
+
     @property
     def status(self) -> Floats:
-        return np.repeat([1.0, 0.0], self.cases)
+        return np.repeat([1.0, 0.0], [self.cases, self.controls])
 
-    def draw(self, rng: Generator, pool: Codes, maf: Floats) -> Gene:
-        """A study of the pool's gene, with its cases first."""
-        effect = effects(rng, causal_variants(rng, maf), len(maf), self.odds_ratio, mixed=self.direction == "mixed")
+    def replicate(self, rng: Generator, pool: Codes, maf: Floats) -> tuple[Gene, Floats]:
+        """A study of the pool's gene, and its people's status: cases first."""
+        effect = effects(rng, causal := causal_variants(rng, maf), len(maf), self.odds_ratio, self.direction == "mixed")
         gene = sample(rng, pool, effect, self.status)
-        if self.quality == "none":
-            return gene
-        spared = effect != 0 if self.scenario == "causal-q10" else None
-        return called(rng, gene, two_humps(POOR_SHARE[self.quality]), per_site=self.quality == "site", spared=spared)
+        if self.quality != "none":
+            spared = causal if self.scenario == "causal-q10" else None
+            quantiles = two_humps(POOR_SHARE[self.quality])
+            gene = called(rng, gene, quantiles, per_site=self.quality == "site", spared=spared)
+        return gene, self.status
 
 
 def region(rng: Generator, people: int) -> Codes:
@@ -53,7 +68,7 @@ def causal_variants(rng: Generator, maf: Floats) -> Ints:
     return candidates[np.cumsum(maf[candidates]) <= TOTAL_CAUSAL_MAF]
 
 
-def effects(rng: Generator, causal: Ints, variants: int, odds_ratio: float, *, mixed: bool) -> Floats:
+def effects(rng: Generator, causal: Ints, variants: int, odds_ratio: float, mixed: bool) -> Floats:
     effect = np.zeros(variants)
     effect[causal] = np.log(odds_ratio)
     if mixed:

@@ -16,13 +16,13 @@ CASES = CONTROLS = 1000
 POPULATION = 4000
 # Name: the number of causal variants, their odds ratio, and whether half of them have its inverse.
 PLANTED = {
-    "RISK_STRONG": (12, 3.4, False),
-    "RISK_MODEST": (12, 2.3, False),
-    "PROTECTIVE": (12, 1 / 4, False),
-    "MIXED_STRONG": (12, 4.5, True),
-    "MIXED_MODEST": (12, 3.2, True),
+    "RISK_STRONG": (12, 2.6, False),
+    "RISK_MODEST": (12, 1.9, False),
+    "PROTECTIVE": (12, 1 / 4.5, False),
+    "MIXED_STRONG": (12, 3.4, True),
+    "MIXED_MODEST": (12, 2.7, True),
 }
-_GQ = np.interp(np.linspace(0, 1, QUANTILES), [0, 0.01, 0.05, 0.3], [2, 15, 30, 99])
+_GQ = np.interp(np.linspace(0, 1, QUANTILES), [0, 0.01, 0.05, 0.3], [2, 15, 30, 99]).round()
 
 
 def write_demo(folder: Path, seed: int = 1) -> None:

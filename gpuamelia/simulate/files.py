@@ -12,7 +12,7 @@ import numpy as np
 
 from gpuamelia.errors import OptionError, RunError
 from gpuamelia.model import HET, HOM_ALT
-from gpuamelia.simulate.genes import Gene, frequencies
+from gpuamelia.simulate.genes import PHREDS, Gene, frequencies
 
 VCF, PHENO, GENES, TRUTH = STUDY_FILES = ("cohort.vcf.gz", "pheno.tsv", "genes.bed", "truth.tsv")
 AUTOSOMES = 22
@@ -25,7 +25,6 @@ _HEADER = """\
 ##FILTER=<ID=PASS,Description="All filters passed">
 ##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">
 """
-_GQ_HEADER = '##FORMAT=<ID=GQ,Number=1,Type=Integer,Description="Genotype quality">\n'
 
 
 @contextmanager
@@ -52,14 +51,15 @@ def write_study(
     genes: Iterable[Gene],
     phenotypes: Mapping[str, Sequence[object]],
     *,
-    call_quality: bool = True,
+    gq_type: str | None = "Integer",
     force: bool = False,
 ) -> None:
-    """`genes` follows `names`, and is consumed one at a time. Without `call_quality`, calls have no GQ."""
+    """`genes` follows `names`, and is consumed one at a time. Without `gq_type`, calls have no GQ."""
     people = len(next(iter(phenotypes.values())))
     samples = [f"S{person + 1:0{len(str(people))}d}" for person in range(people)]
     contigs = "".join(f"##contig=<ID=chr{number + 1}>\n" for number in range(AUTOSOMES))
     columns = "\t".join(["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT", *samples])
+    gq = f'##FORMAT=<ID=GQ,Number=1,Type={gq_type},Description="Genotype quality">\n' if gq_type else ""
     with (
         whole_or_nothing(folder, STUDY_FILES, force=force) as scratch,
         (scratch / VCF).open("wb") as vcf,
@@ -69,14 +69,14 @@ def write_study(
     ):
         rows = [("IID", *phenotypes), *zip(samples, *phenotypes.values(), strict=True)]
         pheno.writelines("\t".join(map(str, row)) + "\n" for row in rows)
-        vcf.writelines(_bgzf(f"{_HEADER}{_GQ_HEADER * call_quality}{contigs}{columns}\n".encode()))
+        vcf.writelines(_bgzf(f"{_HEADER}{gq}{contigs}{columns}\n".encode()))
         truth.write("gene\tchrom\tpos\tmaf\teffect\n")
         a_contig = -(-len(names) // AUTOSOMES)
         for number, (name, gene) in enumerate(zip(names, genes, strict=True)):
             chrom, start = f"chr{number // a_contig + 1}", GENE_SPACING * (number % a_contig + 1)
             positions = start + VARIANT_SPACING * np.arange(1, len(gene.codes) + 1)
             bed.write(f"{chrom}\t{start}\t{positions[-1]}\t{name}\n")
-            vcf.writelines(_bgzf(b"".join(_records(chrom, positions, gene, call_quality))))
+            vcf.writelines(_bgzf(b"".join(_records(chrom, positions, gene, bool(gq_type)))))
             causal = np.flatnonzero(gene.effect)
             for pos, maf, effect in zip(
                 positions[causal], frequencies(gene.codes[causal]), gene.effect[causal], strict=True
@@ -87,18 +87,19 @@ def write_study(
 
 @cache
 def _call_texts(call_quality: bool) -> np.ndarray:
-    """Each call's text, padded with NUL, at 100 x its code + its GQ."""
-    calls = [f"\t{gt}:{gq}" if call_quality else f"\t{gt}" for gt in ("0/0", "0/1", "1/1") for gq in range(100)]
-    return np.array(calls + ["\t./."] * 100, "S8").view(np.uint64)
+    """Each call's text, padded with NUL, by its code and then its grade."""
+    calls = [f"\t{gt}:{gq:g}" if call_quality else f"\t{gt}" for gt in ("0/0", "0/1", "1/1") for gq in PHREDS]
+    return np.array(calls + ["\t./."] * len(PHREDS), "S8").view(np.uint64)
 
 
 def _records(chrom: str, positions: np.ndarray, gene: Gene, call_quality: bool) -> Iterator[bytes]:
-    phred = np.full_like(gene.codes, 99) if gene.call_phred is None else gene.call_phred
-    qual = gene.site_phred
+    grades = np.full_like(gene.codes, len(PHREDS) - 1) if gene.call_grade is None else gene.call_grade
+    qual: np.ndarray | None = gene.site_phred
     if qual is None:
-        qual = (phred * ((gene.codes == HET) | (gene.codes == HOM_ALT))).sum(axis=1)
+        variant, person = np.nonzero((gene.codes == HET) | (gene.codes == HOM_ALT))
+        qual = np.bincount(variant, PHREDS[grades[variant, person]], len(grades))
     texts, fields = _call_texts(call_quality), "GT:GQ" if call_quality else "GT"
-    for pos, site, calls in zip(positions, qual, gene.codes * np.uint16(100) + phred, strict=True):
+    for pos, site, calls in zip(positions, qual, gene.codes * np.uint16(len(PHREDS)) + grades, strict=True):
         yield f"{chrom}\t{pos}\t.\tC\tT\t{site:g}\tPASS\t.\t{fields}".encode()
         yield texts.take(calls).tobytes().translate(None, b"\0")
         yield b"\n"

@@ -12,6 +12,8 @@ Codes = NDArray[np.uint8]  # variants x people: copies of the minor allele, or M
 
 VARIANTS_A_BLOCK = 30
 SINGLETON_SHARE = 0.55
+# The scores that a call can have. Whole numbers would make every quality under 0.1 a 0, and so a missing call.
+PHREDS: Floats = np.concatenate([np.arange(100) / 10, np.arange(10.0, 100)])
 
 
 @dataclass(frozen=True)
@@ -20,8 +22,16 @@ class Gene:
 
     codes: Codes
     effect: Floats  # of each variant, as a log odds ratio or a shift of the trait; 0 unless it is causal
-    call_phred: Codes | None = None
+    call_grade: Codes | None = None  # places in PHREDS
     site_phred: Floats | None = None
+
+    def variant(self, place: int) -> "Gene":
+        """A gene of this variant alone."""
+        own = slice(place, place + 1)
+        by_call = None if self.call_grade is None else self.call_grade[own]
+        return Gene(
+            self.codes[own], self.effect[own], by_call, None if self.site_phred is None else self.site_phred[own]
+        )
 
 
 def frequencies(codes: Codes) -> Floats:

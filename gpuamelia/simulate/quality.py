@@ -3,22 +3,22 @@
 import numpy as np
 from numpy.random import Generator
 
-from gpuamelia.model import MISSING, Flags, Floats, phred_to_quality
-from gpuamelia.simulate.genes import Codes, Gene, frequencies
+from gpuamelia.model import MISSING, Floats, Ints, phred_to_quality
+from gpuamelia.simulate.genes import PHREDS, Codes, Gene, frequencies
 
 QUANTILES = 1024
 WELL_CALLED = 10  # Q10 is a quality of 0.9
-_CHANCE_RIGHT = phred_to_quality(np.arange(100.0)).astype(np.float32)
+_CHANCE_RIGHT = phred_to_quality(PHREDS).astype(np.float32)
 
 
 def two_humps(poor: float) -> Floats:
-    """Quantiles of Phred scores: a share `poor` has a quality under 0.1, half as many up to 0.9, the rest Q10 to Q60."""
+    """Quantiles of Phred scores. A share `poor` has a quality under 0.1, and half as many have 0.1 to 0.9."""
     place = (np.arange(QUANTILES) + 0.5) / QUANTILES
     low = -10 * np.log10(1 - np.interp(place, [0, poor, 1.5 * poor], [0, 0.1, 0.9]))
     return np.where(place < 1.5 * poor, low, np.interp(place, [1.5 * poor, 1], [WELL_CALLED, 60]))
 
 
-def called(rng: Generator, gene: Gene, quantiles: Floats, *, per_site: bool, spared: Flags | None = None) -> Gene:
+def called(rng: Generator, gene: Gene, quantiles: Floats, *, per_site: bool, spared: Ints | None = None) -> Gene:
     """The gene after genotype calling. Variants that are `spared` draw only scores of Q10 and above.
 
     A call of quality q is kept with probability q. Otherwise it is drawn afresh at the variant's frequency,
@@ -33,8 +33,9 @@ def called(rng: Generator, gene: Gene, quantiles: Floats, *, per_site: bool, spa
         site_phred = quantiles.round(2)[places[:, 0]]
         codes = _miscalled(rng, gene.codes, phred_to_quality(site_phred).astype(np.float32)[:, None])
         return Gene(codes, gene.effect, site_phred=site_phred)
-    call_phred = np.rint(quantiles).astype(np.uint8).take(places)
-    return Gene(_miscalled(rng, gene.codes, _CHANCE_RIGHT.take(call_phred)), gene.effect, call_phred=call_phred)
+    grades = np.searchsorted(PHREDS, quantiles, "right").clip(2) - 1
+    call_grade = grades.astype(np.uint8).take(places)
+    return Gene(_miscalled(rng, gene.codes, _CHANCE_RIGHT.take(call_grade)), gene.effect, call_grade=call_grade)
 
 
 def _miscalled(rng: Generator, truth: Codes, chance_right: np.ndarray) -> Codes:

@@ -1,0 +1,136 @@
+"""`gpuamelia power`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, get_args
+
+import typer
+
+from gpuamelia.cli.simulate import (
+    ASIMIT,
+    ASIMIT_SCENARIOS,
+    DESIGN,
+    LADOUCEUR,
+    LADOUCEUR_SCENARIOS,
+    RUN,
+    Design,
+    Force,
+    Seed,
+    option,
+    progress_bar,
+)
+from gpuamelia.errors import OptionError
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+GENES, TESTS = "Your own genes", "Tests"
+TABLE, PNG, PDF = FILES = ("power.tsv", "power.png", "power.pdf")
+_MOST_LINES = 30
+
+
+def power(
+    design: Design = "asimit",
+    direction: Annotated[str | None, option(DESIGN, "one, mixed (half the effects reversed).", "LIST", "both")] = None,
+    scenario: Annotated[
+        str | None,
+        option(DESIGN, f"Asimit: {ASIMIT_SCENARIOS}. Ladouceur: {LADOUCEUR_SCENARIOS}.", "LIST", "all; rare"),
+    ] = None,
+    replicates: Annotated[int, option(DESIGN, "Studies for each cell of the grid.", "N", min=1, max=1_000_000)] = 250,
+    cases: Annotated[str | None, option(ASIMIT, "Numbers of cases.", "LIST", "500,1000")] = None,
+    controls_per_case: Annotated[str | None, option(ASIMIT, "Controls for each case.", "LIST", "1")] = None,
+    odds_ratio: Annotated[str | None, option(ASIMIT, "For each causal allele.", "LIST", "1,1.5,2,2.5,3,4")] = None,
+    quality: Annotated[str | None, option(ASIMIT, "genotype (per call), site, none.", "LIST", "genotype,site")] = None,
+    people: Annotated[str | None, option(LADOUCEUR, "Numbers of people.", "LIST", "1998")] = None,
+    trait: Annotated[
+        str | None, option(LADOUCEUR, "continuous, extremes (the outer quarters).", "LIST", "both")
+    ] = None,
+    causal_share: Annotated[
+        str | None, option(LADOUCEUR, "Causal shares of the rare variants.", "LIST", "0.1,0.15,0.2,0.3")
+    ] = None,
+    effect: Annotated[
+        str | None, option(LADOUCEUR, "Shifts of a carrier's trait, in SD.", "LIST", "0.5,0.75,1,1.25,1.5,2,2.5")
+    ] = None,
+    vcf: Annotated[list[Path] | None, option(GENES, "VCF or BCF. Repeatable.", "FILE", "simulated genes")] = None,
+    bfile: Annotated[list[Path] | None, option(GENES, "PLINK 1 files. Repeatable.", "PREFIX")] = None,
+    pfile: Annotated[list[Path] | None, option(GENES, "PLINK 2 files. Repeatable.", "PREFIX")] = None,
+    genes: Annotated[Path | None, option(GENES, "A gene or group file.", "FILE", "the VCF's CSQ or ANN")] = None,
+    genes_format: Annotated[str, option(GENES, "The format of --genes.", "NAME")] = "auto",
+    window: Annotated[int | None, option(GENES, "Windows of this length, instead of genes.", "BP", min=1)] = None,
+    gene: Annotated[list[str] | None, option(GENES, "Only these genes.", "LIST")] = None,
+    region: Annotated[list[str] | None, option(GENES, "Only this region. Repeatable.", "CHR:FROM-TO")] = None,
+    mask: Annotated[str | None, option(GENES, "Only variants in this mask.", "MASK")] = None,
+    tests: Annotated[list[str] | None, option(TESTS, "Test names, or all.", "LIST", "the paper's")] = None,
+    alternative: Annotated[str, option(TESTS, "two-sided, greater or less.", "WORD")] = "two-sided",
+    maf: Annotated[float, option(TESTS, "Test variants with MAF below this.", "X")] = 0.05,
+    level: Annotated[float, option(TESTS, "The significance level.", "X")] = 0.05,
+    perms: Annotated[int | None, option(TESTS, "Permutations for each study.", "N", "50 / level", min=1)] = None,
+    out: Annotated[Path, option(RUN, "The folder for the table and plot.", "DIR")] = Path("gpuamelia-power"),
+    seed: Seed = 1,
+    device: Annotated[str, option(RUN, "auto, gpu, cpu or numpy.", "WORD")] = "auto",
+    threads: Annotated[int | None, option(RUN, "Cores to use.", "N", "all that are allowed", min=1)] = None,
+    force: Force = False,
+) -> None:
+    """Estimate each test's power, on simulated genes or your own. A LIST has commas; every combination is run."""
+    from gpuamelia.options import Alternative, Device, GenotypeOptions, SetOptions
+    from gpuamelia.simulate.files import whole_or_nothing
+    from gpuamelia.simulate.grid import read_axes
+    from gpuamelia.simulate.power import PowerOptions, estimate_power
+
+    given = {"direction": direction, "scenario": scenario, "quality": quality, "odds_ratio": odds_ratio}
+    given |= {"cases": cases, "controls_per_case": controls_per_case}
+    given |= {"people": people, "trait": trait, "causal_share": causal_share, "effect": effect}
+    options = PowerOptions(
+        design=design.lower(),
+        axes=read_axes(design.lower(), given),
+        genotypes=GenotypeOptions(vcf=tuple(vcf or ()), bfile=tuple(bfile or ()), pfile=tuple(pfile or ())),
+        sets=SetOptions(
+            genes=genes,
+            genes_format=genes_format,
+            window=window,
+            gene=_items(gene),
+            region=tuple(region or ()),
+            mask=(mask,) if mask else (),
+        ),
+        tests=_items(tests),
+        alternative=_one_of("--alternative", alternative, Alternative),
+        maf=maf,
+        replicates=replicates,
+        perms=perms,
+        level=level,
+        seed=seed,
+        device=_one_of("--device", device, Device),
+        threads=threads,
+    )
+    with whole_or_nothing(out, FILES, force=force) as scratch, progress_bar() as bar:
+        task = bar.add_task("Replicates", total=None)
+        result = estimate_power(options, lambda done, total: bar.update(task, completed=done, total=total))
+        from gpuamelia.simulate.plot import save_plot
+
+        result.table.to_csv(scratch / TABLE, sep="\t", index=False, float_format="%.8g")
+        save_plot(result.table, [scratch / PNG, scratch / PDF])
+    typer.echo(_overview(result.table))
+    if result.genes:
+        typer.echo(f"Genes ({len(result.genes)}): {', '.join(sorted(result.genes))}")
+    typer.echo(f"Device: {result.device}.\nWrote {out / TABLE}, {PNG} and {PDF}.")
+
+
+def _items(lists: list[str] | None) -> tuple[str, ...]:
+    return tuple(item.strip() for text in lists or () for item in text.split(",") if item.strip())
+
+
+def _one_of(flag: str, word: str, choices: Any) -> Any:
+    if word.lower() not in get_args(choices):
+        raise OptionError(f"{flag}: there is no {word!r}. Choose from {', '.join(get_args(choices))}.")
+    return word.lower()
+
+
+def _overview(table: "DataFrame") -> str:
+    """A line for each cell of a small grid, and for each direction and effect of a large one."""
+    *design, effect = table.columns[: list(table.columns).index("test")]
+    shown = [column for column in design if table[column].nunique() > 1]
+    title = f"Power (%) at level {table['level'].iloc[0]:g}"
+    if table.groupby([*shown, effect]).ngroups > _MOST_LINES:
+        shown, title = ["direction"], f"{title}, averaged over the rest of the grid"
+    means = table.pivot_table("power", [*shown, effect], "test", sort=False).rename_axis(columns=None)
+    lines = (100 * means).map("{:.0f}".format, na_action="ignore").reset_index().to_string(index=False, na_rep="-")
+    return f"{title}\n\n{lines}\n"
