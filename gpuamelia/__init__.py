@@ -1,3 +1,22 @@
 """Gene-based rare-variant association tests from a VCF."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from gpuamelia.errors import GpuameliaError, InputError, OptionError, RunError
+
+if TYPE_CHECKING:
+    from gpuamelia.api import merge, scan
+    from gpuamelia.gene import scan_gene
+
 __version__ = "0.1.0"
+__all__ = ["GpuameliaError", "InputError", "OptionError", "RunError", "merge", "scan", "scan_gene"]
+
+# Imported on first use, which keeps Numba out of --help.
+_HOMES = {"scan": "api", "merge": "api", "scan_gene": "gene"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'gpuamelia' has no attribute {name!r}")
+    return getattr(import_module(f"gpuamelia.{_HOMES[name]}"), name)

@@ -176,7 +176,7 @@ def _joined(pieces: list[VariantSets]) -> VariantSets:
 
 
 def _renumbered(sets: VariantSets, place: Ints) -> VariantSets:
-    """With people as places in the null. Only a set that mixes X with autosomes can hold others: those of unknown sex."""
+    """With people as places in the null. A set that mixes X with autosomes loses those of unknown sex."""
 
     def inside(first: Ints, entries: np.ndarray) -> tuple[Ints, np.ndarray]:
         entries["person"] = place[entries["person"]]

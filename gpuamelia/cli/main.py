@@ -1,0 +1,106 @@
+"""The command. The scan is the bare command, and the rest are subcommands."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import gpuamelia
+from gpuamelia.cli.power import power
+from gpuamelia.cli.scan_options import DEFAULT_OUT, with_options
+from gpuamelia.cli.simulate import simulate
+from gpuamelia.errors import GpuameliaError, OptionError
+
+_FILE_LISTS = ("--vcf", "--bfile", "--pfile")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"gpuamelia {gpuamelia.__version__}")
+        raise typer.Exit
+
+
+def _run(name: str, *arguments: Any, **options: Any) -> None:
+    from gpuamelia.cli.display import progress_bar, summarise
+
+    with progress_bar() as progress:
+        results = getattr(gpuamelia, name)(*arguments, progress=progress, **options)
+    summarise(results)
+
+
+@with_options(out=DEFAULT_OUT)
+def scan(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+    **options: Any,
+) -> None:
+    """Gene-based rare-variant association tests, with permutations batched on the GPU.
+
+    [bold]gpuamelia --vcf cohort.vcf.gz --pheno pheno.tsv --trait status --genes genes.bed[/]
+
+    Other commands, each with its own --help: [bold]demo[/] scans a small simulated study, [bold]simulate[/] writes one, [bold]power[/] compares the tests, and [bold]merge[/] joins shards.
+    """  # noqa: E501 (help keeps the line breaks of a docstring)
+    _run("scan", **options)
+
+
+@with_options({"out", "device", "threads", "seed", "tests", "perms", "force"}, out="gpuamelia-demo")
+def demo(**options: Any) -> None:
+    """Simulate a small study with planted genes, and scan it."""
+    from gpuamelia.simulate.demo import write_demo
+
+    folder = Path(options["out"]) / "study"
+    write_demo(folder)
+    inputs = {"vcf": folder / "cohort.vcf.gz", "pheno": folder / "pheno.tsv", "genes": folder / "genes.bed"}
+    print(
+        "Scanning a simulated study:\n  gpuamelia",
+        *(f"--{name} {path}" for name, path in inputs.items()),
+        "--trait status\n",
+    )
+    _run("scan", trait="status", **inputs, **options)
+
+
+@with_options({"out", "device", "threads", "report", "force", "scheduler"})
+def merge(
+    folders: Annotated[list[Path], typer.Argument(help="The --out of the runs with --shard.", show_default=False)],
+    **options: Any,
+) -> None:
+    """Join the shards of a scan. Its tables go to --out, or else to the first folder."""
+    _run("merge", folders, **options | {"out": options["out"] or folders[0]})
+
+
+def _one_flag_a_file(arguments: list[str]) -> list[str]:
+    """The shell turns `--vcf chr*.vcf.gz` into one flag and many files. A quoted pattern is expanded here."""
+    from glob import glob
+
+    spread, flag = [], None
+    for argument in arguments:
+        if argument.startswith("--"):
+            flag = argument if argument in _FILE_LISTS else None
+            spread.append(argument)
+        elif flag:
+            files = [argument] if Path(argument).exists() else sorted(glob(argument)) or [argument]  # noqa: PTH207
+            for file in files:
+                spread += [file] if spread[-1] == flag else [flag, file]
+        else:
+            spread.append(argument)
+    return spread
+
+
+def main(arguments: list[str] | None = None) -> None:
+    # Before NumPy loads: the scan spreads its own work over the cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    arguments = sys.argv[1:] if arguments is None else arguments
+    commands = {command.__name__: command for command in (demo, simulate, power, merge)}
+    command, name = scan, "gpuamelia"
+    if arguments and arguments[0] in commands:
+        command, name, arguments = commands[arguments[0]], f"gpuamelia {arguments[0]}", arguments[1:]
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="rich")
+    app.command(no_args_is_help=command is scan, context_settings={"help_option_names": ["-h", "--help"]})(command)
+    try:
+        app(_one_flag_a_file(arguments), prog_name=name)
+    except GpuameliaError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, OptionError) else 1)

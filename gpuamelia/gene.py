@@ -1,0 +1,124 @@
+"""The tests on one gene, from arrays."""
+
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from threadpoolctl import threadpool_limits
+
+from gpuamelia.analysis.arrays import ArrayScanner
+from gpuamelia.analysis.findings import joined
+from gpuamelia.api import GeneOptions
+from gpuamelia.engine.devices import choose, open_backend
+from gpuamelia.errors import InputError, OptionError
+from gpuamelia.methods.registry import check_weights
+from gpuamelia.model import MISSING, Floats, Trait, phred_to_quality
+from gpuamelia.options import TraitType
+from gpuamelia.output.results import as_frame
+from gpuamelia.run.local import allowed_cores
+from gpuamelia.run.study import settle_quality
+from gpuamelia.settings import Settings
+
+
+def scan_gene(
+    genotypes: ArrayLike,
+    trait: ArrayLike,
+    *,
+    gq: ArrayLike | None = None,
+    qual: ArrayLike | None = None,
+    covariates: ArrayLike | None = None,
+    strata: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    **options: Unpack[GeneOptions],
+) -> pd.DataFrame:
+    """Test one autosomal gene, and return a row of results for each test. Arrays may be NumPy's or CuPy's.
+
+    `genotypes` is people x variants: 0, 1 or 2 copies, with -1 or NaN for a missing call. `trait` has 1 for a case
+    and 0 for a control, or a measurement. `gq` (people x variants) or `qual` (one a variant) gives Phred scores, NaN
+    where there is none. `covariates` is people x columns, `strata` a label for each person, and `weights` a number
+    for each variant. People whose trait or covariates are NaN are left out. Other keywords are as for `scan`.
+    """
+    if unknown := sorted(options.keys() - GeneOptions.__annotations__):
+        raise OptionError(f"scan_gene has no option {unknown[0]!r}. It has {', '.join(GeneOptions.__annotations__)}.")
+    settings = Settings.of(options)
+    if len(settings.filters.maf) > 1:
+        raise OptionError("scan_gene takes one maf.")
+    if gq is not None and qual is not None:
+        raise OptionError("gq and qual each give the quality. Give one.")
+    doses = _numbers("genotypes", genotypes, "people x variants", None, None)
+    people, variants = doses.shape
+    missing = np.isnan(doses) | (doses == -1)
+    if len(odd := doses[~missing & ~np.isin(doses, (0, 1, 2))]):
+        raise InputError(f"genotypes holds {odd[0]:g}. Give 0, 1 or 2 copies, and -1 or NaN for a missing call.")
+    quality = None
+    if gq is not None:
+        quality = np.nan_to_num(phred_to_quality(_numbers("gq", gq, "people x variants", people, variants).T), nan=1)
+
+    outcome = _trait(trait, covariates, strata, people, settings.phenotypes.trait_type)
+    filters = settle_quality(settings.filters, by_call=gq is not None, by_site=qual is not None)
+    backend = open_backend(choose(settings.run.device).device, settings.run.threads or allowed_cores())
+    with threadpool_limits(1):
+        scanner = ArrayScanner(outcome, people, filters, settings.inference, backend)
+        if weights is not None:
+            check_weights(set(scanner.analyst.tests))
+        found = scanner.scan(
+            np.where(missing, MISSING, doses).T,
+            [0, variants],
+            quality=quality,
+            site_phred=None if qual is None else _numbers("qual", qual, "one a variant", variants),
+            weights=None if weights is None else _numbers("weights", weights, "one a variant", variants),
+        )
+    return as_frame(joined(list(found.values())) | {"test": np.array(list(found), object)})
+
+
+def _on_host(values: Any) -> np.ndarray:
+    return np.asarray(values.get() if hasattr(values, "__cuda_array_interface__") else values)
+
+
+def _numbers(name: str, values: ArrayLike, layout: str, *shape: int | None) -> Floats:
+    try:
+        array = _on_host(values).astype(np.float64)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must hold numbers only.") from None
+    if (
+        array.ndim != len(shape)
+        or not array.size
+        or any(n not in (None, m) for n, m in zip(shape, array.shape, strict=True))
+    ):
+        wanted = " x ".join("any" if n is None else str(n) for n in shape)
+        raise InputError(f"{name} has the shape {array.shape}, and needs {wanted}: {layout}.")
+    if np.isinf(array).any():
+        raise InputError(f"{name} holds an infinite value.")
+    return array
+
+
+def _trait(
+    trait: ArrayLike, covariates: ArrayLike | None, strata: ArrayLike | None, people: int, kind: TraitType
+) -> Trait:
+    values = _numbers("trait", trait, "one for each row of genotypes", people)
+    columns, labels = np.empty((people, 0)), np.zeros(people, int)
+    if covariates is not None:
+        columns = _on_host(covariates)
+        columns = _numbers(
+            "covariates", columns[:, None] if columns.ndim == 1 else columns, "people x columns", people, None
+        )
+    if strata is not None:
+        if (labels := _on_host(strata)).shape != (people,):
+            raise InputError(f"strata has the shape {labels.shape}, and needs {people}: one a person.")
+        labels = pd.factorize(labels, sort=True)[0]
+    kept = np.flatnonzero(~np.isnan(values) & ~np.isnan(columns).any(1) & (labels >= 0))
+    values, levels = values[kept], set(np.unique(values[kept]).tolist())
+    binary = kind == "binary" or (kind == "auto" and len(levels - {-9}) <= 3 and levels <= {-9, -1, 0, 1, 2})
+    binary = binary or (kind == "auto" and len(levels) <= 2)
+    if binary and levels - {0, 1}:
+        raise InputError(
+            f"trait holds {min(levels - {0, 1}):g}. Give 1 for a case, 0 for a control and NaN for neither, "
+            "or trait_type='quantitative'."
+        )
+    if binary and min(values.sum(), len(values) - values.sum()) < 2:
+        raise InputError("trait needs at least 2 cases and 2 controls.")
+    if len(values) < 4:
+        raise InputError("trait needs values for at least 4 people.")
+    names = tuple(f"in column {k}" for k in range(columns.shape[1]))
+    return Trait("trait", binary, kept, values, columns[kept], names, np.unique(labels[kept], return_inverse=True)[1])

@@ -1,0 +1,136 @@
+"""Reads a task's records into variant sets, and keeps account of every allele."""
+
+from dataclasses import replace
+from itertools import compress
+
+import numpy as np
+
+from gpuamelia.contigs import canonical
+from gpuamelia.errors import InputError
+from gpuamelia.model import MISSING, Calls, Flags, Membership, Sites, Source
+from gpuamelia.output import variants
+from gpuamelia.run.duplicates import allele_keys
+from gpuamelia.run.outcome import Outcome, table_of
+from gpuamelia.run.study import Study, lacks_people
+from gpuamelia.run.tasks import Task
+from gpuamelia.sets.block import Block
+from gpuamelia.sets.collector import Batch, Ledger
+from gpuamelia.sets.filters import Status
+from gpuamelia.sets.zones import UNCLEAR, refuse_unclear, zones_of
+
+
+def read(study: Study, task: Task) -> tuple[list[list[Batch]], Outcome]:
+    """Each trait's sets, and an outcome that lacks only their results."""
+    collectors = [analyst.collector(study.masks) for analyst in study.analysts]
+    books = _Books(study)
+    for place, span in task.spans:
+        source, columns = study.sources[place], study.columns[place]
+        by_call, info = study.filters.quality == "genotype", study.catalog.needs_info
+        for calls in source.read(span, np.maximum(columns, 0), quality=by_call, info=info):
+            sites, members = calls.sites, study.catalog.assign(calls.sites)
+            if task.only is None:
+                books.note_block(sites, members)
+            else:
+                members = _subset(members, np.array([name in task.only for name in members.name], bool))
+            if not members.name:
+                continue
+            rows, row_of_member = np.unique(members.allele.astype(np.int64), return_inverse=True)
+            zones = zones_of(sites, rows, study.build)
+            _check(study, source, calls, rows, zones, columns < 0)
+            block = Block(calls, rows, zones, study.male, study.filters)
+            ledgers = [collector.add(block, members, zones[row_of_member]) for collector in collectors]
+            if task.only is None:
+                books.note_members(sites, members, rows, zones[row_of_member], ledgers)
+    put_off = books.likely_incomplete(task)
+    return [collector.batches(put_off) for collector in collectors], books.outcome(put_off)
+
+
+def _check(study: Study, source: Source, calls: Calls, rows: np.ndarray, zones: np.ndarray, absent: Flags) -> None:
+    sites = calls.sites
+    if (zones == UNCLEAR).any():
+        raise refuse_unclear(sites, rows[zones == UNCLEAR][0])
+    if study.filters.quality == "site" and len(unreadable := rows[np.isneginf(sites.qual[rows])]):
+        place = f"{source.name}, {sites.chrom}:{sites.pos[unreadable[0]]}"
+        raise InputError(f"{place}: QUAL is not a number. Correct it, or use --quality none.")
+    if absent.any():
+        if canonical(sites.chrom) != "Y":
+            raise lacks_people(source, f"{absent.sum():,} of the females analysed")
+        calls.codes[:, absent] = MISSING
+
+
+def _subset(members: Membership, keep: Flags) -> Membership:
+    lists = {name: list(compress(getattr(members, name), keep)) for name in ("name", "consequence")}
+    arrays = {
+        name: getattr(members, name)[..., keep] for name in ("allele", "in_mask", "weight", "frequency", "listed")
+    }
+    return replace(members, **lists, **arrays)
+
+
+class _Books:
+    """What a first-round task reports besides its results."""
+
+    def __init__(self, study: Study) -> None:
+        self._study = study
+        self._alleles = np.zeros(2, np.int64)  # read, and in some set
+        self._statuses = np.zeros((len(study.analysts), len(study.masks), len(Status)), np.int64)
+        self._keys, self._listed = [np.zeros(0, np.uint64)], [np.zeros(0, np.int64)]
+        self._lines: list[str] = []
+        self._sightings: dict[tuple[str, str], list[int]] = {}  # first and last position, then address
+        self._blocked: set[tuple[int, str, int]] = set()
+        self._at_start: list[str] | None = None
+        self._at_end: list[str] = []
+        self._example = ""
+
+    def note_block(self, sites: Sites, members: Membership) -> None:
+        if not len(sites.pos):
+            return
+        self._alleles[0] += len(sites.pos)
+        self._example = self._example or f"{sites.chrom}:{sites.pos[0]}"
+        if self._at_start is None:
+            self._at_start = list(compress(members.name, members.allele == 0))
+        self._at_end = list(compress(members.name, members.allele == len(sites.pos) - 1))
+
+    def note_members(
+        self, sites: Sites, members: Membership, rows: np.ndarray, zones: np.ndarray, ledgers: list[Ledger]
+    ) -> None:
+        study = self._study
+        self._alleles[1] += len(rows)
+        self._keys.append(allele_keys(sites, rows[sites.passed[rows] | study.filters.keep_filtered]))
+        self._listed.append(members.listed[members.listed >= 0].astype(np.int64))
+        traits = [(analyst.name, analyst.binary, own) for analyst, own in zip(study.analysts, ledgers, strict=True)]
+        self._lines.append(variants.lines(sites, members, study.masks, traits))
+        for trait, ledger in enumerate(ledgers):
+            self._statuses[trait] += [np.bincount(status, minlength=len(Status)) for status in ledger.status]
+            for entry in np.flatnonzero((ledger.status == Status.NO_NULL_FOR_THIS_CHROMOSOME).any(0)).tolist():
+                self._blocked.add((trait, members.name[entry], int(zones[entry])))
+        places = sites.pos[members.allele].tolist(), sites.address[members.allele].tolist()
+        for gene, pos, address in zip(members.name, *places, strict=True):
+            if (seen := self._sightings.get((gene, sites.chrom))) is None:
+                self._sightings[gene, sites.chrom] = [pos, pos, address, address]
+            elif pos < seen[0]:
+                seen[0], seen[3] = pos, address
+            else:
+                seen[1], seen[3] = max(seen[1], pos), address
+
+    def likely_incomplete(self, task: Task) -> frozenset[str]:
+        """Sets not worth testing yet. One that is missed here is only tested twice."""
+        genes = [*((self._at_start or []) if task.cut_before else []), *(self._at_end if task.cut_after else [])]
+        if task.cut_before or task.cut_after:
+            genes += [gene for gene, _ in self._sightings if len(self._study.catalog.extent(gene)) > 1]
+        return frozenset(genes)
+
+    def outcome(self, put_off: frozenset[str]) -> Outcome:
+        sightings = [(*key, *seen, key[0] in put_off) for key, seen in self._sightings.items()]
+        accounts = {
+            "alleles": self._alleles,
+            "statuses": self._statuses,
+            "keys": np.concatenate(self._keys),
+            "listed": np.concatenate(self._listed),
+            "example": np.array([self._example], object),
+        }
+        return Outcome(
+            sightings=table_of(sightings, "gene", "chrom", "start", "end", "first_address", "last_address", "put_off"),
+            blocked=table_of(sorted(self._blocked), "trait", "gene", "zone"),
+            accounts=accounts,
+            text={"variants": np.frombuffer("".join(self._lines).encode(), np.uint8)},
+        )

@@ -1,0 +1,73 @@
+"""The units of work. They depend on the study alone, so local, resumed, sharded and cluster runs share them.
+
+The first round cuts the genotype files into spans, and tests the sets that lie within one. The second reads again the
+records of the sets that turned out to cross spans, a few in a hundred, and tests those.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpuamelia.model import Span
+from gpuamelia.run.outcome import Table
+from gpuamelia.run.study import Study
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    spans: tuple[tuple[int, Span], ...]  # each with its source's place
+    cut_before: bool = False  # another task reads the records just before
+    cut_after: bool = False
+    only: frozenset[str] | None = None  # the sets of a second-round task
+
+
+def _records(samples: int, literal: bool) -> int:
+    """Enough to outweigh a task's overheads and to hold most genes whole, and few enough to bound its memory."""
+    records = min(int(np.clip(8e6 / samples, 2048, 8192)), max(128_000_000 // samples, 256))
+    # The literal null keeps every call that is less than certain.
+    return min(records, max(1_000_000 // samples, 16)) if literal else records
+
+
+def first_round(study: Study) -> list[Task]:
+    tasks: list[Task] = []
+    intervals, literal = study.catalog.intervals(), study.analysts[0].inference.null == "literal"
+    for place, source in enumerate(study.sources):
+        spans = source.spans(_records(len(source.samples), literal), intervals)
+        starts, stops = {span.start for span in spans}, {span.stop for span in spans}
+        for span in spans:
+            tasks.append(Task(f"read-{len(tasks):06}", ((place, span),), span.start in stops, span.stop in starts))
+    return tasks
+
+
+def second_round(tasks: Sequence[Task], sightings: Sequence[Table]) -> list[Task]:
+    """`sightings` has each first-round task's."""
+    found: dict[str, list[tuple[int, Span]]] = defaultdict(list)
+    tasks_of: dict[str, set[str]] = defaultdict(set)
+    put_off: set[str] = set()
+    for task, seen in zip(tasks, sightings, strict=True):
+        columns = (seen[name].tolist() for name in ("gene", "first_address", "last_address", "put_off"))
+        for gene, first, last, is_put_off in zip(*columns, strict=True):
+            found[gene].append((task.spans[0][0], Span(first, last + 1)))
+            tasks_of[gene].add(task.name)
+            if is_put_off:
+                put_off.add(gene)
+    genes = [gene for gene in found if gene in put_off or len(tasks_of[gene]) > 1]
+    step = int(np.clip(len(genes) / 16, 2, 32))
+    groups = [genes[start : start + step] for start in range(0, len(genes), step)]
+    return [
+        Task(f"join-{place:06}", _merged([span for gene in group for span in found[gene]]), only=frozenset(group))
+        for place, group in enumerate(groups)
+    ]
+
+
+def _merged(spans: list[tuple[int, Span]]) -> tuple[tuple[int, Span], ...]:
+    merged: list[tuple[int, Span]] = []
+    for source, span in sorted(spans):
+        if merged and merged[-1][0] == source and span.start <= merged[-1][1].stop:
+            merged[-1] = source, Span(merged[-1][1].start, max(span.stop, merged[-1][1].stop))
+        else:
+            merged.append((source, span))
+    return tuple(merged)
