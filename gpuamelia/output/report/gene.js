@@ -1,0 +1,105 @@
+// One gene: its picture, the variants that drive it, and every test's result.
+
+const LISTED_VARIANTS = 6;
+
+function driverSummary(picture, ranked, binary) {
+  if (!picture.squares) return "No variant leans either way.";
+  const share = (variant) => variants.z[variant] ** 2 / picture.squares || 0;
+  let needed = 0;
+  for (let sum = 0; sum < 0.5 && needed < ranked.length; needed++) sum += share(ranked[needed]);
+  let spread = `The strongest ${needed} of ${counted(picture.used, "variant")} give half of the sum of z².`;
+  if (needed === 1) spread = `One variant, ${variantName(ranked[0])}, gives ${Math.round(100 * share(ranked[0]))}% of the sum of z².`;
+  else if (needed === picture.drawn) spread = "The signal is spread over many variants.";
+  const drivers = ranked.filter(strong), up = drivers.filter((variant) => variants.z[variant] > 0).length;
+  if (!drivers.length) return `${spread} None reaches |z| = ${STRONG_Z}.`;
+  const ways = binary ? ["in excess in cases", "in excess in controls"] : ["with higher values", "with lower values"];
+  const parts = [up, drivers.length - up].map((number, side) => number && `${number} ${ways[side]}`).filter(Boolean);
+  return `${spread} Shaded variants have |z| ≥ ${STRONG_Z}: ${parts.join(" and ")}.`;
+}
+
+function variantSection(row, picture) {
+  const binary = data.binary[rows.trait[row]], groups = groupsOf(binary);
+  const members = range(picture.drawn).map((place) => picture.first + place);
+  const size = (variant) => Math.abs(variants.z[variant]) || 0, ranked = [...members].sort((a, b) => size(b) - size(a));
+  const leftOut = picture.leftOut.map(([reason, number]) => `${whole(number)} ${reason}`).join(", ");
+  const caption = [
+    "Bars give the share who carry each variant, on a square-root scale, and the number of carriers. z is its score over its standard error.",
+    picture.drawn < picture.used && `Only the ${picture.drawn} strongest of ${whole(picture.used)} variants are drawn.`,
+    leftOut && `Left out: ${leftOut}.`,
+  ].filter(Boolean).join(" ");
+  const each = (column, format) => (variant) => groups.map(({ key }) => format(variants[`${key}_${column}`][variant])).filter(Boolean).join(" / ");
+  const columns = [
+    { title: "Variant", text: "text", cell: variantName },
+    { title: "ID", text: "text", cell: (variant) => shortened(known(variants.id[variant]), 24) },
+    { title: "Consequence", text: "text", cell: (variant) => shortened(known(variants.consequence[variant]), 32) },
+    { title: "MAF", cell: (variant) => percent(variants.maf[variant]) },
+    { title: binary ? "Case / control carriers" : "Carriers", cell: each("carriers", whole) },
+    { title: "Quality", cell: (variant) => data.hasQuality && each("quality", percent)(variant) },
+    { title: "z", cell: (variant) => orBlank((z) => z.toFixed(2))(variants.z[variant]) },
+    { title: "Share of z²", cell: (variant) => `${Math.round((100 * size(variant) ** 2) / picture.squares || 0)}%` },
+  ];
+  return [
+    html("p", { class: "drivers" }, driverSummary(picture, ranked, binary)),
+    html("figure", {}, variantPicture(members, binary, `Variants of ${picture.gene}`), html("figcaption", {}, caption)),
+    html("h4", {}, "Strongest variants"),
+    tableOf(columns, ranked.slice(0, LISTED_VARIANTS)),
+  ];
+}
+
+function testTable(members) {
+  const between = (low, high) => low && high && `${low} to ${high}`;
+  const ratio = (row) => `${decimal(rows.odds_ratio[row])} (${between(decimal(rows.or_low[row]), decimal(rows.or_high[row]))})`;
+  return tableOf([
+    { title: "Mask", text: "text", cell: (row) => names.mask.length > 1 && nameOf("mask", row) },
+    { title: "Test", text: "text", cell: (row) => nameOf("test", row) },
+    { title: "p", cell: (row) => pValue(rows.p[row]), style: (row) => (rows.significant[row] ? "hit" : "") },
+    { title: "95% interval of p", cell: (row) => rows.p_low[row] !== rows.p_high[row] && between(pValue(rows.p_low[row]), pValue(rows.p_high[row])) },
+    { title: "Method", text: "text", cell: (row) => nameOf("method", row) },
+    { title: "Holm p", cell: (row) => pValue(rows.p_fwer[row]) },
+    { title: "FDR q", cell: (row) => pValue(rows.q_fdr[row]) },
+    { title: "Odds ratio (95% CI)", cell: (row) => !Number.isNaN(rows.odds_ratio[row]) && ratio(row).replace(" ()", "") },
+    { title: "Beta (SE)", cell: (row) => !Number.isNaN(rows.beta[row]) && `${decimal(rows.beta[row])} (${decimal(rows.se[row])})` },
+    { title: "Note", text: "text note", cell: (row) => nameOf("note", row) },
+  ], members);
+}
+
+function showGene(chosen) {
+  const sameGene = (row) => rows.gene[row] === rows.gene[chosen] && rows.trait[row] === rows.trait[chosen];
+  const members = rowsWhere(sameGene), [trait, gene] = [nameOf("trait", chosen), nameOf("gene", chosen)];
+  const pictures = data.pictures.filter((one) => one.trait === trait && one.gene === gene && one.drawn);
+  const pictureOf = (row) => pictures.find((one) => one.mask === nameOf("mask", row));
+  const ranked = members.filter(pictureOf).sort((a, b) => (rows.p[b] || 0) - (rows.p[a] || 0));
+  // The omnibus test has no variants of its own, so it shows the gene's best mask.
+  const row = pictureOf(chosen) || nameOf("test", chosen) !== "omnibus" ? chosen : ranked[0] ?? chosen;
+  const picture = pictureOf(row), widest = members.filter((other) => rows.mask[other] === rows.mask[row])
+    .reduce((a, b) => (rows.n_variants[b] > rows.n_variants[a] ? b : a));
+
+  const masks = names.mask.length > 1 && pictures.map((one) =>
+    html("button", { "aria-pressed": one === picture, onclick: () => showGene(ranked.find((other) => pictureOf(other) === one)) }, one.mask));
+  const facts = [names.trait.length > 1 && trait, position(rows.gene[row], true)];
+  if (rows.n_variants[widest]) facts.push(counted(rows.n_variants[widest], "variant"), carriers(widest));
+  byId("gene").replaceChildren(
+    html("div", { class: "bar" }, html("h3", {}, gene), html("span", { class: "muted" }, facts.filter(Boolean).join(" · ")), html("span", { class: "push" }), masks),
+    ...(picture ? variantSection(row, picture) : [html("p", { class: "muted" }, "Only the top genes' variants are drawn. variants.tsv lists every gene's.")]),
+    html("h4", {}, "Tests"),
+    testTable(members));
+  for (const button of byId("gene-list").querySelectorAll("button")) button.setAttribute("aria-pressed", sameGene(+button.value));
+}
+
+function openGene(row) {
+  showGene(row);
+  byId("genes").hidden = false;
+  byId("tip").hidden = true;
+  byId("genes").scrollIntoView();
+}
+
+function listTopGenes() {
+  data.top.forEach((row, place) => {
+    const newTrait = names.trait.length > 1 && rows.trait[row] !== rows.trait[data.top[place - 1]];
+    filled(byId("gene-list"), {}, [
+      newTrait && html("h4", {}, nameOf("trait", row)),
+      html("button", { value: row, onclick: () => showGene(row) }, html("span", {}, nameOf("gene", row)),
+        html("small", { class: rows.significant[row] ? "hit" : undefined }, pValue(rows.p[row]))),
+    ]);
+  });
+}
