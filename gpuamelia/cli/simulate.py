@@ -49,7 +49,7 @@ def progress_bar() -> "Progress":
 
 def simulate(
     design: Design = "asimit",
-    causal_genes: Annotated[int, option(DESIGN, "Genes with causal variants.", "N", min=0, max=1000)] = 3,
+    causal_genes: Annotated[int, option(DESIGN, "Genes with causal variants.", "N", min=0, max=100)] = 3,
     null_genes: Annotated[int, option(DESIGN, "Genes without any.", "N", min=0, max=100_000)] = 97,
     direction: Annotated[str | None, option(DESIGN, "one, or mixed: half the effects reversed.", "WORD", "one")] = None,
     scenario: Annotated[

@@ -3,7 +3,7 @@
 import struct
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -32,6 +32,7 @@ def whole_or_nothing(folder: Path, names: Sequence[str], *, force: bool) -> Iter
     """A scratch folder. The named files move from it into `folder` once all are written."""
     if not force and (taken := [name for name in names if (folder / name).exists()]):
         raise OptionError(f"{folder} already has {taken[0]}. Choose another --out, or replace it with --force.")
+    is_new = not folder.exists()
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=folder) as scratch:
@@ -43,6 +44,10 @@ def whole_or_nothing(folder: Path, names: Sequence[str], *, force: bool) -> Iter
                 Path(scratch, name).replace(folder / name)
     except OSError as error:
         raise RunError(f"Can't write in {folder}: {error.strerror}. Choose another --out.") from None
+    finally:
+        if is_new:
+            with suppress(OSError):
+                folder.rmdir()  # only if nothing was written
 
 
 def write_study(

@@ -74,6 +74,7 @@ def _draw(axes: Axes, panel: DataFrame, effect: str, styles: dict[str, dict]) ->
     axes.spines[["top", "right"]].set_visible(False)
     axes.tick_params(labelsize=8)
     axes.grid(axis="y", color="0.92")
+    axes.set_axisbelow(True)
 
 
 def _title(cell: dict) -> str:

@@ -1,12 +1,13 @@
 """The genes that replicates are drawn from: simulated, or read from the user's genotypes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 from pathlib import Path
 
 import numpy as np
 
+from gpuamelia.contigs import canonical
 from gpuamelia.errors import InputError
 from gpuamelia.model import HOM_ALT, MISSING, Floats, Source
 from gpuamelia.options import FilterOptions, GenotypeOptions, SetOptions
@@ -58,8 +59,12 @@ def read_pools(design: str, genotypes: GenotypeOptions, sets: SetOptions, seed: 
     sources = open_sources(genotypes, scratch)
     genes: dict[str, dict[_Allele, Codes]] = {}
     last_lot, room = b"\xff" * 8, MOST_CALLS // len(sources[0].samples)
-    for name, allele, codes in _variants(sources, sets):
-        if lot(name) > last_lot:
+
+    def wanted(name: str) -> bool:
+        return lot(name) <= last_lot
+
+    for name, allele, codes in _variants(sources, sets, wanted):
+        if not wanted(name):
             continue
         if allele in genes.setdefault(name, {}):
             raise InputError(
@@ -87,7 +92,9 @@ def read_pools(design: str, genotypes: GenotypeOptions, sets: SetOptions, seed: 
     return pools
 
 
-def _variants(sources: Sequence[Source], sets: SetOptions) -> Iterator[tuple[str, _Allele, Codes]]:
+def _variants(
+    sources: Sequence[Source], sets: SetOptions, wanted: Callable[[str], bool]
+) -> Iterator[tuple[str, _Allele, Codes]]:
     """Each gene's variants that a scan would keep at any MAF, as copies of the minor allele."""
     from gpuamelia.sets.catalog import open_catalog
     from gpuamelia.sets.zones import AUTOSOME, zones_of
@@ -100,13 +107,14 @@ def _variants(sources: Sequence[Source], sets: SetOptions) -> Iterator[tuple[str
         for span in source.spans(4096, catalog.intervals()):
             for calls in source.read(span, columns, quality=False, info=catalog.needs_info):
                 sites, members = calls.sites, catalog.assign(calls.sites)
-                rows, row_of_member = np.unique(members.allele, return_inverse=True)
+                names = set(filter(wanted, set(members.name)))
+                kept = np.flatnonzero(members.in_mask.any(axis=0) & np.array([n in names for n in members.name], bool))
+                rows = members.allele[kept]
                 codes = _COPIES.take(calls.codes[rows])
                 major = (frequencies(codes) > 0.5)[:, None] & (codes != MISSING)
                 codes[major] = HOM_ALT - codes[major]
                 usable = sites.passed[rows] & (zones_of(sites, rows, "auto") == AUTOSOME) & (frequencies(codes) > 0)
                 usable &= (codes == MISSING).mean(axis=1) <= FilterOptions().max_missing
-                for member in np.flatnonzero(usable[row_of_member] & members.in_mask.any(axis=0)):
-                    at = members.allele[member]
-                    allele = sites.chrom, int(sites.pos[at]), sites.ref[at], sites.alt[at]
-                    yield members.name[member], allele, codes[row_of_member[member]]
+                for member, at, own in zip(kept[usable], rows[usable], codes[usable], strict=True):
+                    allele = canonical(sites.chrom), int(sites.pos[at]), sites.ref[at], sites.alt[at]
+                    yield members.name[member], allele, own

@@ -16,7 +16,7 @@ from gpuamelia.errors import OptionError, RunError
 from gpuamelia.methods.registry import METHODS, choose_tests
 from gpuamelia.model import Floats
 from gpuamelia.options import Alternative, Device, GenotypeOptions, InferenceOptions, SetOptions
-from gpuamelia.simulate.grid import PAPERS, Axes, Cell, cells
+from gpuamelia.simulate.grid import Axes, Cell, cells
 from gpuamelia.simulate.pools import Pool, read_pools, simulated_pools
 from gpuamelia.simulate.replicates import Task, run_task
 
@@ -66,7 +66,7 @@ def estimate_power(options: PowerOptions, progress: Callable[[int, int], None] =
     with tempfile.TemporaryDirectory(prefix="gpuamelia-") as scratch:
         grid, pools, names = _genes(options, grid, Path(scratch))
         widest = max(len(pool.maf) for some in pools.values() for pool in some)
-        perms = _permutations(options, widest if any("single" in own for own in tests.values()) else 0)
+        perms = _permutations(options, {name for own in tests.values() for name in own}, widest)
         inference = InferenceOptions(alternative=options.alternative, perms=perms, seed=options.seed, refine=False)
         tasks = [
             Task(
@@ -79,10 +79,11 @@ def estimate_power(options: PowerOptions, progress: Callable[[int, int], None] =
                 choice.device,
             )
             for cell in grid
+            if cell.binary in tests
             for first in range(0, options.replicates, REPLICATES_A_TASK)
         ]
         outcomes: dict[tuple[Cell, str], list[Floats]] = {}
-        progress(done := 0, total := len(grid) * options.replicates)
+        progress(done := 0, total := sum(len(task.replicates) for task in tasks))
         for task, found in zip(tasks, _run(tasks, choice, options.threads), strict=True):
             for test, values in found.items():
                 outcomes.setdefault((task.cell, test), []).append(values)
@@ -106,20 +107,18 @@ def _check(options: PowerOptions) -> None:
 
 
 def _tests_by_trait(options: PowerOptions, grid: Sequence[Cell]) -> dict[bool, tuple[str, ...]]:
-    """Each test runs on the kinds of trait that it suits. One that was named and suits none is refused."""
-    kinds = {cell.binary for cell in grid}
+    """The tests for a binary trait and for a quantitative one. A test that was named and suits neither is refused."""
     names = [name.lower() for name in options.tests] or [
         name for name in DEFAULT_TESTS[options.design] if options.alternative == "two-sided" or METHODS[name].one_sided
     ]
-    tests = {}
-    for binary in sorted(kinds):
+    kinds, tests = sorted({cell.binary for cell in grid}), {}
+    for binary in kinds:
         suited = [n for n in names if n not in METHODS or (METHODS[n].binary if binary else METHODS[n].quantitative)]
-        strict = not suited or (options.tests and len(kinds) == 1)
-        inference = InferenceOptions(tests=tuple(names if strict else suited), alternative=options.alternative)
-        trait = (
-            "the simulated trait" if options.design == "asimit" else f"--trait {PAPERS['ladouceur']['trait'][binary]}"
-        )
-        tests[binary] = choose_tests(trait, binary, grid[0].filters, inference)
+        if (options.tests and len(kinds) == 1) or (not suited and "trait" in options.axes):
+            suited = names
+        if suited:
+            inference = InferenceOptions(tests=tuple(suited), alternative=options.alternative)
+            tests[binary] = choose_tests("the simulated trait", binary, grid[0].filters, inference)
     return tests
 
 
@@ -137,15 +136,20 @@ def _genes(
     return grid, {cell.people: pools for cell in grid}, tuple(named)[: len(pools)]
 
 
-def _permutations(options: PowerOptions, variants: int) -> int:
-    """Enough that chance in the permutations costs little power. `single` divides the level among `variants`."""
+def _permutations(options: PowerOptions, tests: set[str], widest: int) -> int:
+    """Enough that chance in the permutations costs little power. `single` divides the level among a gene's variants."""
+    if not any(METHODS[name].define for name in tests):
+        if options.perms:
+            raise OptionError("--perms: none of the chosen tests uses permutations. Leave it out.")
+        return 0
+    variants = widest if "single" in tests else 0
     fewest = math.ceil(max(variants, 1) / options.level - 1e-6) - 1
     perms = options.perms or math.ceil(max(50, 5 * variants) / options.level - 1e-6) - 1
     if perms < fewest:
         why = f"single, on {variants} variants," if variants else "a permutation test"
         raise OptionError(f"--perms {perms}: {why} needs at least {fewest:,} to reach --level {options.level:g}.")
     if perms > MOST_PERMS:
-        raise OptionError(f"That takes {perms:,} permutations, and the limit is {MOST_PERMS:,}. Lower --perms.")
+        raise OptionError(f"That takes {perms:,} permutations, and the limit is {MOST_PERMS:,}. Give fewer --perms.")
     return perms
 
 
