@@ -1,18 +1,31 @@
-"""Chooses how to sharpen a small p-value."""
+"""Chooses how to sharpen a small p-value. Costs are rough nanoseconds, worked out from sizes and never measured."""
+
+import math
 
 import numpy as np
 
 from gpuamelia.engine.fold import Fold
-from gpuamelia.engine.numba_backend import NumbaBackend
-from gpuamelia.engine.packing import pack
-from gpuamelia.engine.permutations import Permutations
 from gpuamelia.model import Flags, Ints, Null
 from gpuamelia.refine.estimate import Estimate, from_counts
+from gpuamelia.refine.exact import Enumeration
+from gpuamelia.refine.gene import Gene
+from gpuamelia.refine.labels import Labels
+from gpuamelia.refine.resampling import count_more
+from gpuamelia.refine.residuals import Residuals
+from gpuamelia.refine.splitting import Splitting, least_cost
+
+_EXACT_PREMIUM = 4  # an exact answer is worth this many times the cost of an estimate
+_PERMUTATION_BUDGET = 2e9  # at a relative error of 0.2
 
 
 def needs_refining(hits: Ints | int, perms: Ints | int) -> Flags:
     hits = np.asarray(hits)
     return (hits < 10) | ((hits < 100) & ((hits + 1) / (perms + 1) < 1e-3))
+
+
+def null_of(fold: Fold, null: Null) -> Labels | Residuals:
+    """The null, as it bears on the people of a fold of one gene."""
+    return (Labels if null.binary else Residuals)(Gene(fold, null))
 
 
 def refine(
@@ -27,8 +40,26 @@ def refine(
     only_permutations: bool = False,
 ) -> Estimate:
     """P(score >= threshold) for a fold of one gene and one part, of which `hits` in `perms` have been seen."""
-    more = max(1024, int(min(2e8 / len(null.people), (perms + 1) / (hits + 1) / rel_error**2)))
-    packed, limit = pack(fold, singles=null.binary), np.full((1, 1), threshold)
-    hits += int(NumbaBackend().count([packed], [limit], Permutations(null, seed), more)[0][0, 0])
-    p, low, high = map(float, from_counts(hits, perms + more))
-    return Estimate(p, low, high, perms + more, "permutation")
+    own, rng, guess = null_of(fold, null), np.random.default_rng(seed), (hits + 1) / (perms + 1)
+    wanted, each = math.ceil(rel_error**-2), own.draw_cost + 0.3 * len(own.gene.links.row) + own.gene.rows
+
+    def permute() -> Estimate:
+        most = perms + int(_PERMUTATION_BUDGET * (0.2 / rel_error) ** 2 / each)
+        counts = count_more(own, threshold, rng, hits=hits, perms=perms, wanted=wanted, most=most)
+        p, low, high = map(float, from_counts(*counts))
+        return Estimate(p, low, high, counts[1], "permutation")
+
+    if only_permutations:
+        return permute()
+    # With hardly any hits, p may be far smaller than it looks.
+    by_permutation = max(wanted - hits, 0) * each / guess if hits >= min(3, wanted) else math.inf
+    by_splitting, outcomes = least_cost(own, math.log(guess), rel_error), Enumeration(own)
+    if outcomes.cost <= _EXACT_PREMIUM * by_splitting:
+        return outcomes.p_value(threshold)
+    if by_permutation <= by_splitting:
+        return permute()
+    splitting = Splitting(own, threshold, rng, rel_error)
+    splitting.add_run()
+    if outcomes.cost <= _EXACT_PREMIUM * least_cost(own, splitting.log_p, rel_error):
+        return outcomes.p_value(threshold)
+    return splitting.finish()

@@ -1,0 +1,164 @@
+"""A Markov chain that keeps the null's distribution, restricted to scores of at least a bound."""
+
+from collections.abc import Callable
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpuamelia import ragged
+from gpuamelia.engine.numba_steps import register, start, store_scores, tally_row
+from gpuamelia.engine.numpy_ops import evaluate
+from gpuamelia.engine.packing import Arrays, Packed, pack
+from gpuamelia.engine.permutations import WORD
+from gpuamelia.engine.program import Program
+from gpuamelia.jit import jit
+from gpuamelia.model import Flags, Floats, Ints
+from gpuamelia.refine import labels, residuals
+from gpuamelia.refine.chain_steps import Work, add_segment, passing, restore_row, set_row, shift_row
+from gpuamelia.refine.gene import Links
+from gpuamelia.refine.labels import Labels
+from gpuamelia.refine.moves import Moves, schedule
+from gpuamelia.refine.residuals import Residuals
+from gpuamelia.refine.vectors import aligned
+
+_SCHEDULED = 2048  # moves, at least, that are planned at a time
+
+
+@jit(_nrt=False)
+def _find_modes(rows: Floats, tallies: int, centre: Floats, largest: Floats, modes: Ints) -> None:
+    """Each particle's mode: the row with the largest first term, and whether it is above its centre."""
+    for lane in range(WORD):
+        largest[0, lane] = -1.0
+    for row in range(len(rows)):
+        for lane in range(WORD):
+            size = abs(rows[row, tallies, lane])
+            modes[lane] = row if size > largest[0, lane] else modes[lane]
+            largest[0, lane] = max(size, largest[0, lane])
+    for lane in range(WORD):
+        row, total = modes[lane], 0.0
+        for k in range(tallies):
+            total += rows[row, k, lane]
+        modes[lane] = 2 * row + (total > centre[row])
+
+
+@cache
+def _compile(program: Program, binary: bool) -> Callable[..., None]:
+    name, tallies, sums = register(program), program.tallies, program.sums
+
+    def advance(
+        arrays: Arrays,
+        links: Links,
+        work: Work,
+        tables: Any,
+        moves: Moves,
+        first: int,
+        stop: int,
+        particles: Ints,
+        seeds: Ints,
+        bounds: Floats,
+        centre: Floats,
+        scores: Floats,
+        modes: Ints,
+    ) -> None:
+        for word in range(len(particles)):
+            own, own_seeds = particles[word], seeds[word]
+            # Starting from the labels each time keeps rounding errors from building up.
+            if binary:
+                labels.enter(tables, own)
+                draws = own
+            else:
+                residuals.enter(tables, own)
+                draws = tables.values
+            for segment in range(len(work.segments)):
+                for k in range(sums):
+                    for lane in range(WORD):
+                        work.segments[segment, k, lane] = 0.0
+            for row in range(len(work.rows)):
+                set_row(name, arrays, work, row, tally_row(name, arrays, row, draws, 0))
+            for move in range(first, stop + 1):
+                kept = slots = 0
+                if move < stop:
+                    if binary:
+                        kept = labels.propose(tables, own, moves, move, own_seeds, work.change)
+                    else:
+                        kept = residuals.propose(tables, own, moves, move, own_seeds, work.change)
+                    if not kept:
+                        continue
+                    for mover in range(moves.first[move + 1] - moves.first[move]):
+                        person = moves.person[moves.first[move] + mover]
+                        for link in range(links.first[person], links.first[person + 1]):
+                            shift_row(name, arrays, work, links, link, mover, slots)
+                            slots += 1
+                state = start(name, arrays, 0)
+                for segment in range(len(work.segments)):
+                    state = add_segment(name, state, arrays, work, segment)
+                if move == stop:
+                    store_scores(name, state, arrays, 0, scores, word * WORD)
+                    break
+                kept &= passing(name, state, arrays, bounds, word)[0]
+                if binary:
+                    kept = labels.commit(tables, own, moves, move, work.change, kept)
+                else:
+                    kept = residuals.commit(tables, own, moves, move, work.change, kept)
+                for slot in range(slots - 1, -1, -1):
+                    restore_row(name, work, slot, kept)
+            if not binary:
+                residuals.toggle_held(tables, own)
+            _find_modes(work.rows, tallies, centre, work.change, modes[word])
+
+    # Numba's cache can't see edits to the functions that this one calls.
+    sources = sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
+    advance.__qualname__ = f"advance_{name}_{sources.hexdigest()[:8]}_{'labels' if binary else 'values'}"
+    return jit(advance, _nrt=False)
+
+
+def _ends_segment(packed: Packed) -> Flags:
+    """The last row, and each row after which the running maximum can be more than -inf."""
+    program, arrays = packed
+    ends = np.arange(len(arrays.row_constants)) == len(arrays.row_constants) - 1
+    probes = [np.array([[np.nan], [-1e100], [0], [1e100]])] * program.sums
+    for running in evaluate(program.running, arrays.table, sum=probes, row=arrays.row_constants.T):
+        ends |= np.atleast_2d(running != -np.inf).any(0)
+    return ends
+
+
+class Chain:
+    def __init__(self, null: Labels | Residuals, rng: np.random.Generator) -> None:
+        self.null, self.gene, self.rng = null, null.gene, rng
+        self._packed = program, _ = packed = pack(self.gene.fold, singles=False)
+        ends, links = _ends_segment(packed), self.gene.links
+        self.segments = int(ends.sum())
+        self._segment, self._last_row = ragged.starts(ends)[:-1], np.flatnonzero(ends)
+        self._centre = np.bincount(links.row, links.weight.sum(1) * null.mean[ragged.owners(links.first)], len(ends))
+        self._tables, self._advance = null.tables(), _compile(program, isinstance(null, Labels))
+        self._plan()
+
+    def _plan(self) -> None:
+        gene, program = self.gene, self._packed.program
+        self._moves = moves = schedule(gene, self.rng, -(-_SCHEDULED // gene.size), mirrors=self.null.mirrors)
+        self._next, slots = 0, int(ragged.sums(moves.first, np.diff(gene.links.first)[moves.person]).max())
+        self._work = Work(
+            self._segment,
+            self._last_row,
+            rows=aligned(gene.rows, program.tallies + program.sums),
+            segments=aligned(self.segments, program.sums),
+            change=aligned(np.diff(moves.first).max()),
+            saved=aligned(slots, program.tallies + 2 * program.sums),
+            saved_row=np.empty(slots, np.int64),
+        )
+
+    def advance(self, particles: Ints, bounds: Floats, moves: int) -> tuple[Floats, Ints]:
+        """Move the particles in place, each staying at or above its bound. Returns their scores and modes."""
+        if self._next + moves > len(self._moves.kind):
+            self._plan()
+        first, self._next = self._next, min(self._next + moves, len(self._moves.kind))
+        shape = len(particles), WORD
+        seeds = self.rng.bit_generator.random_raw(len(bounds) // 2).view(np.uint32).reshape(shape)
+        scores, modes = np.empty((1, 1, len(bounds))), np.zeros(shape, np.int64)
+        fold = self._packed.arrays, self.gene.links, self._work
+        plan = self._tables, self._moves, first, self._next
+        self._advance(*fold, *plan, particles, seeds, bounds.reshape(shape), self._centre, scores, modes)
+        return scores.ravel(), modes.ravel()

@@ -1,0 +1,101 @@
+"""One gene on its own: its people, numbered stratum by stratum, and the rows that each of them touches."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logit
+
+from gpuamelia import ragged
+from gpuamelia.engine.fold import Fold
+from gpuamelia.engine.permutations import Permutations
+from gpuamelia.model import Floats, Ints, Null
+
+
+@dataclass(frozen=True)
+class Strata:
+    """What all of a null's genes share. Two are equal if they have the same null object."""
+
+    null: Null
+
+    def __hash__(self) -> int:
+        return id(self.null)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Strata) and other.null is self.null
+
+    @cached_property
+    def first(self) -> Ints:
+        return ragged.starts(np.bincount(self.null.strata))
+
+    @cached_property
+    def order(self) -> Ints:
+        """Everyone, by stratum and then by residual."""
+        return np.lexsort((self.null.residual, self.null.strata))
+
+    @cached_property
+    def place(self) -> Ints:
+        """Each person's place in `order`."""
+        return np.argsort(self.order)
+
+    @cached_property
+    def residual(self) -> Floats:
+        return self.null.residual[self.order]
+
+    @cached_property
+    def log_odds(self) -> Floats:
+        """In `order`, and finite: a stratum of only cases or only controls is held by its number of cases."""
+        return logit(np.clip(self.null.fitted[self.order], 1e-15, 1 - 1e-15))
+
+    @cached_property
+    def cases(self) -> Ints:
+        return np.bincount(self.null.strata, self.null.outcome).astype(np.int64)
+
+    @cached_property
+    def permutations(self) -> Permutations:
+        return Permutations(self.null, 0)
+
+
+@lru_cache(maxsize=8)
+def _remembered(strata: Strata) -> Strata:
+    return strata
+
+
+class Links(NamedTuple):
+    """For each person, the rows that they are in."""
+
+    first: Ints
+    row: Ints
+    weight: Floats  # links x tallies
+
+
+class Gene:
+    """`fold` numbers people by their place in `people`. Only strata that hold some of them are counted."""
+
+    def __init__(self, fold: Fold, null: Null) -> None:
+        self.strata = strata = _remembered(Strata(null))
+        tallies = fold.rows.tallies
+        self.places = np.unique(strata.place[np.concatenate([tally.person for tally in tallies.values()])])
+        self.people = strata.order[self.places]
+        self.own_strata, self.stratum = np.unique(null.strata[self.people], return_inverse=True)
+        self.first = ragged.starts(np.bincount(self.stratum))
+        self.start, self.stop = strata.first[self.own_strata], strata.first[self.own_strata + 1]
+        renumbered = {
+            name: tally._replace(person=np.searchsorted(self.places, strata.place[tally.person]))
+            for name, tally in tallies.items()
+        }
+        self.fold = Fold(replace(fold.rows, tallies=renumbered), fold.parts)
+        self.size, self.rows = len(self.people), int(fold.rows.first[-1])
+
+    @cached_property
+    def links(self) -> Links:
+        tallies = list(self.fold.rows.tallies.values())
+        keys = [tally.person * self.rows + ragged.owners(tally.first) for tally in tallies]
+        distinct = np.unique(np.concatenate(keys))
+        weight = [
+            np.bincount(np.searchsorted(distinct, key), tally.weight, len(distinct))
+            for key, tally in zip(keys, tallies, strict=True)
+        ]
+        first = np.searchsorted(distinct, np.arange(self.size + 1) * self.rows)
+        return Links(first, distinct % self.rows, np.column_stack(weight).astype(np.float64))

@@ -1,0 +1,112 @@
+"""Genes whose far tails are known exactly, by formulas that share no code with the package.
+
+Carriers are heterozygous and carry one variant each, so an outcome is each variant's number of cases. Singletons are
+interchangeable, and count as one more axis.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import gammaln
+
+from tests.refine.studies import Question, fold_of, null_for
+
+
+class Design(NamedTuple):
+    test: str
+    cases: int
+    controls: int
+    carriers: tuple[int, ...]  # ascending, each above 1
+    singletons: int = 0
+    alternative: str = "two-sided"
+
+
+def _log_choose(n, k):
+    return gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
+
+
+def _kbat(design, c, a):
+    pairs = [n * (n - 1) / 2 for n in (design.cases, design.controls)]
+    unlike = a * (design.cases - a), (c - a) * (design.controls - c + a)
+    between = pairs[0] * pairs[1] / sum(pairs) * (unlike[0] / pairs[0] - unlike[1] / pairs[1]) ** 2
+    return between, sum(d - d * d / m for d, m in zip(unlike, pairs, strict=True))
+
+
+def _scores(design, singles, counts):
+    people = design.cases + design.controls
+    share = design.cases / people
+
+    def terms(term):
+        of_singles = singles * term(1, 1) + (design.singletons - singles) * term(1, 0)
+        return [of_singles, *(term(c, a) for c, a in zip(design.carriers, counts, strict=True))]
+
+    def sided(value):
+        return {"two-sided": abs(value), "greater": value, "less": -value}[design.alternative]
+
+    if design.test == "kbat":
+        return sum(terms(lambda c, a: _kbat(design, c, a)[0])) / sum(terms(lambda c, a: _kbat(design, c, a)[1]))
+    if design.test == "skat":
+        return sum(terms(lambda c, a: (25 * (1 - c / 2 / people) ** 24 * (a - c * share)) ** 2 / 2))
+    if design.test == "calpha":
+        return sum(terms(lambda c, a: (a - c * share) ** 2 - c * share * (1 - share)))
+    if design.test == "t5":
+        return sided(sum(terms(lambda c, a: a - c * share)))
+    if design.test == "we":
+        frequency = {c: (c + 1) / (2 * people + 2) for c in (1, *design.carriers)}
+        return sided(sum(terms(lambda c, a: (a - c * share) / np.sqrt(frequency[c] * (1 - frequency[c])))))
+    assert design.test == "vt"
+    assert len(set(design.carriers)) == len(design.carriers)
+    best, total, size = -np.inf, 0, 0
+    for c, u in zip((design.singletons, *design.carriers), terms(lambda c, a: a - c * share), strict=True):
+        total, size = total + u, size + c
+        best = np.maximum(best, sided(total / np.sqrt(size))) if size else best
+    return best
+
+
+def questions(design, targets):
+    """For each target, the question whose exact p-value is the first at or above it, and that p-value."""
+    people, sizes = design.cases + design.controls, (design.singletons, *design.carriers)
+    axes = np.ix_(*(np.arange(size + 1) for size in sizes))
+    log_chance = sum(map(_log_choose, sizes, axes)) - _log_choose(people, design.cases)
+    chance = np.exp(log_chance + _log_choose(people - sum(sizes), design.cases - sum(axes))).ravel()
+    scores = _scores(design, axes[0], axes[1:]).ravel()[chance > 0]
+    order = np.argsort(-scores)
+    scores, tail = scores[order], np.cumsum(chance[chance > 0][order])
+
+    variant = np.repeat(np.arange(design.singletons + len(design.carriers)), (1,) * design.singletons + design.carriers)
+    doses = np.zeros((variant[-1] + 1, people), int)
+    doses[variant, np.arange(len(variant))] = 1
+    null = null_for(np.arange(people) < design.cases)
+    fold = fold_of(design.test, doses, null, alternative=design.alternative)
+    for target in targets:
+        threshold = scores[np.searchsorted(tail, target)] * (1 - 1e-9)
+        yield Question(fold, threshold, null), tail[np.count_nonzero(scores >= threshold) - 1]
+
+
+DESIGNS = [
+    # Balanced groups: every variant can go either way.
+    Design("kbat", 1000, 1000, (3, 10, 25, 40), 12),
+    Design("kbat", 1000, 1000, (30, 80, 90)),
+    Design("kbat", 900, 1100, (12, 14, 16, 18, 20)),
+    Design("skat", 1000, 1000, (15, 50, 150), 10),
+    Design("calpha", 950, 1050, (40, 45, 50, 55)),
+    # One dominant variant.
+    Design("kbat", 1000, 1000, (2, 3, 5, 190), 20),
+    Design("kbat", 200, 1800, (12, 30, 150)),
+    # Unequal groups, where different variants lead at different depths.
+    Design("kbat", 200, 1800, (20, 60, 90), 8),
+    Design("kbat", 1800, 200, (5, 35, 70), 20),
+    Design("kbat", 40, 1960, (6, 25, 100), 15),
+    Design("skat", 40, 1960, (12, 30, 170), 10),
+    Design("skat", 200, 1800, (25, 70, 190), 5),
+    Design("skat", 400, 19600, (20, 45, 1200)),
+    Design("calpha", 100, 1900, (8, 40, 44, 48)),
+    # Heavy ties, and protective effects.
+    Design("t5", 1000, 1000, (60,), 140),
+    Design("t5", 40, 1960, (10, 20), 30),
+    Design("t5", 700, 1300, (100, 180), 60, "less"),
+    Design("kbat", 300, 1700, (2, 2, 2), 120),
+    Design("we", 500, 1500, (4, 20, 120), 40),
+    Design("vt", 1000, 1000, (5, 30, 120), 50),
+    Design("vt", 100, 1900, (3, 15, 150), 25),
+]

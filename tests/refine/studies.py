@@ -1,0 +1,106 @@
+"""Seeded genes and nulls for the refinement tests and bench/tails.py."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from gpuamelia import ragged
+from gpuamelia.engine.fold import Fold
+from gpuamelia.engine.numba_backend import NumbaBackend
+from gpuamelia.engine.numpy_backend import observed_scores, tie_thresholds
+from gpuamelia.engine.packing import pack
+from gpuamelia.engine.permutations import Permutations
+from gpuamelia.methods.definition import Context
+from gpuamelia.methods.registry import METHODS
+from gpuamelia.model import Null, Trait
+from gpuamelia.options import FilterOptions, InferenceOptions
+from gpuamelia.refine.driver import null_of, refine
+from gpuamelia.refine.splitting import Splitting
+from gpuamelia.regression.null import fit_null
+from gpuamelia.sets.variant_sets import CARRIER, GAP, VARIANT, VariantSets
+
+
+@dataclass(frozen=True)
+class Question:
+    """What is the chance of a score at or above the threshold?"""
+
+    fold: Fold
+    threshold: float
+    null: Null
+
+    def refine(self, seed=0, hits=0, perms=10_000, **options):
+        return refine(self.fold, self.threshold, self.null, hits=hits, perms=perms, seed=seed, **options)
+
+    def split(self, seed=0, rel_error=0.2):
+        return Splitting(null_of(self.fold, self.null), self.threshold, np.random.default_rng(seed), rel_error).finish()
+
+
+def null_for(values, covariates=None, strata=None):
+    values, people = np.asarray(values, float), len(values)
+    covariates = np.empty((people, 0)) if covariates is None else covariates.reshape(people, -1)
+    names = tuple(f"x{k}" for k in range(covariates.shape[1]))
+    strata = np.zeros(people, int) if strata is None else strata
+    return fit_null(
+        Trait("y", bool(np.isin(values, (0, 1)).all()), np.arange(people), values, covariates, names, strata)
+    )
+
+
+def random_null(rng, people, *, binary=True, covariates=0, strata=1, share=0.5):
+    """A skewed measurement, or about this share of cases, which the covariates and strata affect."""
+    x, stratum = rng.normal(size=(people, covariates)), rng.permutation(people) % strata
+    mean = 0.8 * x.sum(1) + 1.5 * stratum / strata
+    liability = mean + rng.logistic(size=people)
+    values = liability > np.quantile(liability, 1 - share) if binary else mean + rng.gamma(3, size=people)
+    return null_for(values, x, stratum)
+
+
+def fold_of(test, doses, null, quality=None, alternative="two-sided"):
+    """One gene with complete calls, from variants x people."""
+    order = np.argsort(doses.sum(1), kind="stable")
+    doses, quality = doses[order], np.ones(doses.shape) if quality is None else quality[order]
+    cases = null.outcome * null.binary
+    groups, variants = np.column_stack([1 - cases, cases]), np.zeros(len(doses), VARIANT)
+    variants["called"], variants["alleles"], variants["copies"] = groups.sum(0), 2 * groups.sum(0), doses @ groups
+    variants["q"], variants["q_squared"] = quality @ groups, quality**2 @ groups
+    variants["site_quality"] = variants["weight"] = variants["cutoff"] = 1
+    variant, person = np.nonzero(doses)
+    carriers = np.zeros(len(person), CARRIER)
+    carriers["person"], carriers["quality"] = person, quality[variant, person]
+    carriers["dose"] = carriers["copies"] = doses[variant, person]
+    carriers["coverage"], carriers["called"] = quality.sum(0)[person], len(doses)
+    first, no_gaps = ragged.starts(np.count_nonzero(doses, axis=1)), np.zeros(len(doses) + 1, int)
+    sets = VariantSets(np.array([0, len(doses)]), variants, first, carriers, no_gaps, np.zeros(0, GAP))
+    context = Context(sets, null, FilterOptions(quality="genotype"), InferenceOptions(alternative=alternative))
+    definition = METHODS[test].define(context)
+    return Fold(definition.rows, (definition.part,))
+
+
+def as_observed(fold, null):
+    observed = observed_scores(pack(fold, singles=null.binary), Permutations(null, 0).observed)
+    return Question(fold, float(tie_thresholds(fold, observed)[0, 0]), null)
+
+
+def random_gene(rng, null, copies, effects=0.0):
+    """Doses and qualities. A variant's effect is the log odds of a carrier for each unit of the trait."""
+    people = len(null.people)
+    chances = np.exp(np.broadcast_to(effects, len(copies))[:, None] * np.tile(null.outcome, 2))
+    keys = rng.exponential(size=chances.shape) / chances
+    doses = [np.bincount(np.argsort(own)[:n] % people, minlength=people) for own, n in zip(keys, copies, strict=True)]
+    return np.array(doses), expit(rng.normal(5, 2.5, (len(copies), people))).clip(0.3)
+
+
+def spectrum(rng, variants, copies):
+    """Numbers of copies as in an exome: many singletons, and a few variants that hold most of the total."""
+    common = np.exp(rng.uniform(0, 2.5, max(1, variants // 6)))
+    rare = np.minimum(rng.zipf(2.1, variants - len(common)), 12)
+    return np.append(rare, np.ceil(common / common.sum() * max(copies - rare.sum(), 1))).astype(int)
+
+
+def brute_force(fold, null, perms, rank):
+    """The question whose threshold is the score of this rank among the engine's permutations, and its hits."""
+    backend = NumbaBackend()
+    backend.kept_bytes = 0
+    scores = backend.scores([pack(fold, singles=null.binary)], Permutations(null, 5), perms)[0].ravel()
+    threshold = float(tie_thresholds(fold, np.partition(scores, -rank)[None, -rank, None])[0, 0])
+    return Question(fold, threshold, null), int((scores >= threshold).sum())
