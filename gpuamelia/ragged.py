@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from gpuamelia.model import Floats, Ints
+from gpuamelia.model import Flags, Floats, Ints
 
 
-def starts(lengths: Ints) -> Ints:
+def starts(lengths: Ints | Flags) -> Ints:
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 
 
@@ -23,4 +23,8 @@ def take(first: Ints, chosen: Ints) -> tuple[Ints, Ints]:
 
 def sums(first: Ints, values: np.ndarray) -> Floats:
     """Each list's sum, added in order, so that it doesn't depend on the other lists."""
-    return np.bincount(owners(first), values, len(first) - 1).astype(np.float64, copy=False)
+    return sums_by(owners(first), values, len(first) - 1)
+
+
+def sums_by(owner: Ints, values: np.ndarray, size: int) -> Floats:
+    return np.bincount(owner, values, size).astype(np.float64, copy=False)

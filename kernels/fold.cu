@@ -15,24 +15,36 @@ typedef double label_t;
 
 // A thread takes LANES permutations. Bits are next to each other in one word. Values are a warp apart, so that a
 // warp's loads coalesce; a batch's width is a multiple of 32, but not always of 32 * LANES.
-__device__ __forceinline__ index_t permutation_of(index_t thread, int lane) {
+__device__ __forceinline__ int permutation_of(int thread, int lane) {
     return BINARY ? thread * LANES + lane : (thread / 32 * LANES + lane) * 32 + thread % 32;
 }
 
-__device__ __forceinline__ void add_labelled(double (&total)[LANES], double weight, const label_t* labels,
-                                             index_t thread, index_t size) {
-#if BINARY
-    const index_t first = permutation_of(thread, 0);
-    const unsigned word = labels[first >> 5] >> (first & 31);
+// One thread's view of the draws. Lanes past the end of the batch read its last permutation, and aren't counted.
+struct Labels {
+    const label_t* __restrict__ draws;
+    int width;  // of a person's row
+    int place[BINARY ? 1 : LANES];
+
+    __device__ __forceinline__ Labels(const label_t* draws, int width, int thread, int size)
+        : draws(draws), width(width) {
 #pragma unroll
-    for (int lane = 0; lane < LANES; ++lane)
-        if (word & (1u << lane)) total[lane] += weight;
+        for (int lane = 0; lane < (BINARY ? 1 : LANES); ++lane)
+            place[lane] = permutation_of(thread, lane) < size ? permutation_of(thread, lane) : size - 1;
+    }
+
+    __device__ __forceinline__ void add(double (&total)[LANES], double weight, int person) const {
+        const label_t* row = draws + index_t(person) * width;
+#if BINARY
+        const unsigned word = row[place[0] >> 5] >> (place[0] & 31);
+#pragma unroll
+        for (int lane = 0; lane < LANES; ++lane)
+            if (word & (1u << lane)) total[lane] += weight;
 #else
 #pragma unroll
-    for (int lane = 0; lane < LANES; ++lane)
-        if (permutation_of(thread, lane) < size) total[lane] += weight * labels[permutation_of(thread, lane)];
+        for (int lane = 0; lane < LANES; ++lane) total[lane] += weight * row[place[lane]];
 #endif
-}
+    }
+};
 
 // The grid is genes x runs of permutations. With `out_width` 0 it counts the scores at or above their thresholds;
 // otherwise it writes them to out[gene][part][out_first + permutation].
@@ -41,11 +53,13 @@ extern "C" __global__ void fold(
     const double* __restrict__ single_change, const index_t* __restrict__ first_row,
     const index_t* __restrict__ first_entry, const int* __restrict__ person, const double* __restrict__ weight,
     const double* __restrict__ row_constants, const double* __restrict__ gene_constants,
-    const double* __restrict__ table, const label_t* __restrict__ draws, index_t draws_width, index_t size,
+    const double* __restrict__ table, const label_t* __restrict__ draws, int draws_width, int size,
     const double* __restrict__ thresholds, unsigned long long* counts, double* out, index_t out_width,
     index_t out_first) {
-    const index_t gene = blockIdx.x, thread = index_t(blockIdx.y) * blockDim.x + threadIdx.x;
-    if (permutation_of(thread, 0) >= size) return;
+    const index_t gene = blockIdx.x;
+    const int thread = blockIdx.y * blockDim.x + threadIdx.x;
+    if (permutation_of(thread / 32 * 32, 0) >= size) return;  // a whole warp, or none of it
+    const Labels labels(draws, draws_width, thread, size);
 
     double state[SUMS + PEAKS][LANES];
 #pragma unroll
@@ -55,9 +69,7 @@ extern "C" __global__ void fold(
 
     for (index_t single = first_single[gene]; single < first_single[gene + 1]; ++single)
 #pragma unroll
-        for (int k = 0; k < SUMS; ++k)
-            add_labelled(state[k], single_change[single * SUMS + k], draws + single_person[single] * draws_width,
-                         thread, size);
+        for (int k = 0; k < SUMS; ++k) labels.add(state[k], single_change[single * SUMS + k], single_person[single]);
 
     for (index_t row = first_row[gene]; row < first_row[gene + 1]; ++row) {
         const index_t* bounds = first_entry + row * TALLIES;
@@ -65,7 +77,7 @@ extern "C" __global__ void fold(
 #pragma unroll
         for (int k = 0; k < TALLIES; ++k)
             for (index_t entry = bounds[k]; entry < bounds[k + 1]; ++entry)
-                add_labelled(tally[k], weight[entry], draws + person[entry] * draws_width, thread, size);
+                labels.add(tally[k], weight[entry], person[entry]);
 
         const double* constants = row_constants + row * ROW_COLUMNS;
         if (TALLIES > 1 && bounds[TALLIES - 1] == bounds[TALLIES]) {
@@ -82,7 +94,7 @@ extern "C" __global__ void fold(
     unsigned hits[PARTS] = {};
 #pragma unroll
     for (int lane = 0; lane < LANES; ++lane) {
-        const index_t permutation = permutation_of(thread, lane);
+        const int permutation = permutation_of(thread, lane);
         double score[PARTS];
         scores(score, state, gene_constants + gene * GENE_COLUMNS, table, lane);
 #pragma unroll
@@ -94,8 +106,10 @@ extern "C" __global__ void fold(
                 hits[part] += score[part] >= thresholds[gene * PARTS + part];
         }
     }
-    // Every thread of a warp adds to one address, which the compiler turns into one atomic a warp.
+    if (out_width) return;
 #pragma unroll
-    for (int part = 0; part < PARTS; ++part)
-        if (!out_width) atomicAdd(counts + gene * PARTS + part, (unsigned long long)hits[part]);
+    for (int part = 0; part < PARTS; ++part) {
+        for (int step = warpSize / 2; step; step /= 2) hits[part] += __shfl_down_sync(~0u, hits[part], step);
+        if (threadIdx.x % warpSize == 0) atomicAdd(counts + gene * PARTS + part, (unsigned long long)hits[part]);
+    }
 }

@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from gpuamelia.engine.devices import choose
+
 
 @pytest.fixture(scope="session")
 def data():
@@ -11,3 +13,12 @@ def data():
     if not folder.is_dir():
         pytest.skip("set GPUAMELIA_DATA to the folder of public data sets")
     return folder
+
+
+def pytest_addoption(parser):
+    parser.addoption("--require-gpu", action="store_true", help="fail, rather than skip, the tests that need a GPU")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and (choice := choose("auto")).device != "gpu":
+        (pytest.fail if item.config.getoption("--require-gpu") else pytest.skip)(f"would run on {choice.description}")

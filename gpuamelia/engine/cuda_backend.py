@@ -78,7 +78,7 @@ class CudaBackend(Backend):
         kernel, arrays = _kernel(fold.program, binary), [cupy.asarray(array) for array in fold.arrays]
 
         def launch(draws: Any, size: int, thresholds: Any, counts: Any, out: Any, first: int) -> None:
-            batch = draws, np.int64(draws.shape[1]), np.int64(size)
+            batch = draws, np.int32(draws.shape[1]), np.int32(size)
             results = thresholds, counts, out, np.int64(out.shape[-1]), np.int64(first)
             grid = cuda_source.grid(fold.program, fold.shape[0], size)
             kernel(grid, (cuda_source.THREADS,), (*arrays, *batch, *results))

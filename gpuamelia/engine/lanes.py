@@ -6,7 +6,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import models, register_model
+from numba.extending import intrinsic, models, register_model
 
 from gpuamelia.engine.formula import Formula
 from gpuamelia.engine.permutations import WORD
@@ -29,6 +29,11 @@ class _LanesModel(models.PrimitiveModel):
 
 
 lanes = LanesType()
+
+
+def step(definition: Callable[..., Any]) -> Any:
+    """An intrinsic that sees constant arguments as literals."""
+    return intrinsic(prefer_literal=True)(definition)
 
 
 class Emitter:

@@ -12,9 +12,8 @@ from typing import Any
 
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
-from gpuamelia.engine.lanes import INDEX, VECTOR, Emitter, lanes
+from gpuamelia.engine.lanes import INDEX, VECTOR, Emitter, lanes, step
 from gpuamelia.engine.permutations import WORD
 from gpuamelia.engine.program import Program
 
@@ -48,7 +47,7 @@ def _step(emit_code: Callable[..., Any], result: Callable[[Program], Any], name:
                 return emit.pointer(kind, value)
             if not isinstance(kind, types.BaseTuple):
                 return value
-            members = list(map(opened, kind, cgutils.unpack_tuple(builder, value)))
+            members = list(map(opened, kind.types, cgutils.unpack_tuple(builder, value)))
             return (
                 SimpleNamespace(**dict(zip(kind.fields, members, strict=True))) if hasattr(kind, "fields") else members
             )
@@ -59,7 +58,7 @@ def _step(emit_code: Callable[..., Any], result: Callable[[Program], Any], name:
     return result(program)(name, *arguments), generate
 
 
-@intrinsic(prefer_literal=True)
+@step
 def start(_: Any, name: Any, arrays: Any, gene: Any) -> Any:
     def code(emit: Emitter, program: Program, arrays: Any, gene: Any) -> Any:
         sums = [emit.spread(arrays.base(gene, k)) for k in range(program.sums)]
@@ -68,7 +67,7 @@ def start(_: Any, name: Any, arrays: Any, gene: Any) -> Any:
     return _step(code, _state, name, arrays, gene)
 
 
-@intrinsic(prefer_literal=True)
+@step
 def add_single(_: Any, name: Any, state: Any, arrays: Any, single: Any, draws: Any, word: Any) -> Any:
     binary = draws.dtype != types.float64
 
@@ -81,7 +80,7 @@ def add_single(_: Any, name: Any, state: Any, arrays: Any, single: Any, draws: A
     return _step(code, _state, name, state, arrays, single, draws, word)
 
 
-@intrinsic(prefer_literal=True)
+@step
 def tally_row(_: Any, name: Any, arrays: Any, row: Any, draws: Any, word: Any) -> Any:
     binary = draws.dtype != types.float64
 
@@ -108,7 +107,7 @@ def _add_labelled(emit: Emitter, binary: bool, total: Any, weight: Any, draws: A
     return builder.fadd(total, builder.fmul(emit.spread(weight), values))
 
 
-@intrinsic(prefer_literal=True)
+@step
 def add_row(_: Any, name: Any, lean: Any, state: Any, tallies: Any, arrays: Any, row: Any) -> Any:
     def code(emit: Emitter, program: Program, _: Any, state: Any, tallies: Any, arrays: Any, row: Any) -> Any:
         def constant(column: int) -> Any:
@@ -130,7 +129,7 @@ def _scores(emit: Emitter, program: Program, state: Any, arrays: Any, gene: Any)
     return emit.run(program.scores, arrays.table, sum=state.__getitem__, gene=constant)
 
 
-@intrinsic(prefer_literal=True)
+@step
 def count_scores(_: Any, name: Any, state: Any, arrays: Any, gene: Any, live: Any, thresholds: Any, counts: Any) -> Any:
     """`live` has a bit set for each lane that counts."""
 
@@ -145,7 +144,7 @@ def count_scores(_: Any, name: Any, state: Any, arrays: Any, gene: Any, live: An
     return _step(code, lambda _: types.none, name, state, arrays, gene, live, thresholds, counts)
 
 
-@intrinsic(prefer_literal=True)
+@step
 def store_scores(_: Any, name: Any, state: Any, arrays: Any, gene: Any, out: Any, first: Any) -> Any:
     def code(emit: Emitter, program: Program, state: Any, arrays: Any, gene: Any, out: Any, first: Any) -> None:
         for part, score in enumerate(_scores(emit, program, state, arrays, gene)):

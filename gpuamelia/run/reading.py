@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 from itertools import compress
+from typing import Any
 
 import numpy as np
 
 from gpuamelia.contigs import canonical
 from gpuamelia.errors import InputError
-from gpuamelia.model import MISSING, Calls, Flags, Membership, Sites, Source
+from gpuamelia.model import MISSING, Calls, Flags, Ints, Membership, Sites, Source
 from gpuamelia.output import variants
 from gpuamelia.run.duplicates import allele_keys
 from gpuamelia.run.outcome import Outcome, table_of
@@ -59,7 +60,7 @@ def _check(study: Study, source: Source, calls: Calls, rows: np.ndarray, zones: 
 
 
 def _subset(members: Membership, keep: Flags) -> Membership:
-    lists = {name: list(compress(getattr(members, name), keep)) for name in ("name", "consequence")}
+    lists: dict[str, Any] = {name: list(compress(getattr(members, name), keep)) for name in ("name", "consequence")}
     arrays = {
         name: getattr(members, name)[..., keep] for name in ("allele", "in_mask", "weight", "frequency", "listed")
     }
@@ -73,7 +74,8 @@ class _Books:
         self._study = study
         self._alleles = np.zeros(2, np.int64)  # read, and in some set
         self._statuses = np.zeros((len(study.analysts), len(study.masks), len(Status)), np.int64)
-        self._keys, self._listed = [np.zeros(0, np.uint64)], [np.zeros(0, np.int64)]
+        self._keys: list[Ints] = [np.zeros(0, np.uint64)]
+        self._listed: list[Ints] = [np.zeros(0, np.int64)]
         self._lines: list[str] = []
         self._sightings: dict[tuple[str, str], list[int]] = {}  # first and last position, then address
         self._blocked: set[tuple[int, str, int]] = set()

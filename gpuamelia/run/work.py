@@ -1,4 +1,4 @@
-"""A unit of work in its three steps. With a GPU, the first and last run in workers and the middle one beside the card."""
+"""A unit of work in its three steps. With a GPU, only the middle one runs beside the card."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

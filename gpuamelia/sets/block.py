@@ -34,8 +34,9 @@ class Block:
 
     def __init__(self, calls: Calls, rows: Ints, zones: Ints, male: Flags, filters: FilterOptions) -> None:
         self.sites, self.codes = calls.sites, calls.codes
-        by_call = filters.quality == "genotype" and calls.quality is not None
-        self.quality = calls.quality if by_call else np.empty((0, 0))
+        self.quality: Floats = np.empty((0, 0))  # empty when every call's is 1
+        if filters.quality == "genotype" and calls.quality is not None:
+            self.quality = calls.quality
         self._by_site = filters.quality == "site"
         # A call of quality 0, such as 0/0 with no reads, says nothing, whatever --min-quality is.
         least = max(float(phred_to_quality(filters.min_quality)) - 1e-15, 1e-300)

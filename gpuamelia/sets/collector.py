@@ -102,7 +102,7 @@ class Collector:
         entries, used, in_mask = entries[kept], used[:, kept], in_mask[:, kept]
         rows, variants = alleles[entries].astype(np.int64), ledger.variants.take(entries)
         carriers = block.carriers(rows, roster, ledger.flipped[entries], int(variants["carriers"].sum()))
-        gaps = np.zeros(len(rows) + 1, np.int64), np.zeros(0, GAP)
+        gaps: tuple[Ints, np.ndarray] = np.zeros(len(rows) + 1, np.int64), np.zeros(0, GAP)
         if self._needs.gaps != "none":
             gaps = block.gaps(rows, roster, self._needs.gaps == "uncertain")
         sets = VariantSets(np.arange(len(rows) + 1), variants, *carriers, *gaps)

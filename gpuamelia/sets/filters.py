@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuamelia.model import Flags, Floats, Ints, Sites
+from gpuamelia.model import Floats, Ints, Sites
 from gpuamelia.options import FilterOptions
 
 
@@ -57,7 +57,7 @@ def site_status(sites: Sites, rows: Ints, filters: FilterOptions) -> Ints:
 def call_status(variants: np.ndarray, sizes: Ints, filters: FilterOptions) -> Ints:
     """`sizes` are the numbers of controls and cases; a quantitative trait has no cases."""
     called, sizes = variants["called"][:, sizes > 0], sizes[sizes > 0]
-    faults: list[Flags] = [
+    faults = [
         ((sizes - called) / sizes > filters.max_missing).any(1),
         (called < 2).any(1),
         variants["copies"].sum(1) == 0,

@@ -82,14 +82,14 @@ class VariantSets:
         return People(first, distinct.astype(np.int32), of_carrier)
 
     def per_set(self, of_variant: np.ndarray) -> Floats:
-        return ragged.sums(self.first_variant, of_variant)
+        return ragged.sums_by(self.set_of_variant, of_variant, len(self))
 
     def per_variant(self, of_carrier: np.ndarray) -> Floats:
-        return np.bincount(self.variant_of_carrier, of_carrier, len(self.variants))
+        return ragged.sums_by(self.variant_of_carrier, of_carrier, len(self.variants))
 
     def per_person(self, of_carrier: np.ndarray) -> Floats:
         """Sums that follow `people`."""
-        return np.bincount(self.people.of_carrier, of_carrier, len(self.people.person))
+        return ragged.sums_by(self.people.of_carrier, of_carrier, len(self.people.person))
 
     def over_people(self, of_person: np.ndarray) -> Floats:
         """Each set's sum of something that follows `people`."""
