@@ -24,7 +24,7 @@ def measures(sample: pd.DataFrame, trait: dict[str, Any], quality: str) -> list[
     own = sample[(sample["trait"] == trait["name"]) & (sample["case_called"] > 0)]
     own = own.drop_duplicates(["chrom", "pos", "ref", "alt"])
     groups = GROUPS if trait["type"] == "binary" else GROUPS[:1]
-    kinds = {"rate": "Call rate"} | ({"quality": "Mean quality"} if quality != "none" else {})
+    kinds = {"rate": "Call rate"} | ({"quality": "Mean quality"} if quality == "genotype" else {})
     tables = {name: own[[f"{group}_{kind}" for group in groups]].dropna().to_numpy() for kind, name in kinds.items()}
     return [_measure(name, values) for name, values in tables.items() if len(values)]
 

@@ -21,14 +21,14 @@ class Findings:
     robust: int  # still so after Bonferroni's correction for the analyses
     suggestive: int  # not significant, but with a false discovery rate below the level
     guarded: int  # with a p that the call-rate guard more than doubled
+    out_of_reach: bool  # unrefined permutations are too few for some analysis to reach Bonferroni's threshold
     untested: list[tuple[str, int]]  # by reason
     top: Ints  # each top gene's best row
     hits: list[int]  # the analyses in which each top gene is significant
 
 
 def findings_of(study: Study, name: str) -> Findings:
-    series = [one.rows for one in study.series if one.trait == name]
-    rows = np.concatenate([np.zeros(0, int), *series])
+    series, rows = [one for one in study.series if one.trait == name], study.tested_rows(name)
     genes, fwer, size = study.codes["gene"][rows], study.fwer[rows], len(study.names["gene"])
 
     def genes_with(flags: np.ndarray) -> int:
@@ -43,8 +43,8 @@ def findings_of(study: Study, name: str) -> Findings:
     candidates = candidates[np.lexsort((-study.score[candidates], study.fwer[candidates] >= LEVEL))]
     top = candidates[np.sort(np.unique(study.codes["gene"][candidates], return_index=True)[1])]
 
-    pairs = study.group("trait", "gene")[1]
-    idle = [row for row in pairs[best[study.codes["gene"][pairs]] < 0] if study.name("trait", row) == name]
+    pairs = study.pairs[study.codes["trait"][study.pairs] == study.names["trait"].index(name)]
+    idle = pairs[best[study.codes["gene"][pairs]] < 0]
     return Findings(
         trait=study.traits[name],
         analyses=len(series),
@@ -53,6 +53,7 @@ def findings_of(study: Study, name: str) -> Findings:
         robust=genes_with(fwer * len(series) < LEVEL),
         suggestive=genes_with((study.numbers("q_fdr")[rows] < LEVEL) & (hits[genes] == 0)),
         guarded=genes_with(study.numbers("p")[rows] > 2 * study.numbers("p_unguarded")[rows]),
+        out_of_reach=any(one.floor is not None and one.floor < one.threshold for one in series),
         untested=Counter(study.name("note", row) for row in idle).most_common(),
         top=top,
         hits=hits[study.codes["gene"][top]].tolist(),

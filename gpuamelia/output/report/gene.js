@@ -5,23 +5,22 @@ const LISTED_VARIANTS = 6;
 function driverSummary(picture, ranked, binary) {
   if (!picture.squares) return "No variant leans either way.";
   const share = (variant) => variants.z[variant] ** 2 / picture.squares || 0;
-  let needed = 0;
-  for (let sum = 0; sum < 0.5 && needed < ranked.length; needed++) sum += share(ranked[needed]);
-  let spread = `The strongest ${needed} of ${counted(picture.used, "variant")} give half of the sum of z².`;
-  if (needed === 1) spread = `One variant, ${variantName(ranked[0])}, gives ${Math.round(100 * share(ranked[0]))}% of the sum of z².`;
-  else if (needed === picture.drawn) spread = "The signal is spread over many variants.";
+  let needed = 0, sum = 0;
+  while (sum < 0.5 && needed < ranked.length) sum += share(ranked[needed++]);
+  let spread = `The strongest ${needed} of ${counted(picture.used, "variant")} give ${Math.round(100 * sum)}% of the sum of z².`;
+  if (needed === 1) spread = `One variant, ${variantName(ranked[0])}, gives ${Math.round(100 * sum)}% of the sum of z².`;
   const drivers = ranked.filter(strong), up = drivers.filter((variant) => variants.z[variant] > 0).length;
   if (!drivers.length) return `${spread} None reaches |z| = ${STRONG_Z}.`;
   const ways = binary ? ["in excess in cases", "in excess in controls"] : ["with higher values", "with lower values"];
-  const parts = [up, drivers.length - up].map((number, side) => number && `${number} ${ways[side]}`).filter(Boolean);
-  return `${spread} Shaded variants have |z| ≥ ${STRONG_Z}: ${parts.join(" and ")}.`;
+  const parts = [up, drivers.length - up].map((number, side) => number && `${counted(number, "variant")} ${ways[side]}`).filter(Boolean);
+  return `${spread} Shaded, at |z| ≥ ${STRONG_Z}: ${parts.join(" and ")}.`;
 }
 
 function variantSection(row, picture) {
   const binary = data.binary[rows.trait[row]], groups = groupsOf(binary);
   const members = range(picture.drawn).map((place) => picture.first + place);
   const size = (variant) => Math.abs(variants.z[variant]) || 0, ranked = [...members].sort((a, b) => size(b) - size(a));
-  const leftOut = picture.leftOut.map(([reason, number]) => `${whole(number)} ${reason}`).join(", ");
+  const leftOut = picture.leftOut.map(([reason, number]) => `${reason} (${whole(number)})`).join(", ");
   const caption = [
     "Bars give the share who carry each variant, on a square-root scale, and the number of carriers. z is its score over its standard error.",
     picture.drawn < picture.used && `Only the ${picture.drawn} strongest of ${whole(picture.used)} variants are drawn.`,
@@ -78,9 +77,10 @@ function showGene(chosen) {
     html("button", { "aria-pressed": one === picture, onclick: () => showGene(ranked.find((other) => pictureOf(other) === one)) }, one.mask));
   const facts = [names.trait.length > 1 && trait, position(rows.gene[row], true)];
   if (rows.n_variants[widest]) facts.push(counted(rows.n_variants[widest], "variant"), carriers(widest));
+  const why = rows.n_variants[widest] ? "Only the top genes have a picture." : "No variant was tested.";
   byId("gene").replaceChildren(
     html("div", { class: "bar" }, html("h3", {}, gene), html("span", { class: "muted" }, facts.filter(Boolean).join(" · ")), html("span", { class: "push" }), masks),
-    ...(picture ? variantSection(row, picture) : [html("p", { class: "muted" }, "Only the top genes' variants are drawn. variants.tsv lists every gene's.")]),
+    ...(picture ? variantSection(row, picture) : [html("p", { class: "muted" }, `${why} variants.tsv lists every gene's variants.`)]),
     html("h4", {}, "Tests"),
     testTable(members));
   for (const button of byId("gene-list").querySelectorAll("button")) button.setAttribute("aria-pressed", sameGene(+button.value));

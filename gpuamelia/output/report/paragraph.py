@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpuamelia.contigs import canonical
+from gpuamelia.methods.registry import METHODS
 from gpuamelia.output.report.study import LEVEL, Study
 
 TESTS = {
@@ -49,7 +50,7 @@ def counted(number: int, noun: str, plural: str = "") -> str:
 
 def paragraph(study: Study, name: str) -> str:
     trait, options = study.traits[name], study.run["options"]
-    rows = np.concatenate([np.zeros(0, int), *(series.rows for series in study.series if series.trait == name)])
+    rows = study.tested_rows(name)
     genes = np.flatnonzero(np.bincount(study.codes["gene"][rows]))
     methods = {study.names["method"][code] for code in np.flatnonzero(np.bincount(study.codes["method"][rows]))}
     contigs = {canonical(contig) for chrom in study.genes["chrom"].iloc[genes].unique() for contig in chrom.split(",")}
@@ -67,10 +68,9 @@ def paragraph(study: Study, name: str) -> str:
             "p-value, which holds whether or not carriers were lost with the missing calls."
         )
     if contigs & {"X", "Y"}:
-        males = ", and Y was tested in males alone" if "Y" in contigs else ""
         sentences.append(
             "On the sex chromosomes, outside the pseudo-autosomal regions, sex was a stratum and a covariate, "
-            f"heterozygous calls in males were set to missing{males}."
+            "and heterozygous calls in males were set to missing." + " Y was tested in males alone." * ("Y" in contigs)
         )
     each = "test and mask" if len(trait["variants"]) > 1 else "test"
     sentences.append(
@@ -131,8 +131,6 @@ def _filters(trait: dict[str, Any], options: dict[str, Any], quality: str) -> It
 
 
 def _tests(trait: dict[str, Any], options: dict[str, Any], quality: str, methods: set[str]) -> Iterable[str]:
-    from gpuamelia.methods.registry import METHODS
-
     tests = trait["tests"]
     sources = "; ".join(source for source, described in _SOURCES.items() if described & set(tests))
     yield f"We applied {listed(TESTS.get(test, test) for test in tests)}{f' ({sources})' if sources else ''}."

@@ -10,18 +10,18 @@ import pandas as pd
 from gpuamelia.contigs import rank
 from gpuamelia.output.report.qq import Curve
 from gpuamelia.output.report.study import LEVEL, Series, Study
+from gpuamelia.output.report.variants import GROUPS
 
 MOST_VARIANTS = 300  # in a picture
 _P_VALUES = ("p", "p_low", "p_high", "p_fwer", "q_fdr")
 _NUMBERS = ("n_variants", "case_carriers", "control_carriers", "odds_ratio", "or_low", "or_high")
 _VARIANT_TEXT = ("chrom", "id", "ref", "alt", "consequence", "minor")
-_VARIANT_NUMBERS = ("pos", "maf", "z") + tuple(
-    f"{group}_{name}" for group in ("case", "control") for name in ("carriers", "called", "rate", "quality")
-)
+_PER_GROUP = ("carriers", "called", "rate", "quality")
+_VARIANT_NUMBERS = ("pos", "maf", "z", *(f"{group}_{name}" for group in GROUPS for name in _PER_GROUP))
 
 
 def _packed(values: np.ndarray, kind: str = "float32") -> list[str]:
-    """A typed array, a tenth the size of its JSON and far quicker to write."""
+    """A typed array, which is smaller than JSON and far quicker to write."""
     data = values.astype(np.dtype(kind).newbyteorder("<")).tobytes()
     return [kind, base64.b64encode(deflate.zlib_compress(data, 1)).decode()]
 
@@ -64,6 +64,7 @@ def _series(study: Study, series: Series) -> dict[str, Any]:
         "floor": series.floor,
         "significant": int((study.fwer[series.rows] < LEVEL).sum()),
         "scale": series.scale._asdict(),
+        "qqScale": series.qq_scale._asdict(),
         "curves": [_curve(curve) for curve in series.curves],
     }
 

@@ -40,11 +40,11 @@ function carrierTrack({ plot, members, groups, x, step, left, right }, top) {
       const end = y(share(key, variant)), number = variants[`${key}_carriers`][variant];
       if (!number) return;
       plot.append(svg("rect", { x: x(place) - width / 2, y: Math.min(base, end), width, height: Math.abs(end - base), fill: colour }));
-      if (step >= 6 * String(number).length + 2) plot.append(label(x(place), end + (side ? 11 : -3), String(number), "middle", { "font-size": 10 }));
+      if (step >= (strong(variant) ? 4 : 6) * String(number).length + 2) plot.append(label(x(place), end + (side ? 11 : -3), String(number), "middle", { "font-size": 10 }));
     });
   });
   plot.append(rule(left, base, right, base, INK));
-  return base + (groups.length > 1 ? reach + 28 : 18);
+  return base + (groups.length > 1 ? reach + 32 : 24);
 }
 
 function zTrack({ plot, members, x, step, left, right }, top) {
@@ -52,13 +52,13 @@ function zTrack({ plot, members, x, step, left, right }, top) {
   const y = (z) => top + 32 - (32 * z) / most;
   plot.append(label(0, y(0) + 4, "z", "start", { "font-weight": 600 }));
   for (const tick of [-most, 0, most]) {
-    plot.append(rule(left, y(tick), right, y(tick), tick ? LINE : MUTED), label(left - 6, y(tick) + 4, String(tick), "end", { fill: MUTED, "font-size": 11 }));
+    plot.append(rule(left, y(tick), right, y(tick), tick ? LINE : MUTED), label(left - 6, y(tick) + 4, String(tick).replace("-", "−"), "end", { fill: MUTED, "font-size": 11 }));
   }
   members.forEach((variant, place) => {
     const z = variants.z[variant] || 0, colour = strong(variant) ? INK : "#9aa5b1";
     plot.append(rule(x(place), y(0), x(place), y(z), colour), dots([{ x: x(place), y: y(z) }], colour, Math.min(step + 1, 6)));
   });
-  return top + 64 + 22;
+  return top + 64 + 26;
 }
 
 function shareTrack({ plot, members, groups, x, step, left, right }, top, column, title) {
@@ -75,7 +75,7 @@ function shareTrack({ plot, members, groups, x, step, left, right }, top, column
     const points = values[side].map((value, place) => ({ x: x(place) + aside, y: y(value) })).filter((point) => point.y);
     plot.append(dots(points, colour, Math.min(step + 1, 4.5), { opacity: 0.85 }));
   });
-  return top + 30 + 20;
+  return top + 30 + 24;
 }
 
 function positionTrack({ plot, members, x, left, right }, top) {

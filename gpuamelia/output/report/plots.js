@@ -2,6 +2,7 @@
 
 const PLOT = { height: 340, left: 52, top: 30, bottom: 296 };
 const SCORE = "−log₁₀ p";
+const HALO = { stroke: "white", "stroke-width": 3, "stroke-linejoin": "round", "paint-order": "stroke" };
 
 function heightOf({ scores, heights }, score) {
   const piece = scores.length > 2 && score > scores[1] ? 1 : 0;
@@ -9,16 +10,17 @@ function heightOf({ scores, heights }, score) {
   return PLOT.bottom - (PLOT.bottom - PLOT.top) * (heights[piece] + share * (heights[piece + 1] - heights[piece]));
 }
 
-function frame(series, width, title, across, up) {
+function frame(series, scale, width, title, across, up) {
   const plot = drawing(width, PLOT.height, `${title} of ${series.title}`), right = width - 8;
-  const y = (score) => heightOf(series.scale, score), knee = series.scale.scores.length > 2 && series.scale.scores[1];
-  for (const tick of series.scale.ticks) {
-    plot.append(rule(PLOT.left, y(tick), right, y(tick), tick === 0 ? MUTED : tick === knee ? "#b9c3ce" : "#eef1f5"));
+  const y = (score) => heightOf(scale, score), knee = scale.scores.length > 2 && scale.scores[1];
+  for (const tick of scale.ticks) {
+    plot.append(rule(PLOT.left, y(tick), right, y(tick), tick ? "#eef1f5" : MUTED));
     plot.append(label(PLOT.left - 7, y(tick) + 4, String(tick), "end", { fill: MUTED }));
   }
   plot.append(label(PLOT.left, 15, shortened(series.title, width / 8), "start", { "font-weight": 600 }));
   plot.append(label((PLOT.left + right) / 2, PLOT.height - 8, across));
   plot.append(upright(14, (PLOT.top + PLOT.bottom) / 2, knee ? `${up} (squeezed above ${knee})` : up));
+  if (knee) plot.append(rule(PLOT.left, y(knee), right, y(knee), "#cbd3dc"));
   if (series.floor) plot.append(rule(PLOT.left, y(series.floor), right, y(series.floor), MUTED, { "stroke-dasharray": "1 3" }));
   return { plot, y, x: (share) => PLOT.left + share * (right - PLOT.left) };
 }
@@ -48,7 +50,7 @@ function makeClickable(plot, points) {
 }
 
 function manhattan(series, members) {
-  const { plot, x, y } = frame(series, 800, "Manhattan plot", "Chromosome", SCORE);
+  const { plot, x, y } = frame(series, series.scale, 800, "Manhattan plot", "Chromosome", SCORE);
   let taken = 0;
   for (const [name, left, right] of data.contigs) {
     const middle = x((left + right) / 2), half = 3.2 * name.length + 1;
@@ -58,7 +60,7 @@ function manhattan(series, members) {
   }
   const points = members
     .map((row) => ({ row, share: genes.x[rows.gene[row]], x: x(genes.x[rows.gene[row]]), y: y(rows.p[row]) }))
-    .filter((point) => point.x);
+    .filter((point) => !Number.isNaN(point.x));
   const distinct = new Map(points.map((point) => [Math.round(point.x / 1.5) * 1000 + Math.round(point.y / 1.5), point]));
   const shades = [[], []], size = points.length > 300 ? 4.2 : 7;
   for (const point of distinct.values()) shades[data.contigs.findIndex(([, , right]) => point.share <= right) % 2].push(point);
@@ -74,19 +76,19 @@ function manhattan(series, members) {
 function geneLabels(points, left, right) {
   const boxes = points.slice(0, 200).map(({ x, y }) => [x - 3, x + 3, y]), labels = [];
   for (const { row, x, y } of points.slice(0, 20)) {
-    const name = shortened(nameOf("gene", row), 24), width = 7.2 * name.length;
+    const name = shortened(nameOf("gene", row), 24), width = 7.4 * name.length;
     const free = (start) => start > left && start + width < right &&
       boxes.every(([from, to, level]) => Math.abs(level - y) > 10 || start > to || start + width < from);
     const start = [x + 6, x - 6 - width].find(free);
     if (start === undefined) continue;
     boxes.push([start, start + width, y]);
-    labels.push(label(start > x ? start : x - 6, y + 4, name, start > x ? "start" : "end", { "font-size": 10.5, "font-style": "italic" }));
+    labels.push(label(start > x ? start : x - 6, y + 4, name, start > x ? "start" : "end", { "font-size": 11, "font-style": "italic", ...HALO }));
   }
   return labels;
 }
 
 function qq(series, members) {
-  const { plot, x: along, y } = frame(series, 380, "QQ plot", `Expected ${SCORE}`, `Observed ${SCORE}`);
+  const { plot, x: along, y } = frame(series, series.qqScale, 380, "QQ plot", `Expected ${SCORE}`, `Observed ${SCORE}`);
   const right = 1.05 * Math.max(...series.curves.map((curve) => curve.expected[0])), x = (score) => along(score / right);
   for (let tick = 0; tick < right; tick += right > 2 ? 1 : 0.5) {
     plot.append(label(x(tick), PLOT.bottom + 17, String(tick), "middle", { fill: MUTED }));
@@ -99,7 +101,7 @@ function qq(series, members) {
     const points = curve.gene.map((gene, i) => ({ row: rowOf.get(gene), x: x(curve.expected[i]), y: y(curve.observed[i]) }));
     const key = { x: PLOT.left + 8, y: PLOT.top + 10 + 16 * place };
     plot.append(dots([...points, key], curve.few ? LIGHT : DARK, 5.5));
-    plot.append(label(key.x + 8, key.y + 4, curve.label, "start", { "font-size": 11 }));
+    plot.append(label(key.x + 8, key.y + 4, curve.label, "start", { "font-size": 11, ...HALO }));
     all.push(...points);
   }
   makeClickable(plot, all);

@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gpuamelia.model import Floats
 
-_KNEE, _SHARE_BELOW_KNEE = 10, 0.6
+_SHARE_BELOW_KNEE = 0.6
 
 
 class Scale(NamedTuple):
@@ -16,15 +17,18 @@ class Scale(NamedTuple):
     heights: list[float]  # of those scores, from 0 to 1
     ticks: list[int]
 
-    def __call__(self, scores: Floats | list[int] | float) -> Floats:
-        return np.interp(scores, self.scores, self.heights)
+    def __call__(self, scores: ArrayLike) -> Floats:
+        return np.interp(np.asarray(scores, float), self.scores, self.heights)
 
 
-def scale_for(largest: float) -> Scale:
-    if largest <= 2 * _KNEE:
-        top = int(largest * 1.05) + 1
-        return Scale([0, top], [0, 1], list(range(0, top + 1, 1 if top <= 6 else 2 if top <= 12 else 5)))
-    step = next(step for step in (10, 20, 50, 100) if largest <= 3.5 * step)
+def scale_for(largest: float, knee: int) -> Scale:
     top = int(largest * 1.05) + 1
-    far = [tick for tick in range(step, top + 1, step) if tick > _KNEE]
-    return Scale([0, _KNEE, top], [0, _SHARE_BELOW_KNEE, 1], [*range(0, _KNEE + 1, 2), *far])
+    if largest <= 1.6 * knee:
+        return Scale([0, top], [0, 1], _ticks(0, top, 8))
+    far = [tick for tick in _ticks(knee, top, 4) if tick - knee > (top - knee) / 5]
+    return Scale([0, knee, top], [0, _SHARE_BELOW_KNEE, 1], _ticks(0, knee, 6) + far)
+
+
+def _ticks(low: int, high: int, most: int) -> list[int]:
+    step = next(step for step in (1, 2, 5, 10, 20, 50, 100) if high - low <= most * step)
+    return [tick for tick in range(0, high + 1, step) if tick >= low]

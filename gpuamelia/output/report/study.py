@@ -14,6 +14,7 @@ from gpuamelia.output.report.scale import Scale, scale_for
 LEVEL = 0.05
 _LABELS = ("trait", "gene", "mask", "test", "method", "note")
 _MOST_CONTIGS = 30
+_KNEE = 10
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Series:
     threshold: float  # Bonferroni's, as -log10 p
     floor: float | None  # the largest -log10 p that unrefined permutations can give
     scale: Scale
+    qq_scale: Scale  # bends just above the null's band, so that inflation shows
     curves: list[Curve]
 
 
@@ -39,9 +41,10 @@ class Study:
         for column in _LABELS:
             self.codes[column], names = pd.factorize(results[column])
             self.names[column] = names.tolist()
-        self.score = self.minus_log("p")
+        self.score = np.minimum(self.minus_log("p"), 324)  # finite even where p underflows
         self.fwer = self.numbers("p_fwer")
         self.genes = results[["chrom", "start", "end"]].iloc[self.group("gene")[1]]
+        self.pairs = self.group("trait", "gene")[1]  # a row for each
         self.x, self.contigs = _genome_axis(self.genes)
         self.series = self._series()
 
@@ -79,10 +82,14 @@ class Study:
             floor = np.log10(self.results["perms"].iloc[rows[0]] + 1) if permuted and not options["refine"] else None
             qq = curves(self.score[rows], carriers[rows], self.codes["gene"][rows])
             threshold = np.log10(len(rows) / LEVEL)
-            scale = scale_for(max(self.score[rows[0]], threshold + 0.5))
-            series.append(Series(trait, mask, test, rows, threshold, floor, scale, qq))
+            largest, band = max(self.score[rows[0]], floor or 0), max(curve.band.max() for curve in qq)
+            scales = scale_for(max(largest, threshold + 0.5), _KNEE), scale_for(max(largest, band), int(band) + 1)
+            series.append(Series(trait, mask, test, rows, threshold, floor, *scales, qq))
         # The omnibus test leads, as it speaks for the others.
         return sorted(series, key=lambda one: (list(self.traits).index(one.trait), one.test != "omnibus"))
+
+    def tested_rows(self, trait: str) -> Ints:
+        return np.concatenate([np.zeros(0, int), *(series.rows for series in self.series if series.trait == trait)])
 
     def title(self, series: Series) -> str:
         masks = [series.mask] if len(self.names["mask"]) > 1 else []
@@ -112,5 +119,7 @@ def _genome_axis(genes: pd.DataFrame) -> tuple[Floats, list[tuple[str, float, fl
         offsets = middle[members] - middle[members].min()
         shares = offsets / offsets.max() if offsets.max() else 0.5
         x[members] = left + (right - left) * (0.04 + 0.92 * shares)
+        if len(stretches) == 1 and not len(others):
+            name += f":{genes['start'].min():,.0f}-{genes['end'].max():,.0f}"
         contigs.append((name, float(left), float(right)))
     return x, contigs

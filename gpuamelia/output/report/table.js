@@ -71,7 +71,10 @@ function geneFilter(query) {
   const lowered = names.gene.map((name) => name.toLowerCase());
   // A name with spaces in it is looked for whole.
   const sought = lowered.some((name) => name.includes(phrase)) ? [phrase] : words;
-  const matches = lowered.map((name, gene) => sought.some((word) => name.includes(word)) || inRegion(gene));
+  // In a list, a gene's full name means that gene alone: TP53 doesn't bring TP53BP1.
+  const known = new Set(lowered), full = new Set(sought.length > 1 ? sought.filter((word) => known.has(word)) : []);
+  const parts = sought.filter((word) => !full.has(word));
+  const matches = lowered.map((name, gene) => full.has(name) || parts.some((part) => name.includes(part)) || inRegion(gene));
   return (gene) => matches[gene];
 }
 
@@ -92,7 +95,11 @@ function startTable() {
 
   function filter() {
     const wanted = geneFilter(byId("search").value), all = !byId("only-significant").checked;
-    shown = order.filter((line) => wanted(rows.gene[lines.best[line]]) && (all || lines.significant[line]));
+    const chosen = menus.map(({ column, menu }) => [rows[column], menu.selectedIndex - 1]).filter(([, code]) => code >= 0);
+    shown = order.filter((line) => {
+      const row = lines.best[line];
+      return wanted(rows.gene[row]) && (all || lines.significant[line]) && chosen.every(([codes, code]) => codes[row] === code);
+    });
     turnTo(0);
   }
 
@@ -113,6 +120,11 @@ function startTable() {
 
   const headings = columns.map((column) => html("th", { class: column.text }, html("button", { onclick: () => sort(column) }, column.title)));
   const body = html("tbody");
+  const menus = ["trait", "mask"].filter((column) => names[column].length > 1).map((column) => {
+    const choices = [`Every ${column}`, ...names[column]].map((name) => html("option", {}, name));
+    return { column, menu: html("select", { id: `only-${column}`, "aria-label": column, onchange: filter }, choices) };
+  });
+  byId("search").after(...menus.map(({ menu }) => menu));
   byId("table").append(html("thead", {}, html("tr", {}, headings)), body);
   byId("search").oninput = byId("only-significant").onchange = filter;
   byId("previous").onclick = () => turnTo(page - 1);
