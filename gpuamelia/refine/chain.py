@@ -17,36 +17,32 @@ from gpuamelia.engine.program import Program
 from gpuamelia.jit import jit
 from gpuamelia.model import Flags, Floats, Ints
 from gpuamelia.refine import labels, residuals
-from gpuamelia.refine.chain_steps import Work, add_segment, passing, restore_row, set_row, shift_row
+from gpuamelia.refine.chain_steps import Work, add_segment, clear_segment, passing, restore_row, set_row, shift_row
 from gpuamelia.refine.gene import Links
 from gpuamelia.refine.labels import Labels
 from gpuamelia.refine.moves import Moves, schedule
 from gpuamelia.refine.residuals import Residuals
-from gpuamelia.refine.vectors import aligned
+from gpuamelia.refine.vectors import aligned, below, load, pick, plus, store, times
 
 _SCHEDULED = 2048  # moves, at least, that are planned at a time
 
 
 @jit(_nrt=False)
-def _find_modes(rows: Floats, tallies: int, centre: Floats, largest: Floats, modes: Ints) -> None:
-    """Each particle's mode: the row with the largest first term, and whether it is above its centre."""
-    for lane in range(WORD):
-        largest[0, lane] = -1.0
-    for row in range(len(rows)):
-        for lane in range(WORD):
-            size = abs(rows[row, tallies, lane])
-            modes[lane] = row if size > largest[0, lane] else modes[lane]
-            largest[0, lane] = max(size, largest[0, lane])
-    for lane in range(WORD):
-        row, total = modes[lane], 0.0
+def _leading_row(work: Work, tallies: int) -> Any:
+    mode = largest = pick(0, 0, 0)
+    for row in range(len(work.rows)):
+        cells, total = work.rows[row], pick(0, 0, 0)
         for k in range(tallies):
-            total += rows[row, k, lane]
-        modes[lane] = 2 * row + (total > centre[row])
+            total = plus(total, load(cells, k))
+        size = times(load(cells, tallies), load(cells, tallies))
+        leads, own = below(largest, size), pick(below(total, work.centre[row]), 2 * row, 2 * row + 1)
+        mode, largest = pick(leads, own, mode), pick(leads, size, largest)
+    return mode
 
 
 @cache
 def _compile(program: Program, binary: bool) -> Callable[..., None]:
-    name, tallies, sums = register(program), program.tallies, program.sums
+    name, tallies, peaks = register(program), program.tallies, program.peaks
 
     def advance(
         arrays: Arrays,
@@ -59,55 +55,59 @@ def _compile(program: Program, binary: bool) -> Callable[..., None]:
         particles: Ints,
         seeds: Ints,
         bounds: Floats,
-        centre: Floats,
         scores: Floats,
         modes: Ints,
     ) -> None:
+        change = work.change
         for word in range(len(particles)):
             own, own_seeds = particles[word], seeds[word]
             # Starting from the labels each time keeps rounding errors from building up.
             if binary:
                 labels.enter(tables, own)
-                draws = own
             else:
                 residuals.enter(tables, own)
-                draws = tables.values
             for segment in range(len(work.segments)):
-                for k in range(sums):
-                    for lane in range(WORD):
-                        work.segments[segment, k, lane] = 0.0
+                clear_segment(name, work, segment)
             for row in range(len(work.rows)):
-                set_row(name, arrays, work, row, tally_row(name, arrays, row, draws, 0))
-            for move in range(first, stop + 1):
-                kept = slots = 0
-                if move < stop:
-                    if binary:
-                        kept = labels.propose(tables, own, moves, move, own_seeds, work.change)
-                    else:
-                        kept = residuals.propose(tables, own, moves, move, own_seeds, work.change)
-                    if not kept:
-                        continue
-                    for mover in range(moves.first[move + 1] - moves.first[move]):
-                        person = moves.person[moves.first[move] + mover]
-                        for link in range(links.first[person], links.first[person + 1]):
-                            shift_row(name, arrays, work, links, link, mover, slots)
-                            slots += 1
+                set_row(name, arrays, work, row, tally_row(name, arrays, row, own if binary else tables.values, 0))
+
+            for move in range(first, stop):
+                if binary:
+                    kept = labels.propose(tables, own, moves, move, own_seeds, change)
+                else:
+                    kept = residuals.propose(tables, own, moves, move, own_seeds, change)
+                if not kept:
+                    continue
+                slots = 0
+                for mover in range(moves.first[move + 1] - moves.first[move]):
+                    person = moves.person[moves.first[move] + mover]
+                    for link in range(links.first[person], links.first[person + 1]):
+                        shift_row(name, arrays, work, links, link, mover, slots)
+                        slots += 1
                 state = start(name, arrays, 0)
                 for segment in range(len(work.segments)):
                     state = add_segment(name, state, arrays, work, segment)
-                if move == stop:
-                    store_scores(name, state, arrays, 0, scores, word * WORD)
-                    break
                 kept &= passing(name, state, arrays, bounds, word)[0]
                 if binary:
-                    kept = labels.commit(tables, own, moves, move, work.change, kept)
+                    kept = labels.commit(tables, own, moves, move, change, kept)
                 else:
-                    kept = residuals.commit(tables, own, moves, move, work.change, kept)
+                    kept = residuals.commit(tables, own, moves, move, change, kept)
                 for slot in range(slots - 1, -1, -1):
                     restore_row(name, work, slot, kept)
             if not binary:
                 residuals.toggle_held(tables, own)
-            _find_modes(work.rows, tallies, centre, work.change, modes[word])
+
+            # A particle's mode is what leads its score, and in which direction: the running maximum's place if there
+            # is one, and otherwise the row with the largest first term.
+            state, mode = start(name, arrays, 0), pick(0, 0, 0)
+            for segment in range(len(work.segments)):
+                former, state = state[-1], add_segment(name, state, arrays, work, segment)
+                if peaks:
+                    mode = pick(below(former, state[-1]), pick(below(state[0], 0), 2 * segment, 2 * segment + 1), mode)
+            if not peaks:
+                mode = _leading_row(work, tallies)
+            store(modes, word, mode)
+            store_scores(name, state, arrays, 0, scores, word * WORD)
 
     # Numba's cache can't see edits to the functions that this one calls.
     sources = sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
@@ -143,6 +143,7 @@ class Chain:
         self._work = Work(
             self._segment,
             self._last_row,
+            self._centre,
             rows=aligned(gene.rows, program.tallies + program.sums),
             segments=aligned(self.segments, program.sums),
             change=aligned(np.diff(moves.first).max()),
@@ -157,8 +158,8 @@ class Chain:
         first, self._next = self._next, min(self._next + moves, len(self._moves.kind))
         shape = len(particles), WORD
         seeds = self.rng.bit_generator.random_raw(len(bounds) // 2).view(np.uint32).reshape(shape)
-        scores, modes = np.empty((1, 1, len(bounds))), np.zeros(shape, np.int64)
+        scores, modes = np.empty((1, 1, len(bounds))), np.empty(shape, np.int32)
         fold = self._packed.arrays, self.gene.links, self._work
         plan = self._tables, self._moves, first, self._next
-        self._advance(*fold, *plan, particles, seeds, bounds.reshape(shape), self._centre, scores, modes)
+        self._advance(*fold, *plan, particles, seeds, bounds.reshape(shape), scores, modes)
         return scores.ravel(), modes.ravel()

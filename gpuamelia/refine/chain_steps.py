@@ -9,7 +9,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from gpuamelia.engine.lanes import INDEX, MASK, Emitter
+from gpuamelia.engine.lanes import INDEX, MASK, VECTOR, Emitter
 from gpuamelia.engine.numba_steps import _scores, _state, _step
 from gpuamelia.engine.permutations import WORD
 from gpuamelia.engine.program import Program
@@ -17,10 +17,11 @@ from gpuamelia.model import Floats, Ints
 
 
 class Work(NamedTuple):
-    """The last axis of each float array is the lanes."""
+    """From `rows` on, the last axis of each float array is the lanes."""
 
     segment: Ints  # of each row
     last_row: Ints  # of each segment
+    centre: Floats  # of each row: about the mean of the sum of its tallies
     rows: Floats  # rows x (tallies, terms)
     segments: Floats  # segments x sums
     change: Floats  # of each person in the move
@@ -47,8 +48,17 @@ def _terms(emit: Emitter, program: Program, arrays: Any, row: Any, tallies: list
 
 
 @intrinsic(prefer_literal=True)
+def clear_segment(_: Any, name: Any, work: Any, segment: Any) -> Any:
+    def code(emit: Emitter, program: Program, work: Any, segment: Any) -> None:
+        for k in range(program.sums):
+            emit.store(VECTOR(None), work.segments(segment, k, 0))
+
+    return _step(code, _nothing, name, work, segment)
+
+
+@intrinsic(prefer_literal=True)
 def set_row(_: Any, name: Any, arrays: Any, work: Any, row: Any, tallies: Any) -> Any:
-    """The segments must have been set to 0."""
+    """Also adds its terms to its segment."""
 
     def code(emit: Emitter, program: Program, arrays: Any, work: Any, row: Any, tallies: Any) -> None:
         cells, terms = _cells(emit, program, work, row), _terms(emit, program, arrays, row, tallies)

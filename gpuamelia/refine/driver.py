@@ -12,7 +12,7 @@ from gpuamelia.refine.gene import Gene
 from gpuamelia.refine.labels import Labels
 from gpuamelia.refine.resampling import count_more
 from gpuamelia.refine.residuals import Residuals
-from gpuamelia.refine.splitting import Splitting, least_cost
+from gpuamelia.refine.splitting import Splitting, usual_cost
 
 _EXACT_PREMIUM = 4  # an exact answer is worth this many times the cost of an estimate
 _PERMUTATION_BUDGET = 2e9  # at a relative error of 0.2
@@ -53,13 +53,12 @@ def refine(
         return permute()
     # With hardly any hits, p may be far smaller than it looks.
     by_permutation = max(wanted - hits, 0) * each / guess if hits >= min(3, wanted) else math.inf
-    by_splitting, outcomes = least_cost(own, math.log(guess), rel_error), Enumeration(own)
+    by_splitting, outcomes = usual_cost(own, math.log(guess), rel_error), Enumeration(own)
     if outcomes.cost <= _EXACT_PREMIUM * by_splitting:
         return outcomes.p_value(threshold)
     if by_permutation <= by_splitting:
         return permute()
-    splitting = Splitting(own, threshold, rng, rel_error)
-    splitting.add_run()
-    if outcomes.cost <= _EXACT_PREMIUM * least_cost(own, splitting.log_p, rel_error):
+    splitting = Splitting(own, threshold, rng, rel_error, guess)
+    if outcomes.cost <= _EXACT_PREMIUM * splitting.cost_left:
         return outcomes.p_value(threshold)
     return splitting.finish()

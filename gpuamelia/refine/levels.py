@@ -1,7 +1,7 @@
 """One population of particles, each a permutation, climbing through levels of the score to a threshold.
 
 At each level the lower particles are replaced by copies of the higher ones, and a Markov chain moves the copies apart.
-The product of the shares that survive is an unbiased estimate of the chance of reaching the threshold.
+The product of the shares that survive estimates the chance of reaching the threshold.
 """
 
 import math
@@ -11,68 +11,96 @@ import numpy as np
 
 from gpuamelia.engine.numpy_backend import TIE_TOLERANCE
 from gpuamelia.engine.permutations import WORD
-from gpuamelia.model import Floats, Ints
+from gpuamelia.model import Flags, Floats, Ints
 from gpuamelia.refine.chain import Chain
 from gpuamelia.refine.estimate import SMALLEST_P
 
-SURVIVING = 0.3
-SWEEPS = 0.5
+SURVIVING = 0.35
+ENOUGH_FAMILIES = 8  # for their spread to measure an error
+SWEEPS = 0.7
 MINOR = 0.25
 FEWEST_MOVES = 40
-_PATIENCE = 15  # levels within one tied score, after which a population is taken to be trapped
+_PATIENCE = 20  # levels within one tied score, after which a population is taken to be trapped
 
 
 class Run(NamedTuple):
     particles: int
-    log_p: float  # if trapped, an upper bound
+    log_p: float  # if trapped, the chance of getting that far
     shares: Floats  # of the estimate, by the first particle that it descends from; empty if trapped
+    variance: float  # of log_p, summed over stretches of levels that are each short enough to keep enough families
 
 
 def moves_a_level(people: int) -> int:
     return int(FEWEST_MOVES + SWEEPS * people)
 
 
-def climb(chain: Chain, threshold: float, words: int) -> Run:
-    rng, size, scale = chain.rng, words * WORD, chain.gene.fold.parts[0].scale[0]
-    particles = chain.null.particles(rng, words)
-    scores, modes = chain.advance(particles, np.zeros(size), 0)
-    weight, family, log_p = np.full(size, 1 / size), np.arange(size), 0.0
-    # A tie is broken by a uniform number for each particle. Within the tied band, only those below `open_share` pass.
-    low, high, open_share, stuck, log_p_on_arrival = -np.inf, -np.inf, 1.0, 0, 0.0
-    while log_p > math.log(SMALLEST_P):
-        order = np.argsort(-scores)
-        level = scores[order[np.searchsorted(np.cumsum(weight[order]), SURVIVING)]]
-        if level >= threshold:
-            weight = weight * (scores >= threshold)
-            return Run(size, log_p + math.log(weight.sum()), np.bincount(family, weight) / weight.sum())
-        luck = rng.random(size) * np.where(scores <= high, open_share, 1)
-        if level > high:
-            margin = min(TIE_TOLERANCE * max(abs(level), scale), threshold - level) / 2
-            low, high, stuck, log_p_on_arrival = (
-                max(level - margin, np.nextafter(high, np.inf)),
-                level + margin,
-                0,
-                log_p,
-            )
-        elif (stuck := stuck + 1) > _PATIENCE:
-            return Run(size, log_p_on_arrival, np.zeros(0))
-        alive, tied = scores > high, np.flatnonzero((scores >= (-np.inf if stuck else low)) & (scores <= high))
-        tied = tied[np.argsort(luck[tied])]
-        passed = min(np.searchsorted(np.cumsum(weight[tied]), SURVIVING - weight @ alive), len(tied) - 1)
-        if not passed and not alive.any():
-            passed = 1
-        open_share = luck[tied[passed]] if passed < len(tied) else 1.0
-        alive[tied[:passed]] = True
-        log_p += math.log(weight @ alive)
+def spread(shares: Floats, particles: int) -> tuple[float, float]:
+    """How many families an estimate rests on, in effect, and its relative variance.
 
-        parent, weight = _resample(weight * alive, modes, rng)
+    The families are nearly independent, so this is the usual error of a mean.
+    """
+    families = float(shares.sum() ** 2 / (shares @ shares))
+    return families, max(1 - families / particles, 0) / max(families - 1, 0.1)
+
+
+class _Level:
+    """Scores from `low` to `high` are tied. A uniform number breaks the tie: only those below `open_share` pass."""
+
+    def __init__(self, threshold: float, scale: float, rng: np.random.Generator) -> None:
+        self._threshold, self._scale, self._rng = threshold, scale, rng
+        self.low, self.high, self.open_share, self.repeats = -np.inf, -np.inf, 1.0, 0
+
+    def rise(self, score: float, scores: Floats, weight: Floats) -> Flags:
+        """Move up to this score, or further into its tie. Returns the particles that are still above."""
+        was_tied = scores <= self.high
+        self.repeats = self.repeats + 1 if score <= self.high else 0
+        if not self.repeats:
+            # Wide enough that the chain's rounding errors never carry a tied score over the edge.
+            margin = min(TIE_TOLERANCE * max(abs(score), self._scale), self._threshold - score) / 2
+            self.low, self.high = max(score - margin, self.high), score + margin
+        above = scores > self.high
+        tied = np.flatnonzero(was_tied if self.repeats else ~above & (scores >= self.low))
+        luck = self._rng.random(len(tied)) * (self.open_share if self.repeats else 1)
+        order = np.argsort(luck)
+        passed = np.searchsorted(np.cumsum(weight[tied[order]]), SURVIVING - weight @ above)
+        passed = min(max(passed, int(not above.any())), len(tied) - 1)
+        self.open_share = luck[order[passed]]
+        above[tied[order[:passed]]] = True
+        return above
+
+    def bounds(self, scores: Floats) -> Floats:
+        """The least score that each particle may move to, with its tie-break drawn afresh."""
+        may_tie = (scores <= self.high) | (self._rng.random(len(scores)) < self.open_share)
+        return np.where(may_tie, self.low, np.nextafter(self.high, np.inf))
+
+
+def climb(chain: Chain, threshold: float, words: int) -> Run:
+    rng, size = chain.rng, words * WORD
+    particles, level = chain.null.particles(rng, words), _Level(threshold, chain.gene.fold.parts[0].scale[0], rng)
+    scores, modes = chain.advance(particles, np.zeros(size), 0)
+    weight, log_p, log_p_before_tie, variance = np.full(size, 1 / size), 0.0, 0.0, 0.0
+    family = recent_family = np.arange(size)
+    while True:
+        order = np.argsort(-scores)
+        score = scores[order[np.searchsorted(np.cumsum(weight[order]), SURVIVING)]]
+        arrived = score >= threshold
+        weight = weight * (scores >= threshold if arrived else level.rise(score, scores, weight))
+        log_p_before_tie = log_p_before_tie if level.repeats else log_p
+        log_p += math.log(weight.sum())
+        weight /= weight.sum()
+        families, recent_variance = spread(np.bincount(recent_family, weight), size)
+        if arrived or log_p < math.log(SMALLEST_P):
+            return Run(size, log_p, np.bincount(family, weight), variance + recent_variance)
+        if level.repeats > _PATIENCE:
+            return Run(size, log_p_before_tie, np.zeros(0), math.inf)
+        if families < ENOUGH_FAMILIES:
+            variance, recent_family = variance + math.log1p(recent_variance), np.arange(size)
+
+        parent, weight = _resample(weight, modes, rng)
         replaced = np.flatnonzero(parent != np.arange(size))
         chain.null.copy(particles, parent[replaced], replaced)
-        family = family[parent]
-        may_tie = (scores[parent] <= high) | (rng.random(size) < open_share)
-        bounds = np.where(may_tie, low, np.nextafter(high, np.inf))
-        scores, modes = chain.advance(particles, bounds, moves_a_level(chain.gene.size))
-    return Run(size, log_p, np.bincount(family, weight))
+        family, recent_family = family[parent], recent_family[parent]
+        scores, modes = chain.advance(particles, level.bounds(scores[parent]), moves_a_level(chain.gene.size))
 
 
 def _resample(weight: Floats, modes: Ints, rng: np.random.Generator) -> tuple[Ints, Floats]:
@@ -81,9 +109,9 @@ def _resample(weight: Floats, modes: Ints, rng: np.random.Generator) -> tuple[In
     Rare modes get more than their share of the particles, at lower weights: one that is far behind at 1e-10 can be all
     that counts at 1e-40.
     """
-    size, of_mode = len(weight), np.bincount(modes, weight) / weight.sum()
-    present = of_mode > 0
-    boost = (1 - MINOR + np.divide(MINOR / present.sum(), of_mode, out=np.ones(len(of_mode)), where=present))[modes]
+    size, of_mode = len(weight), np.bincount(modes, weight)
+    present = of_mode > 1e-100
+    boost = (1 - MINOR + np.divide(MINOR / present.sum(), of_mode, out=np.zeros(len(of_mode)), where=present))[modes]
     due = np.cumsum(weight * boost)
     children = np.diff(np.floor(due / due[-1] * size + rng.random() * (1 - 1e-9)), prepend=0).astype(np.int64)
     parent = np.arange(size)

@@ -33,7 +33,9 @@ class Question:
         return refine(self.fold, self.threshold, self.null, hits=hits, perms=perms, seed=seed, **options)
 
     def split(self, seed=0, rel_error=0.2):
-        return Splitting(null_of(self.fold, self.null), self.threshold, np.random.default_rng(seed), rel_error).finish()
+        return Splitting(
+            null_of(self.fold, self.null), self.threshold, np.random.default_rng(seed), rel_error, 1e-4
+        ).finish()
 
 
 def null_for(values, covariates=None, strata=None):
