@@ -30,7 +30,8 @@ def gene_of_set(plan: Plan) -> Ints:
 
 def count(plan: Plan, backend: Backend, permutations: Permutations, perms: int, omnibus: bool) -> Counts:
     counts: dict[int, Ints] = {}
-    combined = fewest = np.zeros(0, np.int64)
+    combined: Ints = np.zeros(0, np.int64)
+    fewest = combined
     if omnibus:
         places = [place for place, job in enumerate(plan.jobs) if job.in_omnibus]
         jobs = [plan.jobs[place] for place in places]

@@ -119,8 +119,7 @@ def _add_job(
         method = METHODS.get(name, CARRIED_COUNT)
         if method.blind_to_majority:
             add_note(findings, _has_majority(context), "more than half of a group carries one variant")
-        by_check = method.predictor or method is CARRIED_COUNT
-        factor = np.ones(len(sets)) if by_check else context.shared(guard.likelihood_ratio)
+        factor = np.ones(len(sets)) if method.predictor else context.shared(guard.likelihood_ratio)
         plan.trials[name] = Trial(len(plan.jobs), part, findings, factor)
     plan.jobs.append(Job(sets, fold, packed, observed, tie_thresholds(fold, observed), combined))
 

@@ -16,7 +16,7 @@ def regress(context: Context, predictor: Predictor) -> Findings:
     findings = {name: column.copy() for name, column in context.shared(described).items()} | _fit(context, predictor)
     findings["p_unguarded"] = findings["p"].copy()
     if len(uneven := guard.uneven_sets(context)):
-        guard.take_weaker(findings, uneven, blank(len(uneven)) | context.shared(_fit_uneven), "beta")
+        guard.take_weaker(findings, uneven, context.shared(_fit_uneven), "beta")
     if context.null.binary:
         with np.errstate(over="ignore"):
             for name, z in ("odds_ratio", 0), ("or_low", -_Z_95), ("or_high", _Z_95):
@@ -26,7 +26,11 @@ def regress(context: Context, predictor: Predictor) -> Findings:
 
 
 def _fit_uneven(context: Context) -> Findings:
-    return _fit(context.with_sets(context.sets.take(guard.uneven_sets(context))), carried_counts)
+    """The plain count, guarded itself: a predictor's denominator makes up only for calls missing across the gene."""
+    context = context.with_sets(context.sets.take(guard.uneven_sets(context)))
+    findings = blank(len(context.sets)) | _fit(context, carried_counts)
+    guard.multiply(findings, guard.likelihood_ratio(context))
+    return findings
 
 
 def _fit(context: Context, predictor: Predictor) -> Findings:

@@ -1,7 +1,6 @@
 """SKAT (Wu et al. 2011) and SKAT-O (Lee, Wu and Lin 2012), with the linear weighted kernel."""
 
 import math
-from collections.abc import Iterator
 from functools import reduce
 from itertools import pairwise
 from typing import Any
@@ -51,7 +50,7 @@ def _weights(context: Context) -> Floats:
     return 25 * (1 - variants["copies"].sum(1) / variants["alleles"].sum(1)) ** 24 * variants["weight"]
 
 
-def _genes(context: Context) -> Iterator[tuple[Floats, Covariance]]:
+def _genes(context: Context) -> list[tuple[Floats, Covariance]]:
     """Each set's weighted scores, and their covariance."""
     sets, weight = context.sets, _weights(context)
     shape = len(weight), len(context.null.people)
@@ -60,20 +59,21 @@ def _genes(context: Context) -> Iterator[tuple[Floats, Covariance]]:
     missing = csr_array((np.ones(len(sets.gaps)), sets.gaps["person"].copy(), sets.first_gap), shape)
     covariances = score_covariances(context.null, dosage, missing, weight * mean_dose(context), sets.first_variant)
     scores = weight * context.shared(observed_u)
-    return zip((scores[start:stop] for start, stop in pairwise(sets.first_variant)), covariances, strict=True)
+    return list(zip((scores[start:stop] for start, stop in pairwise(sets.first_variant)), covariances, strict=True))
 
 
 def skat(context: Context) -> Definition:
     weight = _weights(context) / math.sqrt(2 if context.null.binary else 2 * context.null.variance[0])
     part = Part(SKAT, context.sets.per_set(weight**2 * context.shared(variance_of_u)), {"weight": weight})
     # Choosing variants by one group's frequency breaks the large-sample law.
-    asymptotic = np.array([skat_p(*gene) for gene in _genes(context)]) if context.filters.maf_from == "all" else None
+    lawful = context.filters.maf_from == "all"
+    asymptotic = np.array([skat_p(*gene) for gene in context.shared(_genes)]) if lawful else None
     return Definition(context.shared(dose_rows), part, p_asymptotic=asymptotic)
 
 
 def skato(context: Context) -> Definition:
-    sets, weight = context.sets, _weights(context)
-    moments, asymptotic = zip(*((skato_moments(gene[1]), skato_p(*gene)) for gene in _genes(context)), strict=True)
+    sets, weight, genes = context.sets, _weights(context), context.shared(_genes)
+    moments, asymptotic = zip(*((skato_moments(gene[1]), skato_p(*gene)) for gene in genes), strict=True)
     mean, sd, freedom = np.moveaxis(np.array(moments), 0, 2)  # each rho x sets
     stretch, rho = np.sqrt(2 * freedom) / sd, np.asarray(RHO)[:, None]
     line = {"slope": (1 - rho) * stretch, "total": rho * stretch, "offset": freedom - mean * stretch}

@@ -1,6 +1,6 @@
 """KBAT and AMELIA (Asimit et al. 2012): an analysis of variance of how alike two people's genotypes are.
 
-Sums of squares are a quarter of the paper's, which cancels in their ratio. Group 1 is the cases and group 0 the controls.
+Sums of squares are a quarter of the paper's, which cancels in their ratio. Group 1 is cases and group 0 controls.
 """
 
 import math

@@ -98,6 +98,8 @@ def variable_threshold(context: Context) -> Definition:
     sets, weight = context.sets, context.sets.variants["weight"]
     squares = weight**2 * sets.per_variant(sets.carriers["dose"] ** 2)
     size = np.sqrt(np.concatenate([np.cumsum(part) for part in np.split(squares, sets.first_variant[1:-1])]))
+    last = sets.first_variant[1:] - 1
+    size[last[size[last] == 0]] = 1  # so that a set whose weights are all 0 scores 0
     per_size = np.divide(_last_of_count(context), size, out=np.zeros(len(size)), where=size > 0)
     row = {"weight": weight, "per_size": per_size} | {k: v[sets.set_of_variant] for k, v in context.sides.items()}
     scale = np.full(len(sets), math.sqrt(context.null.variance.mean()))

@@ -1,0 +1,87 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from scipy.stats import chi2
+
+from tests.cohorts import Genes, NullGenes, Scanner, awkward_genes, awkward_trait, case_control
+from tests.literal import guard, scores
+from tests.methods.compare import Comparison
+
+BOTH = ("ariel", "collapsing")
+
+
+def outside_fit(model, w):
+    """Beta, its standard error and p, from statsmodels."""
+    design = np.column_stack([w, model.design])
+    if not model.binary:
+        fit = sm.OLS(model.y, design).fit()
+        return fit.params[0], fit.bse[0], fit.pvalues[0]
+    fit, without = (sm.Logit(model.y, x).fit(disp=False, tol=1e-12) for x in (design, model.design))
+    return fit.params[0], fit.bse[0], chi2.sf(2 * (fit.llf - without.llf), 1)
+
+
+def predictor_of(gene, test):
+    return scores.predictor(gene.chosen(test), gene.model.y.size, weighted=test == "ariel")
+
+
+@pytest.mark.parametrize("quality", ["genotype", "site"])
+@pytest.mark.parametrize("binary, covariates, strata", [(True, 0, 1), (True, 2, 2), (False, 0, 1), (False, 2, 2)])
+def test_fits_agree_with_statsmodels(binary, covariates, strata, quality):
+    rng = np.random.default_rng(0)
+    trait = awkward_trait(rng, 600, binary=binary, covariates=covariates, strata=strata)
+    both = Comparison(trait, awkward_genes(rng, 600, [12, 20], most=0.08), tests=BOTH, quality=quality)
+    # With covariates, a logistic fit may stop within 1e-4.
+    close = {"rel": 2e-4 if binary and covariates else 1e-7}
+    for test in BOTH:
+        for gene, row in both.tested(test):
+            beta, se, p = outside_fit(both.model, predictor_of(gene, test))
+            assert row["method"] == ("ml" if binary else "ols")
+            assert (row["beta"], row["se"], row["p_unguarded"]) == pytest.approx((beta, se, p), **close)
+            ratios = np.exp((beta + np.array([0, -1, 1]) * 1.959964 * se) / row["n_variants"])
+            found = [row["odds_ratio"], row["or_low"], row["or_high"]]
+            assert found == pytest.approx(ratios, **close) if binary else np.isnan(found).all()
+
+
+@pytest.mark.parametrize("in_cases, in_controls, method", [(20, 20, "ml"), (19, 40, "firth"), (7, 0, "firth")])
+def test_few_carriers_get_firths_odds_ratio(in_cases, in_controls, method):
+    """In a two-by-two table, Firth's penalty adds a half to each cell."""
+    codes = np.concatenate([np.arange(300) < in_cases, np.arange(700) < in_controls])[None].astype(np.uint8)
+    found = Scanner(case_control(300, 700), tests=BOTH, quality="none")(Genes(codes, np.array([0, 1])))
+    a, b, c, d = np.array([in_cases, 300 - in_cases, in_controls, 700 - in_controls]) + 0.5 * (method == "firth")
+    for test in BOTH:
+        assert found[test]["method"][0] == method
+        assert found[test]["odds_ratio"][0] == pytest.approx(a * d / (b * c), rel=1e-6)
+
+
+def test_uneven_genes_survive_the_plain_count():
+    trait, changed = case_control(500, 500), set()
+    genes = NullGenes(np.random.default_rng(1), trait.values == 1).draw(24, sizes=[12] * 24, common=0.9)
+    both = Comparison(trait, replace(genes, site_phred=np.full(len(genes.codes), np.nan)), tests=BOTH)
+    for test in BOTH:
+        for gene, row in both.tested(test):
+            beta, _, check = outside_fit(both.model, scores.plain_count(gene.chosen(test)))
+            check, opposed = min(check * guard.factor(gene.chosen(test), both.model), 1), beta * row["beta"] < -1e-12
+            changed.add("opposed" if opposed else "weaker" if check > row["p_unguarded"] else "neither")
+            assert row["p"] == pytest.approx(1 if opposed else max(row["p_unguarded"], check), rel=1e-6)
+    assert changed == {"opposed", "weaker", "neither"}
+
+
+def test_a_one_sided_p_is_half_on_the_effects_side():
+    rng = np.random.default_rng(2)
+    trait, genes = awkward_trait(rng, 300), awkward_genes(rng, 300, [5] * 8, most=0.05)
+    both, up, down = (
+        Scanner(trait, tests=("ariel",), alternative=side)(genes)["ariel"] for side in ("two-sided", "greater", "less")
+    )
+    assert up["p_unguarded"] + down["p_unguarded"] == pytest.approx(1)
+    assert np.where(both["beta"] > 0, up["p_unguarded"], down["p_unguarded"]) == pytest.approx(both["p_unguarded"] / 2)
+
+
+def test_variants_chosen_in_the_cases_get_a_permutation_p():
+    rng = np.random.default_rng(3)
+    both = Comparison(awkward_trait(rng, 200), awkward_genes(rng, 200, [4, 9]), tests=BOTH, maf_from="cases")
+    for test in BOTH:
+        for gene, row in both.tested(test):
+            assert row["method"] == "permutation" and "--maf-from" in row["note"]
+            assert row["p_unguarded"] == pytest.approx(gene.p(f"{test}-perm", both.labellings))
