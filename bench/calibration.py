@@ -52,9 +52,10 @@ class Design:
     lost: float = 1.0
     confounding: str = ""  # the option that allows for ancestry, which then affects both genes and trait
     maf_from: str = "all"
+    skewed: bool = False
 
     def __str__(self) -> str:
-        trait = f"1:{self.controls_per_case}" if self.controls_per_case else "quantitative"
+        trait = f"1:{self.controls_per_case}" if self.controls_per_case else "skewed" if self.skewed else "normal"
         batch = "one batch" if self.poor == "neither" else f"poor {self.poor}, missing {LOSSES[self.lost]}"
         options = [f"`{self.confounding}`"] * bool(self.confounding) + ["`--maf-from cases`"] * (self.maf_from != "all")
         return ", ".join([f"{self.people:,}", trait, batch, *options])
@@ -73,6 +74,8 @@ OTHERS = [
     *(Design(2000, 9, poor, lost, "--covar") for poor in ("cases", "ancestry") for lost in (1.0, 0.0)),
     *(Design(20_000, 1, "cases", lost, "--covar") for lost in (1.0, 0.0)),
     Design(2000, None),
+    Design(2000, None, skewed=True),
+    Design(2000, None, "high values", skewed=True),
     Design(2000, None, confounding="--covar"),
     *(Design(people, None, "high values", lost) for people in (2000, 20_000) for lost in (1.0, 0.0)),
 ]
@@ -80,7 +83,8 @@ OTHERS = [
 
 def worth_refining(found: dict[str, Findings]) -> Ints:
     """The genes whose p may be 1e-3 or less, though the screen's can't be."""
-    bar, small = (SCREEN_HITS + 1.5) / (SCREEN_PERMS + 1), []
+    bar = (SCREEN_HITS + 1.5) / (SCREEN_PERMS + 1)
+    small = [(found[test]["p"] < LEVELS[1]) & (found[test]["method"] == "ols") for test in REGRESSIONS]
     for test in found.keys() - set(REGRESSIONS):
         # A p that the guard multiplies may be large only for want of refinement. These three are never below their
         # plain count's or their members', which the other tests stand for.
@@ -97,7 +101,7 @@ def null_p(design: Design, genes: int, rng: np.random.Generator) -> tuple[dict[s
         liability = mean + rng.logistic(size=design.people)
         values = liability > np.quantile(liability, design.controls_per_case / (design.controls_per_case + 1))
     else:
-        values = mean + noise
+        values = mean + (np.exp(noise / 2) if design.skewed else noise)
     high = values > np.median(1.0 * values)
     poor = {
         "neither": np.zeros(design.people, bool),

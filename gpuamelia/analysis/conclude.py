@@ -4,7 +4,7 @@ from hashlib import blake2b
 
 import numpy as np
 
-from gpuamelia.analysis import guard
+from gpuamelia.analysis import guard, outliers
 from gpuamelia.analysis.count import OMNIBUS_PERMS, Counts, gene_of_set
 from gpuamelia.analysis.findings import COUNTS, Findings, add_note, blank, placed
 from gpuamelia.analysis.plan import CHECK, Plan
@@ -36,7 +36,7 @@ def conclude(
         else:
             found[name] = placed(findings, sets, len(plan.genes), _nothing_below(name))
     for name, findings in plan.regressions.items():
-        found[name] = dict(findings)
+        found[name] = _checked(plan, name, null, inference, threads) if name in plan.doubts else dict(findings)
         if name in plan.stand_ins:
             form = found[plan.stand_ins[name]]
             found[name] |= {column: form[column] for column in (*_INTERVAL, "perms", "method", "p_unguarded")}
@@ -64,6 +64,22 @@ def _from_counts(findings: Findings, hits: Ints, perms: int) -> Findings:
     return findings | {"perms": np.full(len(hits), float(perms)), "method": np.full(len(hits), "permutation", object)}
 
 
+def _seed(inference: InferenceOptions, test: str, gene: str) -> int:
+    """From the gene's name, so that it doesn't depend on the other genes."""
+    return int.from_bytes(blake2b(f"{inference.seed} {test} {gene}".encode(), digest_size=7).digest())
+
+
+def _checked(plan: Plan, name: str, null: Null, inference: InferenceOptions, threads: int) -> Findings:
+    """A regression's findings, once its doubtful genes have been through refinement."""
+    sets, fold, thresholds = plan.doubts[name]
+
+    def refined(gene: int) -> Estimate:
+        own, seed = fold.take(np.array([gene])), _seed(inference, name, plan.genes[sets[gene]])
+        return refine(own, float(thresholds[gene, 0]), null, hits=0, perms=0, seed=seed, rel_error=inference.rel_error)
+
+    return outliers.overrule(plan.regressions[name], sets, in_threads(refined, range(len(sets)), threads))
+
+
 def _estimate(plan: Plan, name: str, counts: Counts, null: Null, inference: InferenceOptions, threads: int) -> Findings:
     trial = plan.trials[name]
     job, hits = plan.jobs[trial.fold], counts.jobs[trial.fold][:, trial.part]
@@ -71,15 +87,13 @@ def _estimate(plan: Plan, name: str, counts: Counts, null: Null, inference: Infe
 
     def refined(place: int) -> Estimate:
         gene = small[place]
-        # From the gene's name, so that it doesn't depend on the other genes.
-        seed = blake2b(f"{inference.seed} {name} {plan.genes[job.sets[gene]]}".encode(), digest_size=7).digest()
         return refine(
             job.fold.only(trial.part).take(np.array([gene])),
             float(job.thresholds[gene, trial.part]),
             null,
             hits=int(hits[gene]),
             perms=inference.perms,
-            seed=int.from_bytes(seed),
+            seed=_seed(inference, name, plan.genes[job.sets[gene]]),
             rel_error=inference.rel_error,
             only_permutations=inference.null == "literal" and name != CHECK and not METHODS[name].predictor,
         )

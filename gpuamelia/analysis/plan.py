@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuamelia.analysis import guard
+from gpuamelia.analysis import guard, outliers
 from gpuamelia.analysis.findings import Findings, add_note, described
 from gpuamelia.analysis.regressions import regress
 from gpuamelia.engine.fold import Fold, Rows
@@ -49,6 +49,7 @@ class Plan:
     regressions: dict[str, Findings] = field(default_factory=dict)
     # A regression's p isn't valid on variants chosen by one group's frequency, so it then comes from another test.
     stand_ins: dict[str, str] = field(default_factory=dict)
+    doubts: dict[str, outliers.Doubt] = field(default_factory=dict)
     trials: dict[str, Trial] = field(default_factory=dict)
     jobs: list[Job] = field(default_factory=list)
 
@@ -60,6 +61,8 @@ def make_plan(batch: Batch, context: Context, tests: tuple[str, ...], permutatio
         method = METHODS[name]
         if method.predictor and not method.define:
             plan.regressions[name] = regress(context, method.predictor)
+            if doubt := outliers.doubt(context, method.predictor, plan.regressions[name]):
+                plan.doubts[name] = doubt
             if context.filters.maf_from != "all":
                 plan.stand_ins[name] = form = f"{name}-perm"
                 permuted[form] = METHODS[form]

@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import statsmodels.api as sm
-from scipy.stats import chi2
+from scipy.stats import chi2, norm
 
-from tests.cohorts import Genes, NullGenes, Scanner, awkward_genes, awkward_trait, case_control
+from tests.cohorts import Genes, NullGenes, Scanner, awkward_genes, awkward_trait, case_control, trait_of
 from tests.literal import guard, scores
 from tests.methods.compare import Comparison
 
@@ -85,3 +85,19 @@ def test_variants_chosen_in_the_cases_get_a_permutation_p():
         for gene, row in both.tested(test):
             assert row["method"] == "permutation" and "--maf-from" in row["note"]
             assert row["p_unguarded"] == pytest.approx(gene.p(f"{test}-perm", both.labellings))
+
+
+def test_one_extreme_carrier_of_a_skewed_trait_gets_the_chance_of_being_that_person():
+    values = np.sort(np.random.default_rng(4).lognormal(size=500))
+    genes = Genes(np.eye(500, dtype=np.uint8)[[250, -1]], np.arange(3))
+    for found in Scanner(trait_of(values), tests=BOTH, quality="none", refine=True)(genes).values():
+        assert found["p_asymptotic"][1] < 1e-12 and "normal" in found["note"][1]
+        assert found["p"][1] == found["p_unguarded"][1] == pytest.approx(1 / 500, rel=0.5)
+        assert (found["method"][0], found["note"][0]) == ("ols", "")
+
+
+def test_a_normal_trait_keeps_least_squares_however_small_its_p():
+    values = norm.ppf((np.arange(500) + 0.5) / 500)
+    genes = Genes((np.arange(500) >= 496)[None].astype(np.uint8), np.arange(2))
+    found = Scanner(trait_of(values), tests=BOTH, quality="none", refine=True)(genes)["ariel"]
+    assert found["method"][0] == "ols" and found["p"][0] < 1e-6
