@@ -1,8 +1,8 @@
 """A scan from start to finish."""
 
 import json
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,16 +14,18 @@ from threadpoolctl import threadpool_limits
 
 import gpuamelia
 from gpuamelia.engine.devices import choose
-from gpuamelia.errors import OptionError
+from gpuamelia.errors import InputError, OptionError, RunError
 from gpuamelia.model import Cohort
 from gpuamelia.output import variants
+from gpuamelia.readers.genotypes.spool import is_regular
 from gpuamelia.run import shards
 from gpuamelia.run.accounts import Accounts, sample_lines
 from gpuamelia.run.duplicates import refuse_duplicates
-from gpuamelia.run.fingerprint import fingerprint
+from gpuamelia.run.fingerprint import Fingerprint, fingerprint, stamps
 from gpuamelia.run.local import Deliver, LocalRunner, allowed_cores
 from gpuamelia.run.outcome import Outcome
-from gpuamelia.run.store import FORMAT, RUN_RECORD, UNFINISHED, Store, open_store, publish, refuse_overwrite
+from gpuamelia.run.publish import RUN_RECORD, publish, refuse_overwrite
+from gpuamelia.run.store import FORMAT, UNFINISHED, Store, open_store
 from gpuamelia.run.study import Study, open_study
 from gpuamelia.run.tasks import Task, first_round, second_round
 from gpuamelia.run.work import STAGES
@@ -49,6 +51,7 @@ class _Scan:
     store: Store
     progress: Progress
     seconds: dict[str, float] = field(default_factory=dict)
+    merged: shards.Shards | None = None
     resumed: int = 0  # tasks that an earlier run finished
     _stage: str = ""
     _since: float = 0.0
@@ -59,6 +62,9 @@ class _Scan:
         self._stage, self._since = stage, perf_counter()
         self.progress(stage, 0, 0)
 
+    def stored(self, task: Task, *tables: str) -> Outcome | None:
+        return (self.merged if self.merged and task.only is None else self.store).load(task, *tables)
+
     def complete(self, runner: Runner, tasks: Sequence[Task]) -> list[Outcome]:
         """The tasks' outcomes, from the store where it has them. Their text stays there."""
         done: dict[str, Outcome] = {}
@@ -68,11 +74,11 @@ class _Scan:
             self.progress(self._stage, len(done), len(tasks))
 
         def deliver(task: Task, outcome: Outcome) -> None:
-            self.store.save(task.name, outcome)
+            self.store.save(task, outcome)
             keep(task, outcome)
 
         for task in tasks:
-            if stored := self.store.load(task.name):
+            if stored := self.stored(task):
                 keep(task, stored)
         self.resumed += len(done)
         runner.run([task for task in tasks if task.name not in done], deliver)
@@ -80,7 +86,7 @@ class _Scan:
 
 
 def run_scan(
-    settings: Settings, progress: Progress | None = None, merged: tuple[list[Path], str] | None = None
+    settings: Settings, progress: Progress | None = None, merged: tuple[list[Path], Fingerprint] | None = None
 ) -> "pd.DataFrame":
     """The results, with run.json's contents as `attrs["run"]`. `merged` is some shards' folders and fingerprint."""
     options, shard = settings.run, settings.shard
@@ -88,7 +94,9 @@ def run_scan(
     cores = options.threads or allowed_cores()
     if options.scheduler:
         settings = Settings.of(settings.keywords(absolute=True))
-    with ExitStack() as stack:
+    if shard and (pipes := [path for path in _inputs(settings) if _is_pipe(path)]):
+        raise OptionError(f"--shard can't read the pipe {pipes[0]}, as the merge reads the inputs again. Give a file.")
+    with _plain_failures(), ExitStack() as stack:
         stack.enter_context(threadpool_limits(1))
         out = settings.run.out or Path(stack.enter_context(TemporaryDirectory(prefix="gpuamelia-")))
         store = stack.enter_context(open_store(out, shards.folder_name(*shard) if shard else UNFINISHED))
@@ -96,12 +104,12 @@ def run_scan(
 
         scan.enter("opening the files")
         study, cohort, notes = open_study(settings, store.scratch)
-        tasks = first_round(study)
-        record = _claim(scan, out, study, cohort, tasks, merged)
+        as_opened = stamps(study)
+        record, tasks = _claim(scan, out, study, cohort, merged[0] if merged else None)
 
         runner: Runner
         if choice:
-            runner = LocalRunner(study, choice, cores, store.scratch)
+            runner = LocalRunner(study, choice, cores)
         else:
             from gpuamelia.run.cluster import ClusterRunner
 
@@ -109,6 +117,7 @@ def run_scan(
         with closing(runner):
             scan.enter("scanning")
             first = scan.complete(runner, shards.share(tasks, *shard) if shard else tasks)
+            _refuse_if_changed(study, as_opened)
             if shard:
                 return _shard_result(record | {"device": runner.description, "folder": str(store.folder)})
             spans = [(study.sources[task.spans[0][0]], task.spans[0][1]) for task in tasks]
@@ -118,6 +127,7 @@ def run_scan(
             scan.enter("joining genes that span pieces")
             joins = second_round(tasks, [outcome.sightings for outcome in first])
             second = scan.complete(runner, joins)
+            _refuse_if_changed(study, as_opened)
 
         scan.enter("writing")
         from gpuamelia.run.assembly import assemble
@@ -145,34 +155,64 @@ def run_scan(
         }
         if options.out:
             _write(scan, study, cohort, tasks, accounts, results, record)
-            publish(store.scratch, out)
+            publish(store.scratch, out, record)
         store.discard()
         results.attrs["run"] = record
         return results
 
 
+@contextmanager
+def _plain_failures() -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise RunError("Out of memory. The same command carries on from here; fewer --threads need less.") from None
+    except SystemError as error:
+        # Numba wraps a Ctrl-C that comes while it hands back a result.
+        cause = error.__cause__
+        while isinstance(cause, SystemError):
+            cause = cause.__cause__
+        if isinstance(cause, KeyboardInterrupt):
+            raise KeyboardInterrupt from None
+        raise
+
+
+def _inputs(settings: Settings) -> list[Path]:
+    groups = settings.genotypes, settings.phenotypes, settings.sets
+    values = [*settings.genotypes.vcf, *(value for group in groups for value in vars(group).values())]
+    values += [Path(gene[1:]) for gene in settings.sets.gene if gene.startswith("@")]
+    return [value for value in values if isinstance(value, Path)]
+
+
+def _is_pipe(path: Path) -> bool:
+    return str(path) in ("-", "/dev/stdin") or (path.exists() and not path.is_dir() and not is_regular(path))
+
+
 def _claim(
-    scan: _Scan, out: Path, study: Study, cohort: Cohort, tasks: list[Task], merged: tuple[list[Path], str] | None
-) -> dict[str, Any]:
-    """Make sure that the folder and the work in it are this run's, and start its record."""
+    scan: _Scan, out: Path, study: Study, cohort: Cohort, merged: list[Path] | None
+) -> tuple[dict[str, Any], list[Task]]:
+    """Make sure that the folder and the work in it are this run's. Returns the start of its record, and its tasks."""
     settings, store = scan.settings, scan.store
-    if settings.shard and any(store.scratch in path.parents for source in study.sources for path in source.files):
-        raise OptionError("--shard can't read a pipe, as every shard and the merge need the genotypes. Give a file.")
     record = {
         "format": FORMAT,
         "version": gpuamelia.__version__,
         "fingerprint": fingerprint(settings, study, cohort, store.scratch),
         "options": settings.keywords(absolute=bool(settings.shard)),
     }
-    if merged:
-        store.borrowed, expected = merged
-        if record["fingerprint"] != expected:
-            raise OptionError("The input files have changed since the shards ran. Run them again, with --force.")
-    if not (settings.run.force or settings.shard):
-        refuse_overwrite(out, record)
-    manifest = record | {"shard": settings.shard, "tasks": [task.name for task in tasks]}
-    store.adopt(manifest, force=settings.run.force)
-    return record
+    # Tasks address the seekable copy of a plain gzip file, whose bytes may differ between machines.
+    manifest = record | {"copies": sorted(path.stat().st_size for path in store.scratch.iterdir())}
+    scan.merged = shards.Shards(merged, manifest) if merged else None
+    tasks = scan.merged.tasks if scan.merged else first_round(study)
+    if not settings.shard:
+        refuse_overwrite(out, record, _inputs(settings), force=settings.run.force)
+    store.adopt(manifest | {"shard": settings.shard, "tasks": shards.listing(tasks)}, force=settings.run.force)
+    return record, tasks
+
+
+def _refuse_if_changed(study: Study, as_opened: dict[Path, tuple[int, int]]) -> None:
+    for path, stamp in stamps(study).items():
+        if stamp != as_opened[path]:
+            raise InputError(f"{path} changed during the scan. Run it again once the file is complete.")
 
 
 def _shard_result(record: dict[str, Any]) -> "pd.DataFrame":
@@ -199,7 +239,9 @@ def _write(
     with (staged / "variants.tsv").open("wb") as file:
         file.write(variants.HEADER.encode())
         for task in tasks:
-            file.write(Outcome.load(scan.store.path(task.name), "text").text["variants"].data)
+            if not (outcome := scan.stored(task, "text")):
+                raise RunError(f"{scan.store.path(task)} was changed or removed. The same command makes it again.")
+            file.write(outcome.text["variants"].data)
         file.write(
             variants.absent_lines(accounts.absent, [trait.name for trait in cohort.traits], study.masks).encode()
         )

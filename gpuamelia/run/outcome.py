@@ -1,8 +1,7 @@
 """What a unit of work found, and its stored form: a NumPy .npz archive of named columns, with no pickles."""
 
 from dataclasses import dataclass, field, fields
-from pathlib import Path
-from typing import BinaryIO
+from io import BytesIO
 
 import numpy as np
 
@@ -16,21 +15,22 @@ class Outcome:
     blocked: Table = field(default_factory=dict)  # trait, gene and zone of the sets that needed a null there isn't
     accounts: Table = field(default_factory=dict)  # see run.reading
     text: Table = field(default_factory=dict)  # "variants": the lines of variants.tsv, as bytes
-    effort: Table = field(default_factory=dict)  # "device", and the seconds of each stage
+    effort: Table = field(default_factory=dict)  # the seconds of each stage
 
-    def save(self, file: BinaryIO) -> None:
+    def to_bytes(self) -> bytes:
         columns = {
             f"{table.name}.{name}": column.astype(str) if column.dtype == object else column
             for table in fields(self)
             for name, column in getattr(self, table.name).items()
         }
-        np.savez(file, allow_pickle=False, **columns)
+        np.savez(file := BytesIO(), **columns)
+        return file.getvalue()
 
     @classmethod
-    def load(cls, path: Path, *tables: str) -> "Outcome":
+    def from_bytes(cls, stored: bytes, *tables: str) -> "Outcome":
         """Only the tables named, if any are."""
         outcome = cls()
-        with np.load(path) as archive:
+        with np.load(BytesIO(stored), allow_pickle=False) as archive:
             for key in archive.files:
                 table, name = key.split(".")
                 if table in tables or not tables:

@@ -1,147 +1,152 @@
-"""A run's folder: finished units of work while it runs, and its tables once they are whole."""
+"""A folder of finished units of work. It may hold a user's files too, so only names of our own are ever deleted."""
 
+import errno
 import json
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import filelock
 
 from gpuamelia.errors import InputError, OptionError, RunError
+from gpuamelia.run.fingerprint import changes
 from gpuamelia.run.outcome import Outcome
+from gpuamelia.run.tasks import Task
 
-# Raise this when the stored columns change, or when the same inputs would give other results.
+# Raise this when what is stored changes, and go on reading the older forms: tests/run/stored holds one of each.
 FORMAT = 1
-MANIFEST = "manifest.json"
 UNFINISHED = "unfinished"
-RUN_RECORD = "run.json"
-OUTPUTS = (
-    "results.tsv",
-    "variants.tsv",
-    "samples.tsv",
-    "report.html",
-    "manhattan.png",
-    "manhattan.pdf",
-    "qq.png",
-    "qq.pdf",
-)
+MANIFEST, _LOCK, _SCRATCH = "gpuamelia.json", "gpuamelia.lock", "gpuamelia.scratch"
+_PIECE = ".piece.npz"
+_SEAL_BYTES = 64
+_NO_LOCKS = errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP
 
 
-def read_json(path: Path) -> dict[str, Any]:
-    """Empty if the file is absent, or isn't one of ours."""
-    with suppress(FileNotFoundError, NotADirectoryError, ValueError):
-        if isinstance(record := json.loads(path.read_bytes()), dict):
+def read_record(path: Path) -> dict[str, Any]:
+    """A manifest or a run.json. Empty if the file is absent, damaged or not one of ours."""
+    with suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError):
+        record = json.loads(path.read_bytes())
+        if isinstance(record, dict) and isinstance(record.get("format"), int) and "fingerprint" in record:
             return record
     return {}
 
 
+def difference(old: dict[str, Any], new: dict[str, Any]) -> str:
+    """What sets two runs apart, from their records; nothing if they are one run."""
+    if not old:
+        return "no record of how it was made"
+    if old["format"] > FORMAT:
+        return f"a later gpuamelia, {old.get('version')}"
+    changed = changes(old["fingerprint"], new["fingerprint"])
+    return changed and f"a change in {changed}"
+
+
 class Store:
-    """A folder of outcomes, one file a task, each written under another name and renamed when whole."""
+    """One file a task, each written under another name and renamed when whole."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self.scratch = folder, folder / "scratch"
-        self.borrowed: list[Path] = []  # the folders of shards being merged
-        self._ours = False
+        self.folder, self.scratch = folder, folder / _SCRATCH
+        self.manifest = read_record(folder / MANIFEST)
+        self._adopted = False
 
     def adopt(self, manifest: dict[str, Any], *, force: bool) -> None:
         """Carry on with the work here if it is this run's."""
-        manifest, old = {"format": FORMAT} | manifest, read_json(self.folder / MANIFEST)
-        if any(old.get(key) != manifest[key] for key in ("format", "fingerprint", "tasks")):
-            outcomes = list(self.folder.glob("*.npz"))
-            if outcomes and not force:
+        if (reason := difference(self.manifest, manifest)) and self._pieces():
+            if not force:
                 raise OptionError(
-                    f"{self.folder} holds the work of a run with other inputs or options{_changes(old, manifest)}. "
+                    f"{self.folder} holds the work of another run ({reason}). "
                     "Use another --out, or --force to discard it."
                 )
-            for path in outcomes:
+            for path in self._pieces():
                 path.unlink()
-        (self.scratch / MANIFEST).write_text(json.dumps(manifest, indent=1))
+        (self.scratch / MANIFEST).write_text(json.dumps(manifest))
         (self.scratch / MANIFEST).replace(self.folder / MANIFEST)
-        self._ours = True
+        self.manifest, self._adopted = manifest, True
 
-    def path(self, task: str) -> Path:
-        places = [folder / f"{task}.npz" for folder in (self.folder, *self.borrowed)]
-        return next(filter(Path.exists, places), places[0])
+    def path(self, task: Task) -> Path:
+        return self.folder / f"{task.name}{_PIECE}"
 
-    def load(self, task: str) -> Outcome | None:
-        """None if the task isn't done, or its file was damaged, as by a power cut."""
+    def load(self, task: Task, *tables: str) -> Outcome | None:
+        """None if the task isn't done, or its file was damaged, as by a power cut, or is of other work."""
         try:
-            return Outcome.load(self.path(task))
-        except (FileNotFoundError, BadZipFile, EOFError, ValueError):
+            stored = self.path(task).read_bytes()
+        except FileNotFoundError:
             return None
+        body, seal = stored[:-_SEAL_BYTES], stored[-_SEAL_BYTES:]
+        return Outcome.from_bytes(body, *tables) if seal == self._seal(task, body) else None
 
-    def save(self, task: str, outcome: Outcome) -> None:
-        with (self.scratch / task).open("wb") as file:
-            outcome.save(file)
-        (self.scratch / task).replace(self.folder / f"{task}.npz")
+    def save(self, task: Task, outcome: Outcome) -> None:
+        body = outcome.to_bytes()
+        (self.scratch / task.name).write_bytes(body + self._seal(task, body))
+        (self.scratch / task.name).replace(self.path(task))
 
     def discard(self) -> None:
-        if self._ours:
-            for path in [*self.folder.glob("*.npz"), self.folder / MANIFEST]:
+        if self._adopted:
+            for path in [*self._pieces(), self.folder / MANIFEST]:
                 path.unlink(missing_ok=True)
+
+    def _pieces(self) -> list[Path]:
+        return list(self.folder.glob(f"*{_PIECE}"))
+
+    def _seal(self, task: Task, body: bytes) -> bytes:
+        """Ties a piece to its run and to its records: a task's name alone means others once the file gets an index."""
+        run = [self.manifest[key] for key in ("format", "fingerprint", "copies")]
+        work = [task.name, task.spans, task.cut_before, task.cut_after, sorted(task.only or ())]
+        digest = sha256(json.dumps([run, work], sort_keys=True).encode())
+        digest.update(body)
+        return digest.hexdigest().encode()
 
 
 @contextmanager
 def open_store(out: Path, name: str) -> Iterator[Store]:
     """Locks `out/name`. What is left there afterwards is only what a later run can use."""
-    store, created = Store(out / name), not out.exists()
-    try:
-        store.folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise OptionError(f"--out {out}: can't make a folder there ({error.strerror}).") from None
-    lock = filelock.FileLock(store.folder / "lock", blocking=False)
+    folder = out / name
+    with ExitStack() as tidy:
+        try:
+            for path in out, folder:
+                # An empty folder is removed only if a run made it.
+                if not path.exists() or (path / _LOCK).exists() or (path / MANIFEST).exists():
+                    tidy.callback(_remove_if_empty, path)
+            folder.mkdir(parents=True, exist_ok=True)
+            tidy.enter_context(_locked(folder))
+            store = Store(folder)
+            tidy.callback(shutil.rmtree, store.scratch, ignore_errors=True)
+            shutil.rmtree(store.scratch, ignore_errors=True)
+            store.scratch.mkdir()
+        except OSError as error:
+            raise OptionError(f"--out {out}: can't write in {folder} ({error.strerror}).") from None
+        try:
+            yield store
+        except InputError:
+            store.discard()  # The inputs will have to change.
+            raise
+        except OSError as error:
+            raise RunError(
+                f"{error.filename or out}: {error.strerror or error}. Once that is mended, the same command carries on."
+            ) from None
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    lock = filelock.FileLock(folder / _LOCK, blocking=False)
     try:
         lock.acquire()
     except filelock.Timeout:
-        raise RunError(f"Another run is using {store.folder}. Wait for it, or use another --out.") from None
-    except NotImplementedError:
-        pass  # Some cluster file systems have no locks.
+        raise RunError(f"Another run is using {folder}. Wait for it, or use another --out.") from None
+    except (NotImplementedError, OSError) as error:
+        # Some cluster file systems have no locks.
+        if isinstance(error, OSError) and error.errno not in _NO_LOCKS:
+            raise
     try:
-        shutil.rmtree(store.scratch, ignore_errors=True)
-        store.scratch.mkdir()
-        yield store
-    except InputError:
-        store.discard()  # The inputs will have to change.
-        raise
-    except OSError as error:
-        raise RunError(
-            f"{error.filename or out}: {error.strerror or error}. Once that is mended, the same command carries on."
-        ) from None
+        yield
     finally:
-        shutil.rmtree(store.scratch, ignore_errors=True)
-        (store.folder / "lock").unlink(missing_ok=True)
+        (folder / _LOCK).unlink(missing_ok=True)
         lock.release()
-        with suppress(OSError):  # Only empty folders go.
-            store.folder.rmdir()
-            if created:
-                out.rmdir()
 
 
-def refuse_overwrite(out: Path, manifest: dict[str, Any]) -> None:
-    """Tables are this run's if its record says so, or if it was stopped while moving them into place."""
-    old = read_json(out / RUN_RECORD) or read_json(out / UNFINISHED / MANIFEST)
-    present = [name for name in (*OUTPUTS, RUN_RECORD) if (out / name).exists()]
-    if present and old.get("fingerprint") != manifest["fingerprint"]:
-        raise OptionError(
-            f"{out / present[0]} is from a run with other inputs or options{_changes(old, manifest)}. "
-            "Use another --out, or --force to replace it."
-        )
-
-
-def publish(staged: Path, out: Path) -> None:
-    """Old files go first and the record comes last, so files of two runs are never side by side."""
-    for name in *OUTPUTS, RUN_RECORD:
-        (out / name).unlink(missing_ok=True)
-    for name in *OUTPUTS, RUN_RECORD:
-        if (staged / name).exists():
-            (staged / name).replace(out / name)
-
-
-def _changes(old: dict[str, Any], new: dict[str, Any]) -> str:
-    before, incidental = old.get("options", {}), ("out", "force", "threads", "device", "report", "scheduler", "shard")
-    changed = [name for name, value in new["options"].items() if before.get(name, value) != value]
-    named = ["--" + name.replace("_", "-") for name in changed if name not in incidental]
-    return f" ({', '.join(named)})" if named else ""
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
