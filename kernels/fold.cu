@@ -22,7 +22,7 @@ __device__ __forceinline__ int permutation_of(int thread, int lane) {
 // One thread's view of the draws. Lanes past the end of the batch read its last permutation, and aren't counted.
 struct Labels {
     const label_t* __restrict__ draws;
-    int width;  // of a person's row
+    unsigned width;  // of a person's row
     int place[BINARY ? 1 : LANES];
 
     __device__ __forceinline__ Labels(const label_t* draws, int width, int thread, int size)
@@ -32,13 +32,14 @@ struct Labels {
             place[lane] = permutation_of(thread, lane) < size ? permutation_of(thread, lane) : size - 1;
     }
 
-    __device__ __forceinline__ void add(double (&total)[LANES], double weight, int person) const {
-        const label_t* row = draws + index_t(person) * width;
+    __device__ __forceinline__ void add(double (&total)[LANES], double weight, unsigned person) const {
+        const label_t* row = draws + (unsigned long long)person * width;
 #if BINARY
+        // Exact, like a conditional add, and fewer instructions: 1.0 and 0.0 differ in one register only.
         const unsigned word = row[place[0] >> 5] >> (place[0] & 31);
 #pragma unroll
         for (int lane = 0; lane < LANES; ++lane)
-            if (word & (1u << lane)) total[lane] += weight;
+            total[lane] = fma(weight, word & (1u << lane) ? 1.0 : 0.0, total[lane]);
 #else
 #pragma unroll
         for (int lane = 0; lane < LANES; ++lane) total[lane] += weight * row[place[lane]];

@@ -1,0 +1,76 @@
+import re
+import subprocess
+import sys
+
+import pytest
+
+from gpuamelia.cli.main import main
+from gpuamelia.methods.registry import METHODS
+from gpuamelia.settings import Settings, flag
+from tests.scans.studies import Study, diploid, read_table, record
+
+
+def run(capsys, *arguments):
+    with pytest.raises(SystemExit) as stop:
+        main(list(map(str, arguments)))
+    return stop.value.code, *capsys.readouterr()
+
+
+@pytest.fixture
+def arguments(tmp_path, monkeypatch):
+    study = Study(tmp_path)
+    for chrom in 1, 2:
+        study.vcf([record(chrom, k + 1, diploid(row)) for k, row in enumerate(study.doses(3))], f"chr{chrom}.vcf")
+    study.file("genes.bed", "1\t0\t9\t[bold]A[/x]\n2\t0\t9\tB\n")
+    monkeypatch.chdir(tmp_path)
+    return [
+        "--pheno",
+        "pheno.tsv",
+        "--genes",
+        "genes.bed",
+        "--perms",
+        "1e3",
+        "--no-refine",
+        "--no-report",
+        "--threads",
+        "1",
+    ]
+
+
+@pytest.mark.parametrize(
+    "files", [["--vcf", "chr1.vcf", "chr2.vcf"], ["--vcf", "chr*.vcf"], ["--vcf=chr1.vcf", "--vcf", "chr2.vcf"]]
+)
+def test_a_scan_writes_its_tables_and_a_summary(capsys, arguments, files):
+    code, out, err = run(capsys, *files, *arguments)
+    assert (code, err) == (0, "")
+    for fact in "100 cases, 100 controls", "6 used", "2 of 2 tested", "[bold]A[/x]", "gpuamelia-results":
+        assert fact in out
+    assert read_table("gpuamelia-results/results.tsv").perms.max() == 1000
+
+
+def test_bad_input_is_one_line_and_leaves_nothing(capsys, arguments, tmp_path):
+    text = (tmp_path / "chr2.vcf").read_text()
+    (tmp_path / "chr2.vcf").write_text(text[:-99] + "\n")
+    code, out, err = run(capsys, "--vcf", "chr1.vcf", "chr2.vcf", *arguments)
+    assert (code, out) == (1, "")
+    assert re.fullmatch(r"Error: chr2\.vcf, line 8, 2:3: .*\n", err)
+    assert not (tmp_path / "gpuamelia-results").exists()
+
+
+def test_help_lists_every_option_and_test_without_loading_numpy():
+    script = "import sys, atexit; atexit.register(lambda: print('numpy' in sys.modules)); import gpuamelia.cli.main as m; m.main()"
+    out = subprocess.run([sys.executable, "-c", script, "--help"], capture_output=True, text=True, check=True).stdout
+    words = set(re.findall(r"[\w-]+", re.sub(r"\x1b\[[\d;]*m", "", out)))
+    assert {flag(name) for _, name, _, _ in Settings.options()} | METHODS.keys() <= words
+    assert out.endswith("False\n")
+
+
+def test_the_demo_finds_its_planted_genes_and_no_others(capsys, tmp_path):
+    for _ in range(2):
+        code, out, _ = run(capsys, "demo", "--out", tmp_path, "--threads", "1")
+        assert code == 0
+    results = read_table(tmp_path / "results.tsv")
+    found = set(results.gene[results.p < 2.5e-6])
+    assert len(found) >= 3
+    assert not any(gene.startswith("GENE") for gene in found)
+    assert all(gene in out and gene in (tmp_path / "report.html").read_text() for gene in found)
