@@ -72,8 +72,8 @@ class _Panel:
     def __init__(self, figure: Figure, points: tuple[float, float, float, float], lowest: bool) -> None:
         left, bottom, self.width, self.height = points
         self.figure, self.lowest = figure, lowest
-        self.transform = Affine2D().scale(self.width, self.height).translate(left, bottom).scale(1 / 72)
-        self.transform += figure.dpi_scale_trans
+        inches = Affine2D().scale(self.width, self.height).translate(left, bottom).scale(1 / 72)
+        self.transform = inches + figure.dpi_scale_trans
 
     def line(self, x: ArrayLike, y: ArrayLike, colour: str, width: float = 0.7, **style: Any) -> None:
         self.figure.add_artist(Line2D(x, y, linewidth=width, color=colour, transform=self.transform, **style))
@@ -130,7 +130,9 @@ def _manhattan(panel: _Panel, study: Study, series: Series) -> None:
             panel.write(name, middle, 0, (0, -11), ha="center")
             taken = middle + half
     boxes: list[tuple[float, float, float]] = []
-    for place in np.flatnonzero(hit)[:_MOST_LABELS]:
+    for place in np.flatnonzero(hit):
+        if len(boxes) == _MOST_LABELS:
+            break
         name = study.name("gene", rows[place])
         name = name if len(name) <= _LONGEST_LABEL else name[: _LONGEST_LABEL - 1] + "…"
         width = (4.8 * len(name) + 6) / panel.width
@@ -141,7 +143,7 @@ def _manhattan(panel: _Panel, study: Study, series: Series) -> None:
 
 
 def _qq(panel: _Panel, study: Study, series: Series) -> None:
-    right, scale = max(curve.expected[0] for curve in series.curves) * 1.05, series.qq_scale
+    right, scale = max(1, *(curve.expected[0] for curve in series.curves)) * 1.05, series.qq_scale
     panel.frame(study.title(series), scale, series.floor, f"Expected {_SCORE}", f"Observed {_SCORE}")
     ticks = np.arange(0, right, 1 if right > 2 else 0.5)
     panel.dashes(ticks / right, 0, (0, -2.5), _MUTED)

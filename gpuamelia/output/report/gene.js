@@ -1,25 +1,29 @@
 // One gene: its picture, the variants that drive it, and every test's result.
 
 const LISTED_VARIANTS = 6;
+const size = (variant) => Math.abs(variants.z[variant]) || 0;
 
-function driverSummary(picture, ranked, binary) {
-  if (!picture.squares) return "No variant leans either way.";
-  const share = (variant) => variants.z[variant] ** 2 / picture.squares || 0;
+// The drivers are the fewest variants that give half of the sum of z², less any below |z| = 2 and plus any above 3.
+// A fixed cut at 2 won't do: with one case to four controls, every singleton in a case reaches it.
+function drivers(picture, ranked, binary) {
+  if (!picture.squares) return { strong: () => false, summary: "No variant leans either way." };
   let needed = 0, sum = 0;
-  while (sum < 0.5 && needed < ranked.length) sum += share(ranked[needed++]);
-  let spread = `The strongest ${needed} of ${counted(picture.used, "variant")} give ${Math.round(100 * sum)}% of the sum of z².`;
-  if (needed === 1) spread = `One variant, ${variantName(ranked[0])}, gives ${Math.round(100 * sum)}% of the sum of z².`;
-  const drivers = ranked.filter(strong), up = drivers.filter((variant) => variants.z[variant] > 0).length;
-  if (!drivers.length) return `${spread} None reaches |z| = ${STRONG_Z}.`;
+  while (sum < 0.5 && needed < ranked.length) sum += size(ranked[needed++]) ** 2 / picture.squares;
+  const cut = Math.min(Math.max(Math.floor(10 * size(ranked[needed - 1])) / 10, 2), 3);
+  const strong = (variant) => size(variant) >= cut;
+
+  const who = needed > 1 ? `The strongest ${needed} of ${whole(picture.used)} variants give` : `One variant, ${variantName(ranked[0])}, gives`;
   const ways = binary ? ["in excess in cases", "in excess in controls"] : ["with higher values", "with lower values"];
-  const parts = [up, drivers.length - up].map((number, side) => number && `${counted(number, "variant")} ${ways[side]}`).filter(Boolean);
-  return `${spread} Shaded, at |z| ≥ ${STRONG_Z}: ${parts.join(" and ")}.`;
+  const sides = [1, -1].map((sign) => ranked.filter((variant) => strong(variant) && sign * variants.z[variant] > 0).length);
+  const parts = sides.map((number, side) => number && `${counted(number, "variant")} ${ways[side]}`).filter(Boolean);
+  const shaded = parts.length ? `Shaded, at |z| ≥ ${cut}: ${parts.join(" and ")}.` : `None reaches |z| = ${cut}.`;
+  return { strong, summary: `${who} ${Math.round(100 * sum)}% of the sum of z². ${shaded}` };
 }
 
 function variantSection(row, picture) {
   const binary = data.binary[rows.trait[row]], groups = groupsOf(binary);
   const members = range(picture.drawn).map((place) => picture.first + place);
-  const size = (variant) => Math.abs(variants.z[variant]) || 0, ranked = [...members].sort((a, b) => size(b) - size(a));
+  const ranked = [...members].sort((a, b) => size(b) - size(a)), { strong, summary } = drivers(picture, ranked, binary);
   const leftOut = picture.leftOut.map(([reason, number]) => `${reason} (${whole(number)})`).join(", ");
   const caption = [
     "Bars give the share who carry each variant, on a square-root scale, and the number of carriers. z is its score over its standard error.",
@@ -38,8 +42,8 @@ function variantSection(row, picture) {
     { title: "Share of z²", cell: (variant) => `${Math.round((100 * size(variant) ** 2) / picture.squares || 0)}%` },
   ];
   return [
-    html("p", { class: "drivers" }, driverSummary(picture, ranked, binary)),
-    html("figure", {}, variantPicture(members, binary, `Variants of ${picture.gene}`), html("figcaption", {}, caption)),
+    html("p", { class: "drivers" }, summary),
+    html("figure", {}, variantPicture(members, strong, binary, `Variants of ${picture.gene}`), html("figcaption", {}, caption)),
     html("h4", {}, "Strongest variants"),
     tableOf(columns, ranked.slice(0, LISTED_VARIANTS)),
   ];

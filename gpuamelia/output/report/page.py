@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from gpuamelia.output.report.calls import measures
 from gpuamelia.output.report.findings import findings_of
-from gpuamelia.output.report.paragraph import counted, listed, paragraph
+from gpuamelia.output.report.paragraph import counted, covariates, listed, paragraph
 from gpuamelia.output.report.payload import payload
 from gpuamelia.output.report.qq import MANY_CARRIERS
 from gpuamelia.output.report.study import LEVEL, Study
@@ -46,6 +46,7 @@ def render(study: Study, variants: Path) -> str:
             "top": study.results.iloc[found.top[:_LISTED]].to_dict("records"),
             "calls": measures(sample, found.trait, study.run["quality"]),
             "paragraph": paragraph(study, found.trait["name"]),
+            "covariates": covariates(found.trait, study.run["options"]),
             "reasons": _reasons(found.trait["variants"]),
         }
         for found in findings
@@ -65,7 +66,7 @@ def render(study: Study, variants: Path) -> str:
 
 
 def _reasons(masks: dict[str, dict[str, int]]) -> list[str]:
-    """ "used", then the reasons for leaving a variant out, the commonest first."""
+    """First "used", then the reasons for leaving a variant out, the commonest first."""
     totals = {
         reason: sum(one.get(reason, 0) for one in masks.values()) for counts in masks.values() for reason in counts
     }

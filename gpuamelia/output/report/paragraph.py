@@ -48,6 +48,11 @@ def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
+def covariates(trait: dict[str, Any], options: dict[str, Any]) -> list[str]:
+    """The columns, where the run lists an indicator for each level, as in pop=EUR."""
+    return list(dict.fromkeys(name if name in options["covar"] else name.split("=")[0] for name in trait["covariates"]))
+
+
 def paragraph(study: Study, name: str) -> str:
     trait, options = study.traits[name], study.run["options"]
     rows = study.tested_rows(name)
@@ -132,8 +137,11 @@ def _filters(trait: dict[str, Any], options: dict[str, Any], quality: str) -> It
 
 def _tests(trait: dict[str, Any], options: dict[str, Any], quality: str, methods: set[str]) -> Iterable[str]:
     tests = trait["tests"]
-    sources = "; ".join(source for source, described in _SOURCES.items() if described & set(tests))
-    yield f"We applied {listed(TESTS.get(test, test) for test in tests)}{f' ({sources})' if sources else ''}."
+    by_source: dict[str, list[str]] = {}
+    for test in tests:
+        source = next((f" ({source})" for source, described in _SOURCES.items() if test in described), "")
+        by_source.setdefault(source, []).append(TESTS[test])
+    yield f"We applied {'; '.join(listed(names) + source for source, names in by_source.items())}."
     if options["alternative"] != "two-sided":
         binary, up = trait["type"] == "binary", options["alternative"] == "greater"
         effect = f"{'higher' if up else 'lower'} {'risk' if binary else 'values'}"
@@ -144,9 +152,11 @@ def _tests(trait: dict[str, Any], options: dict[str, Any], quality: str, methods
         weights = {"genotype": "each call by its genotype quality", "site": "each variant by its site quality"}
         yield f"{listed(aware)} weighted {weights.get(quality, 'all calls equally')}."
     if options["weights"] and (weighted := [test.upper() for test in tests if METHODS[test].weighted]):
-        yield f"In {listed(weighted)}, variants were weighted by {options['weights']}."
+        source = "the group file's weights" if options["weights"] == "group" else options["weights"]
+        yield f"In {listed(weighted)}, variants were weighted by {source}."
+        yield "Variants with no weight were left out of every test."
     if trait["covariates"]:
-        yield f"All tests were adjusted for {listed(trait['covariates'])}."
+        yield f"All tests were adjusted for {listed(covariates(trait, options))}."
     if options["strata"]:
         yield f"The analysis was stratified by {options['strata']}."
     if methods & _REGRESSIONS:

@@ -1,7 +1,5 @@
 // A gene's variants, evenly spaced, with tracks for carriers, z, quality and call rate, above their true positions.
 
-const STRONG_Z = 2;
-const strong = (variant) => Math.abs(variants.z[variant]) >= STRONG_Z;
 const known = (text) => (text === "NA" || text === "." ? "" : text);
 
 function variantName(variant) {
@@ -26,7 +24,7 @@ function describeVariant(variant, groups) {
 }
 
 // Bars of the share who carry each variant, so that unequal groups compare fairly. Cases go up, and controls down.
-function carrierTrack({ plot, members, groups, x, step, left, right }, top) {
+function carrierTrack({ plot, members, strong, groups, x, step, left, right }, top) {
   const reach = groups.length > 1 ? 78 : 110, base = top + reach + 14, width = Math.max(Math.min(step * 0.62, 22), 1);
   const share = (key, variant) => variants[`${key}_carriers`][variant] / variants[`${key}_called`][variant] || 0;
   const most = Math.max(...groups.flatMap(({ key }) => members.map((variant) => share(key, variant)))) || 1;
@@ -47,7 +45,7 @@ function carrierTrack({ plot, members, groups, x, step, left, right }, top) {
   return base + (groups.length > 1 ? reach + 32 : 24);
 }
 
-function zTrack({ plot, members, x, step, left, right }, top) {
+function zTrack({ plot, members, strong, x, step, left, right }, top) {
   const most = Math.ceil(Math.max(3, ...members.map((variant) => Math.abs(variants.z[variant]) || 0)));
   const y = (z) => top + 32 - (32 * z) / most;
   plot.append(label(0, y(0) + 4, "z", "start", { "font-weight": 600 }));
@@ -78,7 +76,7 @@ function shareTrack({ plot, members, groups, x, step, left, right }, top, column
   return top + 30 + 24;
 }
 
-function positionTrack({ plot, members, x, left, right }, top) {
+function positionTrack({ plot, members, strong, x, left, right }, top) {
   const first = members[0], last = members.at(-1), base = top + 22, { chrom, pos } = variants;
   if (chrom[first] !== chrom[last]) {
     members.forEach((variant, place) => {
@@ -99,10 +97,10 @@ function positionTrack({ plot, members, x, left, right }, top) {
   return base + 22;
 }
 
-function variantPicture(members, binary, title) {
+function variantPicture(members, strong, binary, title) {
   const width = 920, left = 104, right = width - 4, step = (right - left) / members.length, groups = groupsOf(binary);
   const plot = drawing(width, 0, title), x = (place) => left + step * (place + 0.5);
-  const layout = { plot, members, groups, x, step, left, right };
+  const layout = { plot, members, strong, groups, x, step, left, right };
   let bottom = zTrack(layout, carrierTrack(layout, 8));
   if (data.hasQuality) bottom = shareTrack(layout, bottom, "quality", "quality");
   bottom = shareTrack(layout, bottom, "rate", "call rate");

@@ -89,7 +89,7 @@ function geneLabels(points, left, right) {
 
 function qq(series, members) {
   const { plot, x: along, y } = frame(series, series.qqScale, 380, "QQ plot", `Expected ${SCORE}`, `Observed ${SCORE}`);
-  const right = 1.05 * Math.max(...series.curves.map((curve) => curve.expected[0])), x = (score) => along(score / right);
+  const right = 1.05 * Math.max(1, ...series.curves.map((curve) => curve.expected[0])), x = (score) => along(score / right);
   for (let tick = 0; tick < right; tick += right > 2 ? 1 : 0.5) {
     plot.append(label(x(tick), PLOT.bottom + 17, String(tick), "middle", { fill: MUTED }));
   }

@@ -25,7 +25,7 @@ def scale_for(largest: float, knee: int) -> Scale:
     top = int(largest * 1.05) + 1
     if largest <= 1.6 * knee:
         return Scale([0, top], [0, 1], _ticks(0, top, 8))
-    far = [tick for tick in _ticks(knee, top, 4) if tick - knee > (top - knee) / 5]
+    far = [tick for tick in _ticks(knee, top, 4) if tick - knee > (top - knee) / 7]
     return Scale([0, knee, top], [0, _SHARE_BELOW_KNEE, 1], _ticks(0, knee, 6) + far)
 
 

@@ -105,12 +105,14 @@ def _genome_axis(genes: pd.DataFrame) -> tuple[Floats, list[tuple[str, float, fl
     middle = genes[["start", "end"]].to_numpy(np.float64, na_value=np.nan).mean(1)
     named = sorted(np.unique(codes[~np.isnan(middle)]), key=lambda code: rank(names[code]))[:_MOST_CONTIGS]
     stretches = [(canonical(names[code]), np.flatnonzero((codes == code) & ~np.isnan(middle))) for code in named]
-    widths = [max(np.ptp(middle[members]), 1.0) for _, members in stretches]
+    # In a small panel of genes, true distances would give most of the axis to the gaps.
+    to_scale = len(genes) > 200
+    widths = [max(np.ptp(middle[members]), 1.0) if to_scale else len(members) for _, members in stretches]
     others = np.flatnonzero((~np.isin(codes, named) | np.isnan(middle)) & (genes["chrom"] != "").to_numpy())
     if len(others):
         middle[others] = np.arange(len(others))
         stretches.append(("other", others))
-        widths.append(max(sum(widths), 1.0) * len(others) / len(genes))
+        widths.append(max(sum(widths), 1.0) * len(others) / max(len(genes) - len(others), 1))
 
     edges = np.cumsum([0, *np.maximum(widths, sum(widths) / 70)])
     edges = edges / (edges[-1] or 1)
@@ -118,7 +120,8 @@ def _genome_axis(genes: pd.DataFrame) -> tuple[Floats, list[tuple[str, float, fl
     for (name, members), left, right in zip(stretches, edges, edges[1:], strict=False):
         offsets = middle[members] - middle[members].min()
         shares = offsets / offsets.max() if offsets.max() else 0.5
-        x[members] = left + (right - left) * (0.04 + 0.92 * shares)
+        margin = max(0.5 / len(members), 0.04)
+        x[members] = left + (right - left) * (margin + (1 - 2 * margin) * shares)
         if len(stretches) == 1 and not len(others):
             name += f":{genes['start'].min():,.0f}-{genes['end'].max():,.0f}"
         contigs.append((name, float(left), float(right)))

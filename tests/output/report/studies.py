@@ -12,13 +12,13 @@ CASES, CONTROLS = 400, 600
 _OPTIONS = ("GenotypeOptions", "PhenotypeOptions", "SetOptions", "FilterOptions", "InferenceOptions", "RunOptions")
 
 
-def made_up(folder, genes=60, *, tests=("amelia", "ariel"), traits=("status",), masks=("all",), planted=3, **options):
+def made_up(folder, names, *, tests=("amelia", "ariel"), traits=("status",), masks=("all",), planted=3, **options):
     """The arguments of write_report. Gene i of the planted ones has p = 1e-(12 * (planted - i)) in the first test.
 
-    `genes` is a number or names. A trait called "height" is quantitative.
+    `names` are the genes, or their number. A trait called "height" is quantitative.
     """
     rng = np.random.default_rng(1)
-    names = np.array([f"G{gene}" for gene in range(genes)] if isinstance(genes, int) else genes, object)
+    names = np.array([f"G{gene}" for gene in range(names)] if isinstance(names, int) else names, object)
     size, each = len(names), 12
     chrom, start = (1 + np.arange(size) * 22 // size).astype(str), 1000 + 50_000 * np.arange(size)
     hits = np.arange(planted) * (size // max(planted, 1))
