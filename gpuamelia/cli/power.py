@@ -16,7 +16,6 @@ from gpuamelia.cli.simulate import (
     Force,
     Seed,
     option,
-    progress_bar,
 )
 from gpuamelia.errors import OptionError
 
@@ -71,6 +70,7 @@ def power(
     force: Force = False,
 ) -> None:
     """Estimate each test's power, on simulated genes or your own. A LIST has commas; every combination is run."""
+    from gpuamelia.cli.display import progress_bar
     from gpuamelia.options import Alternative, Device, GenotypeOptions, SetOptions
     from gpuamelia.simulate.files import whole_or_nothing
     from gpuamelia.simulate.grid import read_axes
@@ -101,9 +101,8 @@ def power(
         device=_one_of("--device", device, Device),
         threads=threads,
     )
-    with whole_or_nothing(out, FILES, force=force) as scratch, progress_bar() as bar:
-        task = bar.add_task("Replicates", total=None)
-        result = estimate_power(options, lambda done, total: bar.update(task, completed=done, total=total))
+    with whole_or_nothing(out, FILES, force=force) as scratch, progress_bar() as progress:
+        result = estimate_power(options, progress)
         from gpuamelia.simulate.plot import save_plot
 
         result.table.to_csv(scratch / TABLE, sep="\t", index=False, float_format="%.8g")

@@ -9,8 +9,6 @@ import typer
 from gpuamelia.errors import OptionError
 
 if TYPE_CHECKING:
-    from rich.progress import Progress
-
     from gpuamelia.simulate.grid import Cell
 
 DESIGN, ASIMIT, LADOUCEUR, RUN = "Design", "Asimit's design", "Ladouceur's design", "Run"
@@ -37,16 +35,6 @@ Seed = Annotated[int, option(RUN, "The same seed gives the same output.", "S", m
 Force = Annotated[bool, typer.Option("--force", help="Replace earlier output.", rich_help_panel=RUN)]
 
 
-def progress_bar() -> "Progress":
-    """It shows on a terminal only."""
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    console = Console(stderr=True)
-    columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
-
-
 def simulate(
     design: Design = "asimit",
     causal_genes: Annotated[int, option(DESIGN, "Genes with causal variants.", "N", min=0, max=100)] = 3,
@@ -68,6 +56,7 @@ def simulate(
     force: Force = False,
 ) -> None:
     """Write a simulated study, ready to scan, with a table of its causal variants."""
+    from gpuamelia.cli.display import progress_bar
     from gpuamelia.simulate import grid
     from gpuamelia.simulate.files import TRUTH
     from gpuamelia.simulate.study import simulate_study
@@ -81,15 +70,9 @@ def simulate(
     if not (genes := causal_genes + null_genes):
         raise OptionError("--causal-genes and --null-genes are both 0. Ask for at least one gene.")
     (cell,) = grid.cells(design, axes, _DEFAULTS[design])
-    with progress_bar() as bar:
+    with progress_bar() as progress:
         simulate_study(
-            out,
-            cell,
-            causal_genes=causal_genes,
-            null_genes=null_genes,
-            seed=seed,
-            force=force,
-            progress=lambda made: bar.track(made, genes, description="Genes"),
+            out, cell, causal_genes=causal_genes, null_genes=null_genes, seed=seed, force=force, progress=progress
         )
     typer.echo(f"Wrote {genes:,} genes for {cell.people:,} people. The causal variants are in {out / TRUTH}.")
     typer.echo(f"To scan the study:\n\n  {_scan_command(out, cell)}\n")

@@ -42,7 +42,9 @@ def save_plot(table: DataFrame, paths: Sequence[Path]) -> None:
     for axes in grid[:, 0]:
         axes.set_ylabel("Power")
     keys = [Line2D([], [], label=test, **style) for test, style in styles.items()]
-    figure.legend(handles=keys, loc="outside lower center", ncols=min(len(keys), max(2 * columns, 4)), frameon=False)
+    if any(panel[effect].nunique() > 1 for panel in panels):
+        across = min(len(keys), max(3 * columns - 3, 4))
+        figure.legend(handles=keys, loc="outside lower center", ncols=across, frameon=False)
     first = table.iloc[0]
     figure.suptitle(f"Power at level {first['level']:g}, with 95% intervals from {first['replicates']:,} replicates")
     for path in paths:

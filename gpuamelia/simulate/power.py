@@ -56,8 +56,8 @@ class Power(NamedTuple):
     device: str
 
 
-def estimate_power(options: PowerOptions, progress: Callable[[int, int], None] = lambda done, total: None) -> Power:
-    """`progress` is told how many replicates are done, and of how many."""
+def estimate_power(options: PowerOptions, progress: Callable[[str, int, int], None] = lambda *_: None) -> Power:
+    """`progress` is told the stage, how many replicates are done, and of how many."""
     _check(options)
     grid = cells(options.design, options.axes)
     if (curves := len({astuple(cell)[:-1] for cell in grid})) > MOST_CURVES:
@@ -83,11 +83,11 @@ def estimate_power(options: PowerOptions, progress: Callable[[int, int], None] =
             for first in range(0, options.replicates, REPLICATES_A_TASK)
         ]
         outcomes: dict[tuple[Cell, str], list[Floats]] = {}
-        progress(done := 0, total := sum(len(task.replicates) for task in tasks))
+        progress("replicates", done := 0, total := sum(len(task.replicates) for task in tasks))
         for task, found in zip(tasks, _run(tasks, choice, options.threads), strict=True):
             for test, values in found.items():
                 outcomes.setdefault((task.cell, test), []).append(values)
-            progress(done := done + len(task.replicates), total)
+            progress("replicates", done := done + len(task.replicates), total)
     table = _table(outcomes).assign(level=options.level, perms=perms, seed=options.seed)
     return Power(table, names, choice.description)
 

@@ -1,6 +1,6 @@
 """A whole study under either design: a few causal genes among null ones."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,19 +25,25 @@ def simulate_study(
     null_genes: int,
     seed: int = 1,
     force: bool = False,
-    progress: Callable[[Iterator[Gene]], Iterable[Gene]] = iter,
+    progress: Callable[[str, int, int], None] = lambda *_: None,
 ) -> None:
     """Write the study. Its genes are CAUSAL1, CAUSAL2 and so on, then NULL1, NULL2 and so on."""
     names = [f"CAUSAL{n + 1}" for n in range(causal_genes)] + [f"NULL{n + 1}" for n in range(null_genes)]
     rng = np.random.default_rng(seed)
+
+    def counted(genes: Iterator[Gene]) -> Iterator[Gene]:
+        for done, gene in enumerate(genes):
+            progress("genes", done, len(names))
+            yield gene
+
     if isinstance(cell, Asimit):
         genes = _case_control_genes(rng, cell, causal_genes, null_genes)
         status = {"status": cell.status.astype(int).tolist()}
-        write_study(folder, names, progress(genes), status, gq_type=_GQ_TYPE[cell.quality], force=force)
+        write_study(folder, names, counted(genes), status, gq_type=_GQ_TYPE[cell.quality], force=force)
     else:
         values, genes = _quantitative_study(rng, cell, causal_genes, null_genes)
         tails = ["NA" if np.isnan(tail) else int(tail) for tail in extremes(values, ladouceur.TAIL)]
-        write_study(folder, names, progress(genes), {"trait": values.tolist(), "status": tails}, force=force)
+        write_study(folder, names, counted(genes), {"trait": values.tolist(), "status": tails}, force=force)
 
 
 def _case_control_genes(rng: np.random.Generator, cell: Asimit, causal_genes: int, null_genes: int) -> Iterator[Gene]:
