@@ -3,13 +3,13 @@
 const LISTED_VARIANTS = 6;
 const size = (variant) => Math.abs(variants.z[variant]) || 0;
 
-// The drivers are the fewest variants that give half of the sum of z², less any below |z| = 2 and plus any above 3.
+// The drivers are the fewest variants that give half of the sum of z², less any below |z| = 2 and plus any above 2.5.
 // A fixed cut at 2 won't do: with one case to four controls, every singleton in a case reaches it.
 function drivers(picture, ranked, binary) {
   if (!picture.squares) return { strong: () => false, summary: "No variant leans either way." };
   let needed = 0, sum = 0;
   while (sum < 0.5 && needed < ranked.length) sum += size(ranked[needed++]) ** 2 / picture.squares;
-  const cut = Math.min(Math.max(Math.floor(10 * size(ranked[needed - 1])) / 10, 2), 3);
+  const cut = Math.min(Math.max(Math.floor(10 * size(ranked[needed - 1])) / 10, 2), 2.5);
   const strong = (variant) => size(variant) >= cut;
 
   const who = needed > 1 ? `The strongest ${needed} of ${whole(picture.used)} variants give` : `One variant, ${variantName(ranked[0])}, gives`;

@@ -75,14 +75,17 @@ function manhattan(series, members) {
 // Names beside the highest points, wherever they cover neither another name nor another of the points.
 function geneLabels(points, left, right) {
   const boxes = points.slice(0, 200).map(({ x, y }) => [x - 3, x + 3, y]), labels = [];
-  for (const { row, x, y } of points.slice(0, 20)) {
+  for (const { row, x, y } of points.slice(0, 30)) {
     const name = shortened(nameOf("gene", row), 24), width = 7.4 * name.length;
-    const free = (start) => start > left && start + width < right &&
-      boxes.every(([from, to, level]) => Math.abs(level - y) > 10 || start > to || start + width < from);
-    const start = [x + 6, x - 6 - width].find(free);
-    if (start === undefined) continue;
-    boxes.push([start, start + width, y]);
-    labels.push(label(start > x ? start : x - 6, y + 4, name, start > x ? "start" : "end", { "font-size": 11, "font-style": "italic", ...HALO }));
+    const free = ([start, at]) => start > left && start + width < right && at > PLOT.top - 5 &&
+      boxes.every(([from, to, level]) => Math.abs(level - at) > 10 || start > to || start + width < from);
+    const beside = [[x + 7, y, "start"], [x - 7 - width, y, "end"]];
+    const aside = [-11, 11].flatMap((rise) => [[x - width / 2, y + rise, "middle"], [x + 3 - width, y + rise, "end"]]);
+    const place = [...beside, ...aside].find(free);
+    if (!place) continue;
+    const [start, at, anchor] = place, shift = { start: 0, middle: width / 2, end: width }[anchor];
+    boxes.push([start, start + width, at]);
+    labels.push(label(start + shift, at + 4, name, anchor, { "font-size": 11, "font-style": "italic", ...HALO }));
   }
   return labels;
 }
