@@ -135,7 +135,8 @@ def asimit() -> str:
 
 {table}
 
-Losses are shares of the mean power over odds ratios above 1. Type I errors pool {studies:,} studies, with 95% intervals.
+Losses are shares of the mean power over odds ratios above 1.
+Type I errors pool {studies:,} studies, with 95% intervals.
 
 Where the results differ:
 
