@@ -71,7 +71,10 @@ def _compile(program: Program, binary: bool) -> Callable[..., None]:
             for row in range(len(work.rows)):
                 set_row(name, arrays, work, row, tally_row(name, arrays, row, own if binary else tables.values, 0))
 
-            for move in range(first, stop):
+            # Going backwards half of the time makes the whole sequence of moves reversible.
+            backwards = own_seeds[0] & 1
+            for step in range(first, stop):
+                move = first + stop - 1 - step if backwards else step
                 if binary:
                     kept = labels.propose(tables, own, moves, move, own_seeds, change)
                 else:

@@ -15,11 +15,10 @@ from gpuamelia.model import Flags, Floats, Ints
 from gpuamelia.refine.chain import Chain
 from gpuamelia.refine.estimate import SMALLEST_P
 
-SURVIVING = 0.35
+SURVIVING = 0.35  # the share of the weight that passes each level
 ENOUGH_FAMILIES = 8  # for their spread to measure an error
-SWEEPS = 0.7
-MINOR = 0.25
-FEWEST_MOVES = 40
+_SPREAD_EVENLY = 0.2  # the share of particles that is divided equally among the modes
+_SHALLOW = 15  # levels in which modes still mix freely, and need no care
 _PATIENCE = 20  # levels within one tied score, after which a population is taken to be trapped
 
 
@@ -31,7 +30,7 @@ class Run(NamedTuple):
 
 
 def moves_a_level(people: int) -> int:
-    return int(FEWEST_MOVES + SWEEPS * people)
+    return 40 + people * 7 // 10
 
 
 def spread(shares: Floats, particles: int) -> tuple[float, float]:
@@ -49,10 +48,13 @@ class _Level:
     def __init__(self, threshold: float, scale: float, rng: np.random.Generator) -> None:
         self._threshold, self._scale, self._rng = threshold, scale, rng
         self.low, self.high, self.open_share, self.repeats = -np.inf, -np.inf, 1.0, 0
+        self._count = 0
 
-    def rise(self, score: float, scores: Floats, weight: Floats) -> Flags:
+    def rise(self, score: float, scores: Floats, weight: Floats, modes: Ints) -> Flags:
         """Move up to this score, or further into its tie. Returns the particles that are still above."""
-        was_tied = scores <= self.high
+        self._count += 1
+        step = self._endangered_step(score, scores, modes) if self._count > _SHALLOW else math.inf
+        was_tied, score = scores <= self.high, min(score, step)
         self.repeats = self.repeats + 1 if score <= self.high else 0
         if not self.repeats:
             # Wide enough that the chain's rounding errors never carry a tied score over the edge.
@@ -62,11 +64,27 @@ class _Level:
         tied = np.flatnonzero(was_tied if self.repeats else ~above & (scores >= self.low))
         luck = self._rng.random(len(tied)) * (self.open_share if self.repeats else 1)
         order = np.argsort(luck)
-        passed = np.searchsorted(np.cumsum(weight[tied[order]]), SURVIVING - weight @ above)
-        passed = min(max(passed, int(not above.any())), len(tied) - 1)
+        passed = int(np.searchsorted(np.cumsum(weight[tied[order]]), SURVIVING - weight @ above))
+        fewest = int(SURVIVING * len(tied)) if score == step else int(not above.any())
+        passed = min(max(passed, fewest), len(tied) - 1)
         self.open_share = luck[order[passed]]
         above[tied[order[:passed]]] = True
         return above
+
+    def _endangered_step(self, score: float, scores: Floats, modes: Ints) -> float:
+        """The lowest tie that holds most of a well-stocked mode which this level would all but wipe out, or inf.
+
+        Passing through such a tie over a few levels gives the mode time to find its next step.
+        """
+        sizes = np.bincount(modes)
+        left, lowest = np.bincount(modes[scores > score], minlength=len(sizes)), math.inf
+        for mode in np.flatnonzero((sizes > len(modes) / 30) & (left < sizes * 0.15)):
+            own = scores[modes == mode]
+            step = np.partition(own, len(own) * 2 // 3)[len(own) * 2 // 3]
+            tied = np.count_nonzero(abs(own - step) <= TIE_TOLERANCE * max(abs(step), self._scale))
+            if 2 * tied > len(own) and (step > self.high or self.repeats < 4):
+                lowest = min(lowest, step)
+        return lowest
 
     def bounds(self, scores: Floats) -> Floats:
         """The least score that each particle may move to, with its tie-break drawn afresh."""
@@ -84,7 +102,7 @@ def climb(chain: Chain, threshold: float, words: int) -> Run:
         order = np.argsort(-scores)
         score = scores[order[np.searchsorted(np.cumsum(weight[order]), SURVIVING)]]
         arrived = score >= threshold
-        weight = weight * (scores >= threshold if arrived else level.rise(score, scores, weight))
+        weight = weight * (scores >= threshold if arrived else level.rise(score, scores, weight, modes))
         log_p_before_tie = log_p_before_tie if level.repeats else log_p
         log_p += math.log(weight.sum())
         weight /= weight.sum()
@@ -96,25 +114,41 @@ def climb(chain: Chain, threshold: float, words: int) -> Run:
         if families < ENOUGH_FAMILIES:
             variance, recent_family = variance + math.log1p(recent_variance), np.arange(size)
 
-        parent, weight = _resample(weight, modes, rng)
+        favour = _favour(weight, modes, 2 * chain.gene.rows)
+        parent = _resample(weight * favour[modes], rng)
         replaced = np.flatnonzero(parent != np.arange(size))
-        chain.null.copy(particles, parent[replaced], replaced)
-        family, recent_family = family[parent], recent_family[parent]
-        scores, modes = chain.advance(particles, level.bounds(scores[parent]), moves_a_level(chain.gene.size))
+        chain.null.copy(particles, parent[replaced], particles, replaced)
+        family, recent_family, scores, modes = (each[parent] for each in (family, recent_family, scores, modes))
+        scores, modes = _move(chain, particles, level.bounds(scores), scores, modes, favour)
+        weight = 1 / favour[modes]
+        weight /= weight.sum()
 
 
-def _resample(weight: Floats, modes: Ints, rng: np.random.Generator) -> tuple[Ints, Floats]:
-    """Each place's parent, which is itself if it has any children, and the new weights.
+def _move(
+    chain: Chain, particles: Ints, bounds: Floats, scores: Floats, modes: Ints, favour: Floats
+) -> tuple[Floats, Ints]:
+    """Run the chain, and take back by Metropolis's rule the moves that would drain a favoured mode."""
+    former = particles.copy()
+    new_scores, new_modes = chain.advance(particles, bounds, moves_a_level(chain.gene.size))
+    back = np.flatnonzero(chain.rng.random(len(modes)) * favour[modes] > favour[new_modes])
+    chain.null.copy(former, back, particles, back)
+    new_scores[back], new_modes[back] = scores[back], modes[back]
+    return new_scores, new_modes
 
-    Rare modes get more than their share of the particles, at lower weights: one that is far behind at 1e-10 can be all
-    that counts at 1e-40.
+
+def _favour(weight: Floats, modes: Ints, count: int) -> Floats:
+    """How many times its fair number of particles each mode gets, at weights that are as many times lower.
+
+    A mode that is far behind at 1e-10 can be all that counts at 1e-40.
     """
-    size, of_mode = len(weight), np.bincount(modes, weight)
+    of_mode = np.bincount(modes, weight, count)
     present = of_mode > 1e-100
-    boost = (1 - MINOR + np.divide(MINOR / present.sum(), of_mode, out=np.zeros(len(of_mode)), where=present))[modes]
-    due = np.cumsum(weight * boost)
-    children = np.diff(np.floor(due / due[-1] * size + rng.random() * (1 - 1e-9)), prepend=0).astype(np.int64)
-    parent = np.arange(size)
+    return 1 - _SPREAD_EVENLY + _SPREAD_EVENLY / present.sum() / np.where(present, of_mode, of_mode[present].min())
+
+
+def _resample(weight: Floats, rng: np.random.Generator) -> Ints:
+    """Each place's parent, which is itself if it has any children."""
+    due, parent = np.cumsum(weight), np.arange(len(weight))
+    children = np.diff(np.floor(due / due[-1] * len(due) + rng.random() * (1 - 1e-9)), prepend=0).astype(np.int64)
     parent[children == 0] = np.repeat(parent, np.maximum(children - 1, 0))
-    weight = 1 / boost[parent]
-    return parent, weight / weight.sum()
+    return parent

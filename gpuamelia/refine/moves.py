@@ -10,8 +10,8 @@ from gpuamelia.refine.gene import Gene
 
 # One person trades with the pool; two of a stratum trade with each other; a row's cases and controls change places.
 TRADE, SWAP, MIRROR = range(3)
-SWAP_SHARE = 0.15
-MIRROR_SHARE = 0.1
+_SWAP_SHARE = 0.15  # at least; more where the pool is small
+_MIRROR_SHARE = 0.1  # of the rows, in each sweep
 
 
 class Moves(NamedTuple):
@@ -26,7 +26,7 @@ def schedule(gene: Gene, rng: np.random.Generator, sweeps: int, *, mirrors: bool
     person = rng.permuted(np.tile(np.arange(gene.size), (sweeps, 1)), axis=1).ravel()
     stratum = gene.stratum[person]
     first, own, everyone = gene.first[stratum], np.diff(gene.first)[stratum], (gene.stop - gene.start)[stratum]
-    swap = (rng.random(len(person)) < np.clip(own / everyone, SWAP_SHARE, 0.8)) & (own > 1)
+    swap = (rng.random(len(person)) < np.clip(own / everyone, _SWAP_SHARE, 0.8)) & (own > 1)
     partner = first + (person - first + rng.integers(1, np.maximum(own, 2))) % own
     kind, lengths = np.where(swap, SWAP, TRADE), 1 + swap
     people = np.column_stack([person, partner])[np.column_stack([np.ones_like(swap), swap])]
@@ -37,7 +37,7 @@ def schedule(gene: Gene, rng: np.random.Generator, sweeps: int, *, mirrors: bool
 
     sizes = np.bincount(gene.links.row, minlength=gene.rows)
     by_row = ragged.owners(gene.links.first)[np.argsort(gene.links.row, kind="stable")]
-    rows = np.nonzero((rng.random((sweeps, gene.rows)) < MIRROR_SHARE) & (sizes > 1))[1]
+    rows = np.nonzero((rng.random((sweeps, gene.rows)) < _MIRROR_SHARE) & (sizes > 1))[1]
     kind, reach = np.append(kind, np.full(len(rows), MIRROR)), np.append(reach, np.ones(len(rows)))
     people = np.append(people, by_row[ragged.take(ragged.starts(sizes), rows)[1]])
     order = np.argsort(np.append(np.arange(len(person)), rng.integers(len(person), size=len(rows))), kind="stable")

@@ -95,9 +95,9 @@ def commit(tables: Tables, ranks: Ints, moves: Moves, move: int, change: Floats,
 
 
 @jit
-def _copy(particles: Ints, sources: Ints, targets: Ints) -> None:
+def _copy(originals: Ints, sources: Ints, particles: Ints, targets: Ints) -> None:
     for k in range(len(sources)):
-        source, target = particles[sources[k] // WORD], particles[targets[k] // WORD]
+        source, target = originals[sources[k] // WORD], particles[targets[k] // WORD]
         take, put = u64(sources[k] % WORD), u64(targets[k] % WORD)
         for person in range(len(source)):
             target[person, put] = source[person, take]

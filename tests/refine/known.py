@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln
 
-from tests.refine.studies import Question, fold_of, null_for
+from tests.refine.studies import Question, as_observed, fold_of, null_for, random_gene, random_null, spectrum
 
 
 class Design(NamedTuple):
@@ -110,3 +110,51 @@ DESIGNS = [
     Design("vt", 1000, 1000, (5, 30, 120), 50),
     Design("vt", 100, 1900, (3, 15, 150), 25),
 ]
+
+
+def burden_tail(null, dose, threshold):
+    """P(|sum of dose x residual| >= threshold) for a case-control null, by adding one person at a time."""
+    law = np.ones(1)
+    for stratum in np.unique(null.strata):
+        members = np.flatnonzero(null.strata == stratum)
+        cases = int(null.outcome[members].sum())
+        joint = np.zeros((cases + 1, dose[members].sum() + 1))  # cases so far x their copies
+        joint[0, 0] = 1
+        for chance, copies in sorted(zip(null.fitted[members], dose[members], strict=True), key=lambda pair: pair[1]):
+            used = joint if copies else joint[:, :1]
+            as_case = chance * used[:-1, : used.shape[1] - copies]
+            used *= 1 - chance
+            used[1:, copies:] += as_case
+        law = np.convolve(law, joint[-1] / joint[-1].sum())
+    return law[abs(np.arange(len(law)) - dose @ null.fitted) >= threshold].sum()
+
+
+def graded_tail(grades, carriers, threshold):
+    """P(|sum of the carriers' residuals| >= threshold) for a trait of small whole numbers, a grade at a time."""
+    counts = np.bincount(grades)
+    log_ways = np.full((carriers + 1, carriers * (len(counts) - 1) + 1), -np.inf)  # carriers so far x their sum
+    log_ways[0, 0] = 0
+    for grade, count in enumerate(counts):
+        before, log_ways = log_ways, log_ways.copy()
+        for k in range(1, min(count, carriers) + 1):
+            shifted = before[:-k, : before.shape[1] - k * grade] + _log_choose(count, k)
+            log_ways[k:, k * grade :] = np.logaddexp(log_ways[k:, k * grade :], shifted)
+    law = np.exp(log_ways[-1] - _log_choose(len(grades), carriers))
+    return law[abs(np.arange(len(law)) - carriers * grades.mean()) >= threshold].sum()
+
+
+def confounded_burden(rng, *, people=2000, copies=150, effect=1.5, **null_options):
+    """A burden question with shared carriers and homozygotes, and its exact p-value."""
+    null = random_null(rng, people, **null_options)
+    doses, _ = random_gene(rng, null, spectrum(rng, 20, copies), effect)
+    question = as_observed(fold_of("t5", doses, null), null)
+    return question, burden_tail(null, doses.sum(0), question.threshold)
+
+
+def graded_burden(rng, *, people=2000, copies=40, effect=0.4):
+    """A question about a skewed quantitative trait, and its exact p-value."""
+    grades = rng.negative_binomial(4, 0.5, people)
+    null = null_for(grades)
+    doses, _ = random_gene(rng, null, spectrum(rng, 8, copies), effect)
+    question = as_observed(fold_of("cmc", doses, null), null)
+    return question, graded_tail(grades, np.count_nonzero(doses.sum(0)), question.threshold)
