@@ -54,13 +54,13 @@ class Store:
 
     def adopt(self, manifest: dict[str, Any], *, force: bool) -> None:
         """Carry on with the work here if it is this run's."""
-        if (reason := difference(self.manifest, manifest)) and self._pieces():
+        if (reason := difference(self.manifest, manifest)) and self.pieces():
             if not force:
                 raise OptionError(
                     f"{self.folder} holds the work of another run ({reason}). "
                     "Use another --out, or --force to discard it."
                 )
-            for path in self._pieces():
+            for path in self.pieces():
                 path.unlink()
         (self.scratch / MANIFEST).write_text(json.dumps(manifest))
         (self.scratch / MANIFEST).replace(self.folder / MANIFEST)
@@ -85,10 +85,10 @@ class Store:
 
     def discard(self) -> None:
         if self._adopted:
-            for path in [*self._pieces(), self.folder / MANIFEST]:
+            for path in [*self.pieces(), self.folder / MANIFEST]:
                 path.unlink(missing_ok=True)
 
-    def _pieces(self) -> list[Path]:
+    def pieces(self) -> list[Path]:
         return list(self.folder.glob(f"*{_PIECE}"))
 
     def _seal(self, task: Task, body: bytes) -> bytes:
@@ -127,6 +127,10 @@ def open_store(out: Path, name: str) -> Iterator[Store]:
             raise RunError(
                 f"{error.filename or out}: {error.strerror or error}. Once that is mended, the same command carries on."
             ) from None
+        finally:
+            # A shard's manifest is of use without pieces: its share may be empty.
+            if name == UNFINISHED and not store.pieces():
+                store.discard()
 
 
 @contextmanager
