@@ -1,0 +1,157 @@
+"""A quick share of bench/tails.py, and the choice between the methods."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.stats import hypergeom
+
+from gpuamelia.refine.estimate import SMALLEST_P
+from tests.refine import known
+from tests.refine.known import Design
+from tests.refine.studies import (
+    Question,
+    as_observed,
+    brute_force,
+    fold_of,
+    null_for,
+    random_gene,
+    random_null,
+    spectrum,
+)
+
+
+def assert_close(estimate, p):
+    assert p / 2 < estimate.p < p * 2
+    assert estimate.p / 2 < estimate.low < estimate.p < estimate.high < estimate.p * 2
+
+
+def one_variant(cases, controls, in_cases, in_controls):
+    doses = np.zeros((1, cases + controls), int)
+    doses[0, cases - in_cases : cases + in_controls] = 1
+    return doses, null_for(np.arange(cases + controls) < cases)
+
+
+def weighted_gene(seed, **null_options):
+    rng = np.random.default_rng(seed)
+    null = random_null(rng, 300, **null_options)
+    doses, quality = random_gene(rng, null, spectrum(rng, 20, 120))
+    return doses, null, quality
+
+
+@pytest.mark.parametrize(
+    ("design", "target"),
+    [
+        (Design("kbat", 900, 1100, (12, 14, 16, 18)), 1e-15),
+        (Design("kbat", 200, 1800, (12, 30, 50)), 1e-25),
+        (Design("kbat", 1000, 1000, (2, 3, 70), 10), 1e-12),
+        (Design("t5", 40, 1960, (10,), 12), 1e-35),
+        (Design("t5", 700, 1300, (80,), 20, "less"), 1e-14),
+        (Design("vt", 300, 1700, (3, 15, 40), 10), 1e-15),
+    ],
+)
+def test_splitting_finds_exact_tails(design, target):
+    ((question, p),) = known.questions(design, [target])
+    assert_close(question.split(), p)
+
+
+def test_splitting_with_covariates_and_strata():
+    question, p = known.confounded_burden(np.random.default_rng(1), people=600, copies=80, covariates=2, strata=3)
+    assert p < 1e-6
+    assert_close(question.split(), p)
+
+
+def test_splitting_with_a_quantitative_trait():
+    question, p = known.graded_burden(np.random.default_rng(1), copies=15, effect=0.7)
+    assert p < 1e-10
+    assert_close(question.split(), p)
+
+
+@pytest.mark.parametrize("test", ["amelia", "kbac"])
+def test_splitting_agrees_with_brute_force(test):
+    doses, null, quality = weighted_gene(3, covariates=1, strata=2, share=0.3)
+    question, hits = brute_force(fold_of(test, doses, null, quality), null, 400_000, 100)
+    assert_close(question.split(), hits / 400_000)
+
+
+def test_intervals_cover_and_follow_the_error_asked_for():
+    ((question, p),) = known.questions(Design("kbat", 500, 1500, (4, 9, 20), 6), [1e-6])
+    for rel_error, runs in (0.2, 100), (0.05, 12):
+        estimates = [question.split(seed, rel_error) for seed in range(runs)]
+        assert np.mean([estimate.low <= p <= estimate.high for estimate in estimates]) > 0.8
+        assert np.mean([(estimate.p / p - 1) ** 2 for estimate in estimates]) ** 0.5 < 1.4 * rel_error
+
+
+def test_few_carriers_are_enumerated():
+    for question, p in known.questions(Design("kbat", 200, 1800, (3, 9, 14), 2), [1e-4, 1e-20]):
+        assert question.refine() == (*[pytest.approx(p, rel=1e-8, abs=0)] * 3, 0, "exact")
+
+
+def test_one_variant_is_fishers_test():
+    doses, null = one_variant(5000, 15000, 400, 300)
+    estimate = as_observed(fold_of("t5", doses, null, alternative="greater"), null).refine()
+    assert (estimate.p, estimate.method) == (pytest.approx(hypergeom.sf(399, 20000, 700, 5000), 1e-8, 0), "exact")
+
+
+def test_one_variant_with_covariates_is_exact():
+    rng = np.random.default_rng(4)
+    null = random_null(rng, 3000, covariates=2, share=0.1)
+    doses, _ = random_gene(rng, null, [300], 2.0)
+    question = as_observed(fold_of("t5", doses, null), null)
+    p = known.burden_tail(null, doses[0], question.threshold)
+    assert p < 1e-15
+    assert question.refine() == (*[pytest.approx(p, rel=1e-6, abs=0)] * 3, 0, "exact")
+
+
+def test_the_two_highest_measurements_are_exact():
+    null = null_for(np.random.default_rng(5).exponential(size=400))
+    doses = (null.outcome >= np.sort(null.outcome)[-2]).astype(int)[None]
+    estimate = as_observed(fold_of("t5", doses, null), null).refine()
+    assert (estimate.p, estimate.method) == (pytest.approx(2 / 400 / 399), "exact")
+
+
+def test_an_infinite_score():
+    """Two cases make one pair, so there is no spread within a group when one of them is the only carrier."""
+    doses, null = one_variant(2, 400, 1, 0)
+    question = as_observed(fold_of("kbat", doses, null), null)
+    assert question.threshold == np.inf
+    assert question.refine().p == pytest.approx(2 / 402)
+    assert_close(question.split(), 2 / 402)
+
+
+def test_p_stops_at_a_floor():
+    doses, null = one_variant(200, 19800, 200, 0)
+    question = as_observed(fold_of("t5", doses, null), null)
+    assert question.refine().p == question.split().p == SMALLEST_P
+
+
+def test_a_score_that_is_never_reached_gets_no_false_precision():
+    doses, null = one_variant(1000, 1000, 20, 0)
+    estimate = Question(fold_of("t5", doses, null), 11.0, null).split(rel_error=3)
+    assert estimate.p > 1e-7
+    assert (estimate.low, estimate.high) == (SMALLEST_P, 1)
+
+
+def test_a_modest_p_gets_more_permutations():
+    doses, null, quality = weighted_gene(6)
+    question, _ = brute_force(fold_of("amelia", doses, null, quality), null, 50_000, 1500)
+    estimate = question.refine(hits=3, perms=100)
+    assert (estimate.method, estimate.perms > 100) == ("permutation", True)
+    assert_close(estimate, 0.03)
+
+
+def test_only_permutations_stop_at_a_cap():
+    doses, null, quality = weighted_gene(7)
+    question, _ = brute_force(fold_of("amelia", doses, null, quality), null, 200_000, 100)
+    assert_close(question.refine(perms=1000, only_permutations=True), 5e-4)
+    estimate = replace(question, threshold=np.inf).refine(only_permutations=True, rel_error=2)
+    assert estimate.perms > 100_000
+    assert (estimate.p, estimate.low, estimate.method) == (1 / (estimate.perms + 1), 0, "permutation")
+
+
+@pytest.mark.parametrize(("test", "binary"), [("amelia", True), ("t5", False)])
+def test_the_seed_alone_decides(test, binary):
+    doses, null, quality = weighted_gene(8, binary=binary)
+    question, _ = brute_force(fold_of(test, doses, null, quality), null, 20_000, 1)
+    assert question.refine(1) == question.refine(1) != question.refine(2)
+    assert question.refine(1).method == "splitting"
