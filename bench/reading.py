@@ -3,9 +3,7 @@
 Usage: python -m bench.reading DIR, where DIR holds a bgzipped cohort.vcf.gz. Converted copies are kept in DIR/formats.
 """
 
-import resource
 import shutil
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
@@ -17,6 +15,7 @@ import deflate
 import numpy as np
 from isal import igzip
 
+from bench.timing import call, seconds
 from gpuamelia.model import Source
 from gpuamelia.options import GenotypeOptions
 from gpuamelia.readers.genotypes import open_sources
@@ -24,24 +23,6 @@ from gpuamelia.readers.genotypes.streams import block_length
 
 SPAN_CALLS = 20_000_000
 ONE_THREAD = ["--threads", "1", "--memory", "2000", "--double-id", "--silent"]
-
-
-def cpu_seconds(job: Callable[[], object]) -> float:
-    """Of this process, its threads and its children. A short job gets the best of three runs."""
-
-    def clock() -> float:
-        return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-
-    times: list[float] = []
-    while len(times) < 3 and sum(times) < 2:
-        start = clock()
-        job()
-        times.append(clock() - start)
-    return min(times)
-
-
-def call(*command: object) -> None:
-    subprocess.run([str(word) for word in command], check=True, stdout=subprocess.DEVNULL)
 
 
 def read_through(source: Source) -> int:
@@ -124,7 +105,7 @@ def measure(workload: Path) -> dict[str, float]:
     if gq:
         commands["plink2 --vcf-min-gq"] = ["plink2", *convert, "--vcf-min-gq", "1"]
     jobs |= {name: partial(call, *command) for name, command in commands.items() if shutil.which(command[0])}
-    return {name: calls / cpu_seconds(job) for name, job in jobs.items()}
+    return {name: calls / seconds(job) for name, job in jobs.items()}
 
 
 if __name__ == "__main__":

@@ -33,7 +33,7 @@ def _run(name: str, *arguments: Any, **options: Any) -> None:
 @with_options(out=DEFAULT_OUT)
 def scan(
     version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, metavar="", help="Show the version.")
     ] = False,
     **options: Any,
 ) -> None:

@@ -109,7 +109,7 @@ def _parameter(group: str, name: str, kind: Any, default: Any) -> inspect.Parame
         typed, default = str | None, None if default is None else f"{default:g}" if kind is float else str(default)
     option = typer.Option(
         spelling,
-        metavar=takes or None,
+        metavar=takes,
         help=text,
         rich_help_panel=_PANELS[group],
         show_default=kind is not bool and default is not None,

@@ -58,7 +58,8 @@ def test_bad_input_is_one_line_and_leaves_nothing(capsys, arguments, tmp_path):
 
 
 def test_help_lists_every_option_and_test_without_loading_numpy():
-    script = "import sys, atexit; atexit.register(lambda: print('numpy' in sys.modules)); import gpuamelia.cli.main as m; m.main()"
+    script = "import atexit, sys; atexit.register(lambda: print('numpy' in sys.modules))"
+    script += "; from gpuamelia.cli.main import main; main()"
     out = subprocess.run([sys.executable, "-c", script, "--help"], capture_output=True, text=True, check=True).stdout
     words = set(re.findall(r"[\w-]+", re.sub(r"\x1b\[[\d;]*m", "", out)))
     assert {flag(name) for _, name, _, _ in Settings.options()} | METHODS.keys() <= words
@@ -71,6 +72,6 @@ def test_the_demo_finds_its_planted_genes_and_no_others(capsys, tmp_path):
         assert code == 0
     results = read_table(tmp_path / "results.tsv")
     found = set(results.gene[results.p < 2.5e-6])
-    assert len(found) >= 3
-    assert not any(gene.startswith("GENE") for gene in found)
+    assert len(found) == 5
+    assert not any(gene.startswith("NULL") for gene in found)
     assert all(gene in out and gene in (tmp_path / "report.html").read_text() for gene in found)
