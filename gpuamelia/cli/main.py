@@ -1,5 +1,7 @@
 """The command. The scan is the bare command, and the rest are subcommands."""
 
+import atexit
+import gc
 import os
 import sys
 from pathlib import Path
@@ -92,6 +94,9 @@ def _one_flag_a_file(arguments: list[str]) -> list[str]:
 def main(arguments: list[str] | None = None) -> None:
     # Before NumPy loads: the scan spreads its own work over the cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # A scan makes few cycles, and looking for them among the libraries' objects takes a quarter of start-up.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     arguments = sys.argv[1:] if arguments is None else arguments
     commands = {command.__name__: command for command in (demo, simulate, power, merge)}
     command, name = scan, "gpuamelia"

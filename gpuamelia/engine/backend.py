@@ -15,8 +15,8 @@ from gpuamelia.model import Floats, Ints
 T = TypeVar("T")
 MEGABYTE = 2**20
 
-# An odd number of cache lines a person, so that a gene's carriers don't compete for the same cache sets.
-PAGE = 9 * 512
+PAGE = 4608  # permutations
+_CACHE_LINE = 512  # labels
 
 
 def in_threads(work: Callable[[int], T], items: range, threads: int) -> list[T]:
@@ -31,20 +31,21 @@ def in_threads(work: Callable[[int], T], items: range, threads: int) -> list[T]:
 class Backend(ABC):
     xp: Any = np  # the array library of `scores`
     batch_limit = PAGE  # permutations
-    batch_bytes = 32 * MEGABYTE
+    batch_bytes = 3 * MEGABYTE // 2  # every gene goes through a batch's draws, so they should stay in the cache
     kept_bytes = 160 * MEGABYTE  # draws that are kept for the next genes; the rest are drawn again
     score_bytes = 96 * MEGABYTE  # how much a caller should ask of `scores` at once
 
     def __init__(self, threads: int = 1) -> None:
         self.threads = threads
         self._kept: dict[tuple[Permutations, int, int], Any] = {}
+        self._kept_so_far = 0
         self._lock = Lock()
 
     def count(
         self, folds: Sequence[Packed], thresholds: Sequence[Floats], permutations: Permutations, perms: int
     ) -> list[Ints]:
         """For each fold, genes x parts: how many of the first `perms` permutations score at least the threshold."""
-        loaded = [self._load(fold, permutations.null.binary) for fold in folds]
+        loaded = [self._load(fold, permutations) for fold in folds]
         totals: list[Ints] = [np.zeros(fold.shape, np.int64) for fold in folds]
 
         def count_batch(draws: Any, first: int, size: int) -> None:
@@ -58,7 +59,7 @@ class Backend(ABC):
 
     def scores(self, folds: Sequence[Packed], permutations: Permutations, perms: int) -> list[Any]:
         """For each fold, genes x parts x permutations, as an array of `xp`."""
-        loaded = [self._load(fold, permutations.null.binary) for fold in folds]
+        loaded = [self._load(fold, permutations) for fold in folds]
         scores = [self.xp.empty((*fold.shape, -(-perms // WORD) * WORD)) for fold in folds]
 
         def score_batch(draws: Any, first: int, size: int) -> None:
@@ -76,7 +77,9 @@ class Backend(ABC):
         return work()
 
     def _each_batch(self, work: Callable[[Any, int, int], None], permutations: Permutations, perms: int) -> None:
-        width = max(WORD, min(self.batch_limit, int(self.batch_bytes / permutations.bytes_each)) // WORD * WORD)
+        # An odd number of cache lines a person, so that a gene's carriers don't compete for the same cache sets.
+        unit = _CACHE_LINE if permutations.null.binary else WORD
+        width = min(self.batch_limit, unit * (int(self.batch_bytes / permutations.bytes_each) // unit | 1))
 
         def one(first: int) -> None:
             size = min(width, perms - first)
@@ -92,15 +95,16 @@ class Backend(ABC):
         if (draws := self._kept.get(key)) is None:
             draws = self._draw(permutations, first, size)
             with self._lock:
-                if sum(kept.nbytes for kept in self._kept.values()) + draws.nbytes <= self.kept_bytes:
+                if key not in self._kept and self._kept_so_far + draws.nbytes <= self.kept_bytes:
                     self._kept[key] = draws
+                    self._kept_so_far += draws.nbytes
         return draws
 
     def _draw(self, permutations: Permutations, first: int, size: int) -> Any:
         return permutations.draw(first, size)
 
     @abstractmethod
-    def _load(self, fold: Packed, binary: bool) -> Any:
+    def _load(self, fold: Packed, permutations: Permutations) -> Any:
         """The fold, ready to run."""
 
     @abstractmethod

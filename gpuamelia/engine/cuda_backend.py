@@ -53,7 +53,7 @@ class CudaBackend(Backend):
                 try:
                     return work()
                 except cupy.cuda.memory.OutOfMemoryError:
-                    self._kept.clear()
+                    self._kept, self._kept_so_far = {}, 0
                     self.batch_bytes //= 2
                     self.kept_bytes //= 2
                     self.score_bytes //= 2
@@ -74,8 +74,9 @@ class CudaBackend(Backend):
 
         return cupy.asarray(np.hstack(in_threads(some, range(0, size, step), self.threads)))
 
-    def _load(self, fold: Packed, binary: bool) -> Callable[..., None]:
-        kernel, arrays = _kernel(fold.program, binary), [cupy.asarray(array) for array in fold.arrays]
+    def _load(self, fold: Packed, permutations: Permutations) -> Callable[..., None]:
+        kernel = _kernel(fold.program, permutations.null.binary)
+        arrays = [cupy.asarray(array) for array in fold.arrays]
 
         def launch(draws: Any, size: int, thresholds: Any, counts: Any, out: Any, first: int) -> None:
             batch = draws, np.int32(draws.shape[1]), np.int32(size)

@@ -9,7 +9,7 @@ import numpy as np
 from gpuamelia.engine.backend import Backend
 from gpuamelia.engine.numba_steps import add_row, add_single, count_scores, register, start, store_scores, tally_row
 from gpuamelia.engine.packing import Arrays, Packed
-from gpuamelia.engine.permutations import WORD
+from gpuamelia.engine.permutations import WORD, Permutations
 from gpuamelia.engine.program import Program
 from gpuamelia.jit import jit
 from gpuamelia.model import Floats, Ints
@@ -45,8 +45,8 @@ def _compile(program: Program, binary: bool) -> Callable[..., None]:
 
 
 class NumbaBackend(Backend):
-    def _load(self, fold: Packed, binary: bool) -> Callable[..., None]:
-        return partial(_compile(fold.program, binary), fold.arrays)
+    def _load(self, fold: Packed, permutations: Permutations) -> Callable[..., None]:
+        return partial(_compile(fold.program, permutations.null.binary), fold.arrays)
 
     def _count(self, fold: Callable[..., None], draws: np.ndarray, size: int, thresholds: Floats) -> Ints:
         counts = np.zeros(thresholds.shape, np.int64)

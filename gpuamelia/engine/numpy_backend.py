@@ -1,21 +1,24 @@
 """Folds in plain NumPy and SciPy: the reference for the other backends, and the source of observed scores."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from gpuamelia.engine.backend import Backend
+from gpuamelia.engine.backend import MEGABYTE, Backend
 from gpuamelia.engine.fold import Fold, Tally
 from gpuamelia.engine.formula import Formula
 from gpuamelia.engine.numpy_ops import evaluate
 from gpuamelia.engine.packing import Packed
-from gpuamelia.engine.permutations import WORD, unpack
+from gpuamelia.engine.permutations import WORD, Permutations, unpack
 from gpuamelia.model import Floats, Ints
 
 TIE_TOLERANCE = 1e-9
-_TILE = 64  # permutations at a time, so that labels and temporaries stay in the cache
+# Permutations and rows at a time, so that labels and temporaries stay in the cache.
+_TILE = 64
+_ROWS = 768
 
 
 class _RowGroup(NamedTuple):
@@ -56,8 +59,10 @@ class NumpyFold:
 
     def scores(self, labels: Floats) -> Floats:
         """Genes x parts x permutations, from people x permutations."""
-        program, arrays, width = self.program, self.arrays, labels.shape[1]
-        labels = np.concatenate([labels, np.ones((1, width))])
+        return self.padded_scores(_padded(labels))
+
+    def padded_scores(self, labels: Floats) -> Floats:
+        program, arrays = self.program, self.arrays
         stacks = [[singles @ labels] for singles in self.singles]
         for group in self.groups:
             tallies = [tally @ labels for tally in group.tallies]
@@ -85,24 +90,34 @@ class NumpyFold:
         return [*sums, *peaks]
 
 
+def _padded(labels: Floats) -> Floats:
+    return np.concatenate([labels, np.ones((1, labels.shape[1]))])
+
+
 class NumpyBackend(Backend):
-    def _load(self, fold: Packed, binary: bool) -> Packed:
-        return fold
+    batch_bytes = 32 * MEGABYTE
 
-    def _tiles(self, fold: Packed, draws: np.ndarray) -> Iterator[tuple[int, Floats]]:
-        ready, each = NumpyFold(fold, len(draws)), 1 if draws.dtype == np.float64 else WORD
+    def _load(self, fold: Packed, permutations: Permutations) -> list[tuple[slice, NumpyFold]]:
+        starts = np.unique(fold.arrays.first_row[:-1] // _ROWS, return_index=True)[1]
+        pieces = pairwise([*starts, fold.shape[0]])
+        return [(slice(*genes), NumpyFold(fold.slice(*genes), len(permutations.null.people))) for genes in pieces]
+
+    def _tiles(self, fold: list[tuple[slice, NumpyFold]], draws: np.ndarray) -> Iterator[tuple[slice, int, Floats]]:
+        each = 1 if draws.dtype == np.float64 else WORD
         for first in range(0, draws.shape[1] * each, _TILE):
-            yield first, ready.scores(unpack(draws[:, first // each : (first + _TILE) // each]))
+            labels = _padded(unpack(draws[:, first // each : (first + _TILE) // each]))
+            for genes, piece in fold:
+                yield genes, first, piece.padded_scores(labels)
 
-    def _count(self, fold: Packed, draws: np.ndarray, size: int, thresholds: Floats) -> Ints:
-        counts = np.zeros(fold.shape, np.int64)
-        for first, scores in self._tiles(fold, draws):
-            counts += (scores[:, :, : size - first] >= thresholds[:, :, None]).sum(2)
+    def _count(self, fold: list[tuple[slice, NumpyFold]], draws: np.ndarray, size: int, thresholds: Floats) -> Ints:
+        counts = np.zeros(thresholds.shape, np.int64)
+        for genes, first, scores in self._tiles(fold, draws):
+            counts[genes] += (scores[:, :, : size - first] >= thresholds[genes, :, None]).sum(2)
         return counts
 
-    def _score(self, fold: Packed, draws: np.ndarray, out: Floats, first: int) -> None:
-        for offset, scores in self._tiles(fold, draws):
-            out[:, :, first + offset : first + offset + scores.shape[2]] = scores
+    def _score(self, fold: list[tuple[slice, NumpyFold]], draws: np.ndarray, out: Floats, first: int) -> None:
+        for genes, offset, scores in self._tiles(fold, draws):
+            out[genes, :, first + offset : first + offset + scores.shape[2]] = scores
 
 
 def observed_scores(packed: Packed, labels: Floats) -> Floats:
