@@ -13,6 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import binom
 
+from gpuamelia.engine.fold import Fold
+from gpuamelia.model import Floats, Null
 from gpuamelia.refine.estimate import Estimate
 from tests.refine import known
 from tests.refine.studies import Question, as_observed, brute_force, fold_of, random_gene, random_null, spectrum
@@ -27,10 +29,12 @@ class Truth(NamedTuple):
 
 
 def enumerated() -> Iterator[Truth]:
-    for place, design in enumerate(known.DESIGNS):
-        targets = 10.0 ** -np.array([6 + place % 7, 15 + place * 5 % 16, 50 - place * 7 % 19])
-        name = f"{design.test}, {design.cases} + {design.controls}, {design.singletons} singletons, {design.carriers}"
-        yield from (Truth(name, *known_p) for known_p in known.questions(design, targets))
+    """Three genes of each design, the smaller ones nearer the bulk."""
+    for place, full in enumerate(known.DESIGNS):
+        for size, depth in (0.5, 6 + place % 7), (0.8, 15 + place * 5 % 16), (1, 50 - place * 7 % 19):
+            design = full._replace(carriers=tuple(max(2, round(size * carriers)) for carriers in full.carriers))
+            name = f"{design.test}, {design.cases} + {design.controls}, {design.singletons} x 1, {design.carriers}"
+            yield Truth(name, *next(known.questions(design, [10.0**-depth])))
 
 
 def convolved() -> Iterator[Truth]:
@@ -96,7 +100,7 @@ def measure() -> dict[str, float]:
     rng = np.random.default_rng(3)
     null = random_null(rng, 2000)
 
-    def fold(variants: int, copies: int, effects: object = 0.0) -> object:
+    def fold(variants: int, copies: int, effects: Floats | float = 0.0) -> Fold:
         doses, quality = random_gene(rng, null, spectrum(rng, variants, copies), effects)
         return fold_of("amelia", doses, null, quality)
 
@@ -110,7 +114,7 @@ def measure() -> dict[str, float]:
     }
 
 
-def _near(fold: object, null: object, p: float) -> Question:
+def _near(fold: Fold, null: Null, p: float) -> Question:
     """The question whose p-value is about p, from log p being nearly linear in the threshold."""
     question, _ = brute_force(fold, null, 10_000, 10)
     for _ in range(3):

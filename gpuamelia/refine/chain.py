@@ -71,10 +71,7 @@ def _compile(program: Program, binary: bool) -> Callable[..., None]:
             for row in range(len(work.rows)):
                 set_row(name, arrays, work, row, tally_row(name, arrays, row, own if binary else tables.values, 0))
 
-            # Going backwards half of the time makes the whole sequence of moves reversible.
-            backwards = own_seeds[0] & 1
-            for step in range(first, stop):
-                move = first + stop - 1 - step if backwards else step
+            for move in range(first, stop):
                 if binary:
                     kept = labels.propose(tables, own, moves, move, own_seeds, change)
                 else:
@@ -132,10 +129,10 @@ class Chain:
     def __init__(self, null: Labels | Residuals, rng: np.random.Generator) -> None:
         self.null, self.gene, self.rng = null, null.gene, rng
         self._packed = program, _ = packed = pack(self.gene.fold, singles=False)
-        ends, links = _ends_segment(packed), self.gene.links
+        ends = _ends_segment(packed)
         self.segments = int(ends.sum())
         self._segment, self._last_row = ragged.starts(ends)[:-1], np.flatnonzero(ends)
-        self._centre = np.bincount(links.row, links.weight.sum(1) * null.mean[ragged.owners(links.first)], len(ends))
+        self._centre = np.sum([tally.of(null.mean) for tally in self.gene.fold.rows.tallies.values()], axis=0)
         self._tables, self._advance = null.tables(), _compile(program, isinstance(null, Labels))
         self._plan()
 

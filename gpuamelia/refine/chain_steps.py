@@ -1,19 +1,19 @@
 """The steps of a fold that is updated a row at a time, each on a word of particles.
 
-A row keeps its tallies and terms. A segment keeps the sum of its rows' terms, and ends wherever a running maximum looks.
+A row keeps its tallies and terms. A segment keeps the sum of its rows' terms, and ends where a running maximum looks.
 """
 
 from typing import Any, NamedTuple
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
 from gpuamelia.engine.lanes import INDEX, MASK, VECTOR, Emitter
 from gpuamelia.engine.numba_steps import _scores, _state, _step
 from gpuamelia.engine.permutations import WORD
 from gpuamelia.engine.program import Program
 from gpuamelia.model import Floats, Ints
+from gpuamelia.refine.vectors import intrinsic
 
 
 class Work(NamedTuple):

@@ -44,6 +44,11 @@ class Strata:
         return self.null.residual[self.order]
 
     @cached_property
+    def distinct(self) -> Ints:
+        """Where each run of a stratum's equal residuals starts, with the number of people last."""
+        return np.union1d(np.flatnonzero(np.diff(self.residual)) + 1, self.first)
+
+    @cached_property
     def log_odds(self) -> Floats:
         """In `order`, and finite: a stratum of only cases or only controls is held by its number of cases."""
         return logit(np.clip(self.null.fitted[self.order], 1e-15, 1 - 1e-15))

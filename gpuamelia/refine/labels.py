@@ -91,9 +91,9 @@ def commit(tables: Tables, labels: Ints, moves: Moves, move: int, change: Floats
 
 
 @jit(_nrt=False)
-def _copy(originals: Ints, sources: Ints, particles: Ints, targets: Ints) -> None:
+def _copy(particles: Ints, sources: Ints, targets: Ints) -> None:
     for k in range(len(sources)):
-        source, target = originals[sources[k] // WORD], particles[targets[k] // WORD]
+        source, target = particles[sources[k] // WORD], particles[targets[k] // WORD]
         take, put = u32(1 << sources[k] % WORD), u32(1 << targets[k] % WORD)
         for person in range(len(source)):
             target[person, 0] = (target[person, 0] & ~put) | (put if source[person, 0] & take else u32(0))

@@ -25,7 +25,7 @@ _PATIENCE = 20  # levels within one tied score, after which a population is take
 class Run(NamedTuple):
     particles: int
     log_p: float  # if trapped, the chance of getting that far
-    shares: Floats  # of the estimate, by the first particle that it descends from; empty if trapped
+    shares: np.ndarray  # of the estimate, by the first particle that it descends from; empty if trapped
     variance: float  # of log_p, summed over stretches of levels that are each short enough to keep enough families
 
 
@@ -33,7 +33,7 @@ def moves_a_level(people: int) -> int:
     return 40 + people * 7 // 10
 
 
-def spread(shares: Floats, particles: int) -> tuple[float, float]:
+def spread(shares: np.ndarray, particles: int) -> tuple[float, float]:
     """How many families an estimate rests on, in effect, and its relative variance.
 
     The families are nearly independent, so this is the usual error of a mean.
@@ -114,36 +114,24 @@ def climb(chain: Chain, threshold: float, words: int) -> Run:
         if families < ENOUGH_FAMILIES:
             variance, recent_family = variance + math.log1p(recent_variance), np.arange(size)
 
-        favour = _favour(weight, modes, 2 * chain.gene.rows)
-        parent = _resample(weight * favour[modes], rng)
+        favour = _favour(weight, modes)
+        parent = _resample(weight * favour, rng)
         replaced = np.flatnonzero(parent != np.arange(size))
-        chain.null.copy(particles, parent[replaced], particles, replaced)
-        family, recent_family, scores, modes = (each[parent] for each in (family, recent_family, scores, modes))
-        scores, modes = _move(chain, particles, level.bounds(scores), scores, modes, favour)
-        weight = 1 / favour[modes]
+        chain.null.copy(particles, parent[replaced], replaced)
+        family, recent_family, weight = family[parent], recent_family[parent], 1 / favour[parent]
         weight /= weight.sum()
+        scores, modes = chain.advance(particles, level.bounds(scores[parent]), moves_a_level(chain.gene.size))
 
 
-def _move(
-    chain: Chain, particles: Ints, bounds: Floats, scores: Floats, modes: Ints, favour: Floats
-) -> tuple[Floats, Ints]:
-    """Run the chain, and take back by Metropolis's rule the moves that would drain a favoured mode."""
-    former = particles.copy()
-    new_scores, new_modes = chain.advance(particles, bounds, moves_a_level(chain.gene.size))
-    back = np.flatnonzero(chain.rng.random(len(modes)) * favour[modes] > favour[new_modes])
-    chain.null.copy(former, back, particles, back)
-    new_scores[back], new_modes[back] = scores[back], modes[back]
-    return new_scores, new_modes
+def _favour(weight: Floats, modes: Ints) -> Floats:
+    """How many times its fair number of copies each particle gets, at weights that are as many times lower.
 
-
-def _favour(weight: Floats, modes: Ints, count: int) -> Floats:
-    """How many times its fair number of particles each mode gets, at weights that are as many times lower.
-
-    A mode that is far behind at 1e-10 can be all that counts at 1e-40.
+    Rare modes are favoured, as one that is far behind at 1e-10 can be all that counts at 1e-40.
     """
-    of_mode = np.bincount(modes, weight, count)
+    of_mode = np.bincount(modes, weight)
     present = of_mode > 1e-100
-    return 1 - _SPREAD_EVENLY + _SPREAD_EVENLY / present.sum() / np.where(present, of_mode, of_mode[present].min())
+    extra = np.divide(_SPREAD_EVENLY / present.sum(), of_mode, out=np.zeros(len(of_mode)), where=present)
+    return 1 - _SPREAD_EVENLY + extra[modes]
 
 
 def _resample(weight: Floats, rng: np.random.Generator) -> Ints:

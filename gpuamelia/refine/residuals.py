@@ -94,16 +94,16 @@ def commit(tables: Tables, ranks: Ints, moves: Moves, move: int, change: Floats,
     return kept
 
 
-@jit
-def _copy(originals: Ints, sources: Ints, particles: Ints, targets: Ints) -> None:
+@jit(_nrt=False)
+def _copy(particles: Ints, sources: Ints, targets: Ints) -> None:
     for k in range(len(sources)):
-        source, target = originals[sources[k] // WORD], particles[targets[k] // WORD]
+        source, target = particles[sources[k] // WORD], particles[targets[k] // WORD]
         take, put = u64(sources[k] % WORD), u64(targets[k] % WORD)
         for person in range(len(source)):
             target[person, put] = source[person, take]
 
 
-@jit
+@jit(_nrt=False)
 def _draw(key: u64, own: Ints, stop: Ints, deck: Ints, ranks: Ints) -> None:
     """The first steps of a Fisher-Yates shuffle, which is uniform whatever order the last one left."""
     for draw in range(len(ranks)):

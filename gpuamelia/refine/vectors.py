@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
+from numba import extending, types
 
 from gpuamelia.engine.lanes import INDEX, MASK, VECTOR, Emitter, lanes
 from gpuamelia.engine.permutations import WORD
 from gpuamelia.model import Floats
+
+intrinsic: Any = extending.intrinsic  # its own annotations count the typing context as an argument
 
 EVERY_LANE = 2**WORD - 1
 _INT = ir.IntType(32)

@@ -33,7 +33,7 @@ def tiny_null(kind):
 
 def every_permutation(null):
     """People x permutations, and each permutation's chance."""
-    members = [np.flatnonzero(STRATA == stratum) for stratum in range(3)]
+    members = [np.flatnonzero(stratum == STRATA) for stratum in range(3)]
     orders = [np.concatenate(order) for order in itertools.product(*map(itertools.permutations, members))]
     values = np.empty((9, len(orders)))
     values[np.concatenate(members)] = null.outcome[np.transpose(orders)]

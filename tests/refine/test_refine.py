@@ -155,3 +155,10 @@ def test_the_seed_alone_decides(test, binary):
     question, _ = brute_force(fold_of(test, doses, null, quality), null, 20_000, 1)
     assert question.refine(1) == question.refine(1) != question.refine(2)
     assert question.refine(1).method == "splitting"
+
+
+def test_a_small_population_with_many_modes_is_unbiased():
+    doses, null, quality = weighted_gene(9, covariates=2, share=0.1)
+    question, hits = brute_force(fold_of("kbac", doses, null, quality), null, 1_500_000, 1500)
+    mean = np.mean([question.split(seed).p for seed in range(150)])
+    assert mean == pytest.approx(hits / 1_500_000, rel=0.09)
