@@ -16,7 +16,7 @@ from tests.run.loopback import Cluster
 
 
 def measure(workload: Path) -> dict[str, float]:
-    inputs = {"vcf": workload / "cohort.vcf.gz", "pheno": workload / "pheno.tsv", "genes": workload / "genes.bed"}
+    inputs: Any = {"vcf": workload / "cohort.vcf.gz", "pheno": workload / "pheno.tsv", "genes": workload / "genes.bed"}
 
     def seconds(**where: Any) -> float:
         """The best of up to three scans, whose results must be the first scan's."""

@@ -22,6 +22,7 @@ from gpuamelia.run import shards
 from gpuamelia.run.accounts import Accounts, sample_lines
 from gpuamelia.run.duplicates import refuse_duplicates
 from gpuamelia.run.fingerprint import Fingerprint, fingerprint, stamps
+from gpuamelia.run.interrupts import safe_interrupts
 from gpuamelia.run.local import Deliver, LocalRunner, allowed_cores
 from gpuamelia.run.outcome import Outcome
 from gpuamelia.run.publish import RUN_RECORD, publish, refuse_overwrite
@@ -96,7 +97,7 @@ def run_scan(
         settings = Settings.of(settings.keywords(absolute=True))
     if shard and (pipes := [path for path in _inputs(settings) if _is_pipe(path)]):
         raise OptionError(f"--shard can't read the pipe {pipes[0]}, as the merge reads the inputs again. Give a file.")
-    with _plain_failures(), ExitStack() as stack:
+    with safe_interrupts(), _explaining_memory_errors(), ExitStack() as stack:
         stack.enter_context(threadpool_limits(1))
         out = settings.run.out or Path(stack.enter_context(TemporaryDirectory(prefix="gpuamelia-")))
         store = stack.enter_context(open_store(out, shards.folder_name(*shard) if shard else UNFINISHED))
@@ -162,19 +163,11 @@ def run_scan(
 
 
 @contextmanager
-def _plain_failures() -> Iterator[None]:
+def _explaining_memory_errors() -> Iterator[None]:
     try:
         yield
     except MemoryError:
         raise RunError("Out of memory. The same command carries on from here; fewer --threads need less.") from None
-    except SystemError as error:
-        # Numba wraps a Ctrl-C that comes while it hands back a result.
-        cause = error.__cause__
-        while isinstance(cause, SystemError):
-            cause = cause.__cause__
-        if isinstance(cause, KeyboardInterrupt):
-            raise KeyboardInterrupt from None
-        raise
 
 
 def _inputs(settings: Settings) -> list[Path]:

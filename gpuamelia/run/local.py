@@ -3,7 +3,7 @@
 import pickle
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, InvalidStateError, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, InvalidStateError, ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import cache
 from threading import Lock
@@ -34,6 +34,7 @@ class LocalRunner:
         self.description = choice.description
         self._study, self._device, self._cores = study, choice.device, cores
         self._backends = [open_backend(choice.device, cores, gpu) for gpu in range(max(choice.gpus, 1))]
+        self._turns, self._closed = [Lock() for _ in self._backends], False
         self._workers: list[Worker] = []
         self._ready: list[Future[None]] = []
         self._threads = ThreadPoolExecutor(2 * cores)  # for each worker, one to load it and one to feed it
@@ -89,11 +90,15 @@ class LocalRunner:
         if self._device != "gpu":
             return worker.call(_work_on_cpu, task, self._device, threads)
         prepared = worker.call(work.prepare, task)
-        # This process's own lane has the first GPU.
-        counts = work.count(self._study, prepared, self._backends[(place + 1) % len(self._backends)])
+        gpu = (place + 1) % len(self._backends)  # This process's own lane has the first.
+        with self._turns[gpu]:
+            if self._closed:  # Ctrl-C shouldn't wait for a queue.
+                raise CancelledError
+            counts = work.count(self._study, prepared, self._backends[gpu])
         return worker.call(work.finish, prepared, counts, threads)
 
     def close(self) -> None:
+        self._closed = True
         for worker in self._workers:
             worker.kill()
         self._threads.shutdown()

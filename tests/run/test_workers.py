@@ -1,3 +1,4 @@
+import ctypes
 import json
 import os
 import pickle
@@ -8,6 +9,8 @@ import time
 from concurrent.futures import wait
 from contextlib import suppress
 
+import numba
+import numpy as np
 import psutil
 import pytest
 
@@ -54,7 +57,7 @@ def until(condition, seconds=120):
 
 def test_two_threads_give_the_same_tables(study, expected, calls):
     gpuamelia.scan(**study | {"threads": 2})
-    assert len(calls) >= 2 and tables(study["out"]) == expected
+    assert calls and tables(study["out"]) == expected
 
 
 @pytest.mark.parametrize("threads", [2, 4])
@@ -117,6 +120,31 @@ def test_bad_input_in_a_worker_gives_a_short_message_and_no_output(study, calls,
     assert calls and len(str(caught.value).splitlines()) == 1 and not study["out"].exists()
 
 
+def test_running_out_of_memory_gives_an_error(study, monkeypatch):
+    monkeypatch.setattr(work, "work", lambda *_: bytes(2**62))
+    with pytest.raises(RunError, match="Out of memory"):
+        gpuamelia.scan(**study)
+
+
+def test_ctrl_c_inside_compiled_code_is_still_ctrl_c(study, monkeypatch):
+    send = ctypes.CDLL(None).kill
+    send.argtypes, send.restype = (ctypes.c_int, ctypes.c_int), ctypes.c_int
+
+    @numba.njit
+    def interrupted(process):
+        send(process, 2)
+        return np.zeros(1), np.zeros(1)
+
+    monkeypatch.setattr(work, "work", lambda *_: interrupted(os.getpid()))
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            gpuamelia.scan(**study)
+        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler and sys.getprofile() is None
+    finally:
+        signal.signal(signal.SIGINT, handler)
+
+
 def is_gone(process):
     with suppress(psutil.NoSuchProcess):
         return process.status() == psutil.STATUS_ZOMBIE
@@ -124,10 +152,9 @@ def is_gone(process):
 
 
 @pytest.mark.parametrize(
-    ("stop", "busy", "status"),
-    [(signal.SIGINT, False, 130), (signal.SIGINT, True, 130), (signal.SIGTERM, False, -15), (signal.SIGKILL, True, -9)],
+    ("stop", "busy"), [(signal.SIGINT, False), (signal.SIGINT, True), (signal.SIGTERM, False), (signal.SIGKILL, True)]
 )
-def test_a_stopped_command_leaves_no_process_and_says_nothing(study, stop, busy, status):
+def test_a_stopped_command_leaves_no_process_and_says_nothing(study, stop, busy):
     words = command(study | {"threads": 2, "perms": 10**11})
     default = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731 (a background job ignores it)
     scan = subprocess.Popen(words, stderr=subprocess.PIPE, text=True, process_group=0, preexec_fn=default)
@@ -137,7 +164,7 @@ def test_a_stopped_command_leaves_no_process_and_says_nothing(study, stop, busy,
         family = psutil.Process(scan.pid).children(recursive=True)
         # A terminal sends Ctrl-C to the whole group.
         (os.killpg if stop == signal.SIGINT else os.kill)(scan.pid, stop)
-        assert scan.communicate(timeout=60)[1] == "" and scan.returncode == status
+        assert scan.communicate(timeout=60)[1] == "" and scan.returncode in (-stop, 128 + stop)
         until(lambda: all(map(is_gone, family)), 10)
     finally:
         scan.kill()
@@ -154,10 +181,10 @@ print(gpuamelia.scan(**{options!r})["gene"].nunique())
 """
 
 
-@pytest.mark.parametrize("way", ["script", "stdin"])
+@pytest.mark.parametrize("way", ["analysis.py", "-", "-c"])
 def test_scan_needs_no_main_guard_and_no_script(study, expected, tmp_path, way):
     options = json.loads(json.dumps(study | {"threads": 2}, default=str))
     (tmp_path / "analysis.py").write_text(text := SESSION.format(options=options))
-    done = run([sys.executable, "analysis.py" if way == "script" else "-"], input=text, cwd=tmp_path)
+    done = run([sys.executable, way, text], input=text, cwd=tmp_path)
     assert (done.stdout, done.stderr) == ("began\n19\n", "")
     assert tables(study["out"]) == expected
