@@ -4,12 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from gpuamelia.errors import GpuameliaError, InputError, OptionError, RunError
+from gpuamelia.version import VERSION
 
 if TYPE_CHECKING:
     from gpuamelia.api import merge, scan
     from gpuamelia.gene import scan_gene
 
-__version__ = "0.1.0"
+__version__ = VERSION
 __all__ = ["GpuameliaError", "InputError", "OptionError", "RunError", "merge", "scan", "scan_gene"]
 
 # Imported on first use, which keeps Numba out of --help.

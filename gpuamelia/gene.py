@@ -12,6 +12,7 @@ from gpuamelia.analysis.findings import joined
 from gpuamelia.api import GeneOptions
 from gpuamelia.engine.devices import choose, open_backend
 from gpuamelia.errors import InputError, OptionError
+from gpuamelia.interrupts import safe_interrupts
 from gpuamelia.methods.registry import check_weights
 from gpuamelia.model import MISSING, Floats, Trait, phred_to_quality
 from gpuamelia.options import TraitType
@@ -58,7 +59,7 @@ def scan_gene(
     outcome = _trait(trait, covariates, strata, people, settings.phenotypes.trait_type)
     filters = settle_quality(settings.filters, by_call=gq is not None, by_site=qual is not None)
     backend = open_backend(choose(settings.run.device).device, settings.run.threads or allowed_cores())
-    with threadpool_limits(1):
+    with safe_interrupts(), threadpool_limits(1):
         scanner = ArrayScanner(outcome, people, filters, settings.inference, backend)
         if weights is not None:
             check_weights(set(scanner.analyst.tests))

@@ -14,6 +14,7 @@ from gpuamelia.cli.power import power
 from gpuamelia.cli.scan_options import DEFAULT_OUT, with_options
 from gpuamelia.cli.simulate import simulate
 from gpuamelia.errors import GpuameliaError, OptionError
+from gpuamelia.interrupts import safe_interrupts
 
 _FILE_LISTS = ("--vcf", "--bfile", "--pfile")
 
@@ -69,8 +70,9 @@ def merge(
     folders: Annotated[list[Path], typer.Argument(help="The --out of the runs with --shard.", show_default=False)],
     **options: Any,
 ) -> None:
-    """Join the shards of a scan. Its tables go to --out, or else to the first folder."""
-    _run("merge", folders, **options | {"out": options["out"] or folders[0]})
+    """Join the shards of a scan. Its tables go to --out, or else beside the first folder's shards."""
+    beside = folders[0].parent if folders[0].match("shard-*-of-*") else folders[0]
+    _run("merge", folders, **options | {"out": options["out"] or beside})
 
 
 def _one_flag_a_file(arguments: list[str]) -> list[str]:
@@ -105,7 +107,8 @@ def main(arguments: list[str] | None = None) -> None:
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="rich")
     app.command(no_args_is_help=command is scan, context_settings={"help_option_names": ["-h", "--help"]})(command)
     try:
-        app(_one_flag_a_file(arguments), prog_name=name)
+        with safe_interrupts():
+            app(_one_flag_a_file(arguments), prog_name=name)
     except GpuameliaError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, OptionError) else 1)

@@ -13,7 +13,6 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-import gpuamelia
 from gpuamelia.engine.backend import Backend
 from gpuamelia.engine.devices import choose, open_backend
 from gpuamelia.errors import RunError
@@ -24,6 +23,7 @@ from gpuamelia.run.outcome import Outcome
 from gpuamelia.run.study import Study
 from gpuamelia.run.tasks import Task
 from gpuamelia.run.work import work
+from gpuamelia.version import VERSION
 
 _CONNECT_SECONDS = 15
 _NO_WORKER_SECONDS = 600  # long enough for a job queue to start one
@@ -41,8 +41,8 @@ def work_on_worker(brief: bytes, task: bytes) -> tuple[Outcome, str]:
 def _opened(brief: bytes) -> tuple[Study, Backend, str]:
     """Kept, as the backend keeps its permutations."""
     version, sizes, device, study = pickle.loads(brief)
-    if version != gpuamelia.__version__:
-        raise RunError(f"A worker has gpuamelia {gpuamelia.__version__}, not {version}. Install one version on all.")
+    if version != VERSION:
+        raise RunError(f"A worker has gpuamelia {VERSION}, not {version}. Install one version on all.")
     for path, size in sizes.items():
         if not Path(path).is_file() or Path(path).stat().st_size != size:
             raise RunError(f"A worker doesn't see the same {path}. Put it, and --out, on a shared file system.")
@@ -69,7 +69,7 @@ class ClusterRunner:
         # A task rather than scattered data, so that Dask can make it again if the workers that hold it die.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            brief = pickle.dumps((gpuamelia.__version__, sizes, device, pickle.dumps(study)))
+            brief = pickle.dumps((VERSION, sizes, device, pickle.dumps(study)))
             self._brief = self._client.submit(bytes, brief, pure=False)
 
     @property

@@ -4,6 +4,8 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
@@ -12,17 +14,17 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-import gpuamelia
 from gpuamelia.engine.devices import choose
 from gpuamelia.errors import InputError, OptionError, RunError
+from gpuamelia.interrupts import safe_interrupts
 from gpuamelia.model import Cohort
+from gpuamelia.options import RunOptions
 from gpuamelia.output import variants
 from gpuamelia.readers.genotypes.spool import is_regular
 from gpuamelia.run import shards
 from gpuamelia.run.accounts import Accounts, sample_lines
 from gpuamelia.run.duplicates import refuse_duplicates
 from gpuamelia.run.fingerprint import Fingerprint, fingerprint, stamps
-from gpuamelia.run.interrupts import safe_interrupts
 from gpuamelia.run.local import Deliver, LocalRunner, allowed_cores
 from gpuamelia.run.outcome import Outcome
 from gpuamelia.run.publish import RUN_RECORD, publish, refuse_overwrite
@@ -31,6 +33,7 @@ from gpuamelia.run.study import Study, open_study
 from gpuamelia.run.tasks import Task, first_round, second_round
 from gpuamelia.run.work import STAGES
 from gpuamelia.settings import Settings
+from gpuamelia.version import VERSION
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -110,7 +113,7 @@ def run_scan(
 
         runner: Runner
         if choice:
-            runner = LocalRunner(study, choice, cores)
+            runner = LocalRunner(study, choice, cores, meanwhile=None if shard else partial(_import_writers, options))
         else:
             from gpuamelia.run.cluster import ClusterRunner
 
@@ -162,6 +165,13 @@ def run_scan(
         return results
 
 
+def _import_writers(options: RunOptions) -> None:
+    """pandas and matplotlib take a second, which would otherwise come after the workers have finished."""
+    import_module("gpuamelia.run.assembly")
+    if options.out and options.report:
+        import_module("gpuamelia.output.report").warm_up()
+
+
 @contextmanager
 def _explaining_memory_errors() -> Iterator[None]:
     try:
@@ -188,7 +198,7 @@ def _claim(
     settings, store = scan.settings, scan.store
     record = {
         "format": FORMAT,
-        "version": gpuamelia.__version__,
+        "version": VERSION,
         "fingerprint": fingerprint(settings, study, cohort, store.scratch),
         "options": settings.keywords(absolute=bool(settings.shard)),
     }

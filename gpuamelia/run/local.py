@@ -28,9 +28,11 @@ def allowed_cores() -> int:
 
 
 class LocalRunner:
-    """This process works too, so a small scan is over before any worker has started, and never waits for one."""
+    """This process works too, so a small scan never waits for a worker to start."""
 
-    def __init__(self, study: Study, choice: Choice, cores: int) -> None:
+    def __init__(self, study: Study, choice: Choice, cores: int, meanwhile: Callable[[], None] | None = None) -> None:
+        """`meanwhile` is work for this process while its workers start."""
+        self._meanwhile = meanwhile
         self.description = choice.description
         self._study, self._device, self._cores = study, choice.device, cores
         self._backends = [open_backend(choice.device, cores, gpu) for gpu in range(max(choice.gpus, 1))]
@@ -70,6 +72,8 @@ class LocalRunner:
         try:
             self._start(workers)
             lanes = [self._threads.submit(worker_lane, place) for place in range(workers)]
+            if workers > 0 and self._meanwhile:
+                self._meanwhile()
             if not only_feeding:
                 lane(lambda task: work.work(self._study, task, self._backends[0]))
             for finished in lanes:

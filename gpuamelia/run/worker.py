@@ -4,6 +4,7 @@ Each has its own pair of pipes and nothing else, so either side learns of the ot
 libraries' pools share one pipe, which hangs if a worker is killed while writing, and leak semaphores when killed.
 """
 
+import gc
 import os
 import pickle
 import subprocess
@@ -67,6 +68,7 @@ class Worker:
 
 
 def _serve() -> None:
+    gc.set_threshold(200_000)  # As in the command: it shortens start-up.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # A library's printing must not get among the replies.
     requests: SimpleQueue[bytes] = SimpleQueue()

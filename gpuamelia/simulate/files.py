@@ -1,24 +1,23 @@
 """Writes a simulated study: its genotypes, phenotypes, genes and truth."""
 
-import struct
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
-import deflate
 import numpy as np
 
 from gpuamelia.errors import OptionError, RunError
 from gpuamelia.model import HET, HOM_ALT
+from gpuamelia.readers.genotypes.spool import bgzf_blocks
+from gpuamelia.readers.genotypes.streams import BGZF_END
 from gpuamelia.simulate.genes import PHREDS, Gene, frequencies
 
 VCF, PHENO, GENES, TRUTH = STUDY_FILES = ("cohort.vcf.gz", "pheno.tsv", "genes.bed", "truth.tsv")
 AUTOSOMES = 22
 GENE_SPACING = 20_000
 VARIANT_SPACING = 50
-_BLOCK_BYTES = 65280
 _HEADER = """\
 ##fileformat=VCFv4.2
 ##source=gpuamelia simulate
@@ -74,20 +73,20 @@ def write_study(
     ):
         rows = [("IID", *phenotypes), *zip(samples, *phenotypes.values(), strict=True)]
         pheno.writelines("\t".join(map(str, row)) + "\n" for row in rows)
-        vcf.writelines(_bgzf(f"{_HEADER}{gq}{contigs}{columns}\n".encode()))
+        vcf.write(bgzf_blocks(f"{_HEADER}{gq}{contigs}{columns}\n".encode()))
         truth.write("gene\tchrom\tpos\tmaf\teffect\n")
         a_contig = -(-len(names) // AUTOSOMES)
         for number, (name, gene) in enumerate(zip(names, genes, strict=True)):
             chrom, start = f"chr{number // a_contig + 1}", GENE_SPACING * (number % a_contig + 1)
             positions = start + VARIANT_SPACING * np.arange(1, len(gene.codes) + 1)
             bed.write(f"{chrom}\t{start}\t{positions[-1]}\t{name}\n")
-            vcf.writelines(_bgzf(b"".join(_records(chrom, positions, gene, bool(gq_type)))))
+            vcf.write(bgzf_blocks(b"".join(_records(chrom, positions, gene, bool(gq_type)))))
             causal = np.flatnonzero(gene.effect)
             for pos, maf, effect in zip(
                 positions[causal], frequencies(gene.codes[causal]), gene.effect[causal], strict=True
             ):
                 truth.write(f"{name}\t{chrom}\t{pos}\t{maf:.6g}\t{effect:.6g}\n")
-        vcf.write(_block(b""))
+        vcf.write(BGZF_END)
 
 
 @cache
@@ -108,14 +107,3 @@ def _records(chrom: str, positions: np.ndarray, gene: Gene, call_quality: bool) 
         yield f"{chrom}\t{pos}\t.\tC\tT\t{site:g}\tPASS\t.\t{fields}".encode()
         yield texts.take(calls).tobytes().translate(None, b"\0")
         yield b"\n"
-
-
-def _bgzf(text: bytes) -> Iterator[bytes]:
-    return (_block(text[start : start + _BLOCK_BYTES]) for start in range(0, len(text), _BLOCK_BYTES))
-
-
-def _block(text: bytes) -> bytes:
-    # Readers know the end of a file by an empty block with exactly this body.
-    body = deflate.deflate_compress(text, 1) if text else b"\3\0"
-    head = struct.pack("<4BI2BH2sHH", 31, 139, 8, 4, 0, 0, 255, 6, b"BC", 2, len(body) + 25)
-    return head + body + struct.pack("<2I", deflate.crc32(text), len(text))

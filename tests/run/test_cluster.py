@@ -82,7 +82,7 @@ def test_a_file_that_workers_cannot_see_is_named(cluster, study, monkeypatch):
 
 
 def test_workers_of_another_version_are_refused(cluster, study, monkeypatch):
-    monkeypatch.setattr(gpuamelia, "__version__", "0.0.1")
+    monkeypatch.setattr("gpuamelia.run.cluster.VERSION", "0.0.1")
     with pytest.raises(RunError, match=r"A worker has gpuamelia .*, not 0\.0\.1"):
         gpuamelia.scan(**on(cluster, study))
 

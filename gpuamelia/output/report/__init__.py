@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 
 def warm_up() -> None:
-    """Do the slow imports now, so that a thread can get them done while the scan runs."""
+    """Do the slow imports now, while the workers of a scan start."""
     import_module("gpuamelia.output.report.figures").load_font()
     import_module("gpuamelia.output.report.page").template()
 

@@ -72,14 +72,15 @@ def _write_bgzf(source: Any, spool: IO[bytes]) -> None:
     waiting: deque[Future[bytes]] = deque()
     with ThreadPoolExecutor(THREADS) as pool:
         while data := source.read(BATCH):
-            waiting.append(pool.submit(_compress, data))
+            waiting.append(pool.submit(bgzf_blocks, data))
             if len(waiting) > 2 * THREADS:
                 spool.write(waiting.popleft().result())
         spool.writelines(batch.result() for batch in waiting)
     spool.write(BGZF_END)
 
 
-def _compress(data: bytes) -> bytes:
+def bgzf_blocks(data: bytes) -> bytes:
+    """Without the empty block that ends a file."""
     parts = []
     for at in range(0, len(data), PIECE):
         piece = memoryview(data)[at : at + PIECE]
