@@ -19,7 +19,7 @@ from gpuamelia.refine.estimate import Estimate
 from tests.refine import known
 from tests.refine.studies import Question, as_observed, brute_force, fold_of, random_gene, random_null, spectrum
 
-BRUTE_FORCE_HITS = 100
+BRUTE_FORCE_HITS = 400
 
 
 class Truth(NamedTuple):
@@ -53,8 +53,8 @@ def convolved() -> Iterator[Truth]:
 def permuted() -> Iterator[Truth]:
     rng = np.random.default_rng(2)
     for binary, perms, tests in (
-        (True, 5_000_000, ("amelia", "ariel-perm", "we", "vt", "skat", "skato", "calpha", "kbac")),
-        (False, 1_000_000, ("we", "vt", "skat", "skato", "wod5")),
+        (True, 16_000_000, ("amelia", "ariel-perm", "we", "vt", "skat", "skato", "calpha", "kbac")),
+        (False, 2_000_000, ("we", "vt", "skat", "skato", "wod5")),
     ):
         for test in tests:
             for options in {"share": 0.5}, {"share": 0.1, "covariates": 2, "strata": 3}:
