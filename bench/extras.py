@@ -40,7 +40,7 @@ def scaling_out() -> str:
         table(["workers", "one", "two", "gain"], rows),
         f"**A projection, not a measurement:** {EXOME_PEOPLE:,} exomes with {EXOME_VARIANTS:,} variants, on {GPUS} "
         f"GPUs with {CORES_A_GPU} cores each, would take about {minutes:.0f} minutes. That is the time to read and "
-        f"prepare them at {slowest * 1e9:.0f} CPU ns a call, the slower of this machine's figures for the workloads and "
-        "for 200,000 people. It assumes that cores scale perfectly, that the file system keeps up, and that the GPUs "
+        f"prepare them at {slowest * 1e9:.0f} CPU ns a call, the slower of the figures for the workloads and for "
+        "200,000 people. It assumes that cores scale perfectly, that the file system keeps up, and that the GPUs "
         "finish each piece's permutations while the next is read. None of that has been tried at this size.",
     )

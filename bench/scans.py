@@ -114,6 +114,7 @@ def sizes() -> str:
         usage = scan(workload.indexed(), genes=WORK / "one.bed", perms=1000, refine=False)
         variants = usage.run["counts"]["alleles_read"] - usage.run["counts"]["alleles_in_no_set"]
         rows.append((f"{people:,} people, one gene of {variants:,} variants", usage))
+    many = scan(reference(500).indexed(), gene="GENE1", tests="amelia", perms=10**9, refine=False)
     held = rows[2][1].total_bytes
     return section(
         "Size",
@@ -126,6 +127,8 @@ def sizes() -> str:
             ),
         ),
         goal("The target for 20,000 people and 2,000 genes is 4 GB", held <= 4e9) + ".",
+        f"`--perms 1000000000` on one gene takes {many.wall:.0f} s and {gigabytes(many.total_bytes)}. Nearly all of "
+        "that time goes on drawing everyone's labels, which refinement avoids.",
     )
 
 

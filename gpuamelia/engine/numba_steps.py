@@ -45,7 +45,7 @@ def _step(emit_code: Callable[..., Any], result: Callable[[Program], Any], name:
         def opened(kind: Any, value: Any) -> Any:
             if isinstance(kind, types.Array):
                 return emit.pointer(kind, value)
-            if not isinstance(kind, types.BaseTuple):
+            if not hasattr(kind, "types"):
                 return value
             members = list(map(opened, kind.types, cgutils.unpack_tuple(builder, value)))
             return (
