@@ -6,6 +6,7 @@ import numpy as np
 
 from gpuamelia.engine.fold import Fold
 from gpuamelia.model import Flags, Ints, Null
+from gpuamelia.refine.dormant import woken_rows
 from gpuamelia.refine.estimate import Estimate, from_counts
 from gpuamelia.refine.exact import Enumeration
 from gpuamelia.refine.gene import Gene
@@ -16,6 +17,7 @@ from gpuamelia.refine.splitting import Splitting, usual_cost
 
 _EXACT_PREMIUM = 4  # an exact answer is worth this many times the cost of an estimate
 _PERMUTATION_BUDGET = 2e9  # at a relative error of 0.2
+_FOUND_BY_CHANCE = 1e-3  # a population soon meets an event as common as this
 
 
 def needs_refining(hits: Ints | int, perms: Ints | int) -> Flags:
@@ -61,4 +63,11 @@ def refine(
     splitting = Splitting(own, threshold, rng, rel_error, guess)
     if outcomes.cost <= _EXACT_PREMIUM * splitting.cost_left:
         return outcomes.p_value(threshold)
-    return splitting.finish()
+    estimate = splitting.finish()
+    # A score that owes something to a row which splitting can't be trusted to find is given that row's own rarity.
+    woken = woken_rows(fold, null) if null.binary else ()
+    chances = [refine(*row, null, hits=0, perms=perms, seed=seed, rel_error=rel_error) for row in woken]
+    rarest = min(chances, default=estimate)
+    if rarest.p < _FOUND_BY_CHANCE and (estimate.p < rarest.p or estimate.high == 1):
+        return estimate._replace(p=rarest.p, low=min(estimate.low, rarest.low), high=rarest.high)
+    return estimate

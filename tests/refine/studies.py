@@ -1,6 +1,6 @@
 """Seeded genes and nulls for the refinement tests and bench/tails.py."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit
@@ -11,7 +11,7 @@ from gpuamelia.engine.numba_backend import NumbaBackend
 from gpuamelia.engine.numpy_backend import observed_scores, tie_thresholds
 from gpuamelia.engine.packing import pack
 from gpuamelia.engine.permutations import Permutations
-from gpuamelia.methods.definition import Context
+from gpuamelia.methods.definition import Context, reselected, reselecting
 from gpuamelia.methods.registry import METHODS
 from gpuamelia.model import Null, Trait
 from gpuamelia.options import FilterOptions, InferenceOptions
@@ -57,7 +57,7 @@ def random_null(rng, people, *, binary=True, covariates=0, strata=1, share=0.5):
     return null_for(values, x, stratum)
 
 
-def fold_of(test, doses, null, quality=None, alternative="two-sided"):
+def fold_of(test, doses, null, quality=None, alternative="two-sided", cases_maf=None):
     """One gene with complete calls, from variants x people."""
     order = np.argsort(doses.sum(1), kind="stable")
     doses, quality = doses[order], np.ones(doses.shape) if quality is None else quality[order]
@@ -65,16 +65,25 @@ def fold_of(test, doses, null, quality=None, alternative="two-sided"):
     groups, variants = np.column_stack([1 - cases, cases]), np.zeros(len(doses), VARIANT)
     variants["called"], variants["alleles"], variants["copies"] = groups.sum(0), 2 * groups.sum(0), doses @ groups
     variants["q"], variants["q_squared"] = quality @ groups, quality**2 @ groups
-    variants["site_quality"] = variants["weight"] = variants["cutoff"] = 1
+    variants["site_quality"] = variants["weight"] = 1
     variant, person = np.nonzero(doses)
     carriers = np.zeros(len(person), CARRIER)
     carriers["person"], carriers["quality"] = person, quality[variant, person]
     carriers["dose"] = carriers["copies"] = doses[variant, person]
     carriers["coverage"], carriers["called"] = quality.sum(0)[person], len(doses)
+    variants["cutoff"] = cases_maf or 1
     first, no_gaps = ragged.starts(np.count_nonzero(doses, axis=1)), np.zeros(len(doses) + 1, int)
     sets = VariantSets(np.array([0, len(doses)]), variants, first, carriers, no_gaps, np.zeros(0, GAP))
-    context = Context(sets, null, FilterOptions(quality="genotype"), InferenceOptions(alternative=alternative))
+    context = Context(
+        sets,
+        null,
+        FilterOptions(quality="genotype", maf_from="cases" if cases_maf else "all"),
+        InferenceOptions(alternative=alternative),
+    )
     definition = METHODS[test].define(context)
+    if cases_maf:
+        part = replace(definition.part, statistic=reselected(definition.part.statistic))
+        return Fold(reselecting(context, definition.rows), (part,))
     return Fold(definition.rows, (definition.part,))
 
 

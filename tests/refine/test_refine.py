@@ -162,3 +162,13 @@ def test_a_small_population_with_many_modes_is_unbiased():
     question, hits = brute_force(fold_of("kbac", doses, null, quality), null, 1_500_000, 1500)
     mean = np.mean([question.split(seed).p for seed in range(150)])
     assert mean == pytest.approx(hits / 1_500_000, rel=0.09)
+
+
+def test_a_common_variant_that_chance_made_rare_in_the_cases():
+    """The other variants can't come near its score, so the p-value is about that of its own count."""
+    rng = np.random.default_rng(10)
+    common, null = one_variant(1000, 1000, 95, 195)
+    doses, _ = random_gene(rng, null, [1] * 30 + [3, 5, 8])
+    p = hypergeom.cdf(95, 2000, 290, 1000)
+    question = as_observed(fold_of("t5", np.vstack([doses, common]), null, cases_maf=0.05), null)
+    assert p / 3 < question.refine(rel_error=2).p < p * 3
