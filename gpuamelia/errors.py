@@ -15,3 +15,8 @@ class OptionError(GpuameliaError):
 
 class RunError(GpuameliaError):
     """The machine let the run down: no GPU, a dead worker, a full disk."""
+
+
+def first_line(error: Exception) -> str:
+    """Of a library's message, to quote in one of ours."""
+    return str(error).strip().partition("\n")[0] or type(error).__name__

@@ -11,9 +11,9 @@ import numpy as np
 from gpuamelia.engine import cuda_source
 from gpuamelia.engine.backend import MEGABYTE, PAGE, Backend, T, in_threads
 from gpuamelia.engine.packing import Packed
-from gpuamelia.engine.permutations import WORD, Permutations
+from gpuamelia.engine.permutations import WORD, Permutations, width_of
 from gpuamelia.engine.program import Program
-from gpuamelia.errors import RunError
+from gpuamelia.errors import RunError, first_line
 from gpuamelia.model import Floats, Ints
 
 
@@ -22,12 +22,18 @@ def _kernel(program: Program, binary: bool) -> Any:
     return cupy.RawKernel(cuda_source.source(program, binary), "fold", options=cuda_source.COMPILE_OPTIONS)
 
 
-def device_names() -> list[str]:
-    """Of the visible GPUs. Raises if there is no driver, or no compiler for the kernel."""
-    runtime = cupy.cuda.runtime
-    names = [runtime.getDeviceProperties(device)["name"].decode() for device in range(runtime.getDeviceCount())]
-    cupy.cuda.nvrtc.getVersion()
-    return names
+def usable_devices() -> tuple[dict[int, str], str]:
+    """The names of the GPUs that can compile and run a kernel, by number, and why the last other one can't."""
+    names, obstacle, runtime = {}, "no GPU is visible", cupy.cuda.runtime
+    for device in range(runtime.getDeviceCount()):
+        try:
+            with cupy.cuda.Device(device):
+                cupy.RawKernel('extern "C" __global__ void probe(double*) {}', "probe")((1, 1), (1,), (cupy.empty(1),))
+                runtime.deviceSynchronize()
+            names[device] = runtime.getDeviceProperties(device)["name"].decode()
+        except (RuntimeError, MemoryError, cupy.cuda.compiler.CompileException) as error:
+            obstacle = f"GPU {device} can't be used ({first_line(error)})"
+    return names, obstacle
 
 
 class CudaBackend(Backend):
@@ -52,7 +58,7 @@ class CudaBackend(Backend):
             while self.batch_bytes >= MEGABYTE // 4:
                 try:
                     return work()
-                except cupy.cuda.memory.OutOfMemoryError:
+                except MemoryError:  # CuPy's own is one, and its sort raises a plain one.
                     self._kept, self._kept_so_far = {}, 0
                     self.batch_bytes //= 2
                     self.kept_bytes //= 2
@@ -92,5 +98,4 @@ class CudaBackend(Backend):
         return cupy.asnumpy(counts)
 
     def _score(self, fold: Callable[..., None], draws: Any, out: Any, first: int) -> None:
-        size = draws.shape[1] * (1 if draws.dtype == np.float64 else WORD)
-        fold(draws, size, cupy.empty(0), cupy.empty(0, np.int64), out, first)
+        fold(draws, width_of(draws), cupy.empty(0), cupy.empty(0, np.int64), out, first)

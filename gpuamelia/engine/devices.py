@@ -3,33 +3,39 @@
 from typing import NamedTuple
 
 from gpuamelia.engine.backend import Backend
-from gpuamelia.errors import RunError
+from gpuamelia.errors import RunError, first_line
 from gpuamelia.options import Device
 
 
 class Choice(NamedTuple):
     device: Device  # never "auto"
-    gpus: int
+    gpus: tuple[int, ...]  # their numbers
     description: str
+
+    def backend(self, threads: int) -> Backend:
+        return open_backend(self.device, threads, *self.gpus[:1])
+
+    def backends(self, threads: int) -> list[Backend]:
+        """One for each GPU, or else one."""
+        return [open_backend(self.device, threads, gpu) for gpu in self.gpus or (0,)]
 
 
 def choose(device: Device) -> Choice:
     if device in ("cpu", "numpy"):
-        return Choice(device, 0, "CPU (Numba)" if device == "cpu" else "CPU (NumPy)")
+        return Choice(device, (), "CPU (Numba)" if device == "cpu" else "CPU (NumPy)")
     try:
-        from gpuamelia.engine.cuda_backend import device_names
+        from gpuamelia.engine.cuda_backend import usable_devices
 
-        names = device_names()
-        obstacle = "no GPU is visible"
+        names, obstacle = usable_devices()
     except ImportError:
-        names, obstacle = [], "CuPy is not installed (the extras cuda12 and cuda13 add it)"
+        names, obstacle = {}, "CuPy is not installed (the extras cuda12 and cuda13 add it)"
     except (RuntimeError, OSError) as error:
-        names, obstacle = [], f"CUDA can't be used ({str(error).splitlines()[0]})"
+        names, obstacle = {}, f"CUDA can't be used ({first_line(error)})"
     if names:
-        return Choice("gpu", len(names), f"GPU ({', '.join(names)})")
+        return Choice("gpu", tuple(names), f"GPU ({', '.join(names.values())})")
     if device == "gpu":
         raise RunError(f"--device gpu: {obstacle}. Use --device cpu to run without one.")
-    return Choice("cpu", 0, f"CPU (Numba), because {obstacle}")
+    return Choice("cpu", (), f"CPU (Numba), because {obstacle}")
 
 
 def open_backend(device: Device, threads: int, gpu: int = 0) -> Backend:

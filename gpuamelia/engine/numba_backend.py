@@ -9,7 +9,7 @@ import numpy as np
 from gpuamelia.engine.backend import Backend
 from gpuamelia.engine.numba_steps import add_row, add_single, count_scores, register, start, store_scores, tally_row
 from gpuamelia.engine.packing import Arrays, Packed
-from gpuamelia.engine.permutations import WORD, Permutations
+from gpuamelia.engine.permutations import WORD, Permutations, width_of
 from gpuamelia.engine.program import Program
 from gpuamelia.jit import jit
 from gpuamelia.model import Floats, Ints
@@ -54,5 +54,4 @@ class NumbaBackend(Backend):
         return counts
 
     def _score(self, fold: Callable[..., None], draws: np.ndarray, out: Floats, first: int) -> None:
-        size = draws.shape[1] * (1 if draws.dtype == np.float64 else WORD)
-        fold(draws, size, np.empty((0, 0)), np.empty((0, 0), np.int64), out, first)
+        fold(draws, width_of(draws), np.empty((0, 0)), np.empty((0, 0), np.int64), out, first)

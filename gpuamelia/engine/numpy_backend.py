@@ -12,7 +12,7 @@ from gpuamelia.engine.fold import Fold, Tally
 from gpuamelia.engine.formula import Formula
 from gpuamelia.engine.numpy_ops import evaluate
 from gpuamelia.engine.packing import Packed
-from gpuamelia.engine.permutations import WORD, Permutations, unpack
+from gpuamelia.engine.permutations import Permutations, unpack, width_of
 from gpuamelia.model import Floats, Ints
 
 TIE_TOLERANCE = 1e-9
@@ -103,8 +103,8 @@ class NumpyBackend(Backend):
         return [(slice(*genes), NumpyFold(fold.slice(*genes), len(permutations.null.people))) for genes in pieces]
 
     def _tiles(self, fold: list[tuple[slice, NumpyFold]], draws: np.ndarray) -> Iterator[tuple[slice, int, Floats]]:
-        each = 1 if draws.dtype == np.float64 else WORD
-        for first in range(0, draws.shape[1] * each, _TILE):
+        each = width_of(draws) // draws.shape[1]
+        for first in range(0, width_of(draws), _TILE):
             labels = _padded(unpack(draws[:, first // each : (first + _TILE) // each]))
             for genes, piece in fold:
                 yield genes, first, piece.padded_scores(labels)

@@ -1,6 +1,7 @@
 """The shared permutations. Permutation i depends on the null, the seed and i, and on nothing else."""
 
 from functools import cached_property
+from threading import Lock
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from gpuamelia.engine.odds import OddsTree, odds_tree
 from gpuamelia.model import Floats, Ints, Null
 
 WORD = 32  # permutations a word of label bits
+_building = Lock()  # or each thread would build a null's trees for itself
 
 
 class Permutations:
@@ -40,7 +42,9 @@ class Permutations:
                 samplers.shuffle(keys, members, residual, values)
             return values
         bits = np.empty((people, words * 4), np.uint8)
-        for members, tree in zip(self._strata, self._trees, strict=True):
+        with _building:
+            trees = self._trees
+        for members, tree in zip(self._strata, trees, strict=True):
             cases = int(self.null.outcome[members].sum())
             if tree is None:
                 samplers.choose_evenly(keys, members, cases, bits)
@@ -59,6 +63,11 @@ class Permutations:
         """None for a stratum whose people all have the same odds."""
         chances = (self.null.fitted[members] for members in self._strata)
         return [odds_tree(chance) if np.ptp(chance) > 0 else None for chance in chances]
+
+
+def width_of(draws: np.ndarray) -> int:
+    """The number of permutations."""
+    return draws.shape[1] * (1 if draws.dtype == np.float64 else WORD)
 
 
 def unpack(draws: np.ndarray) -> Floats:

@@ -124,16 +124,21 @@ def _share(of_a: Floats, of_b: Floats, total: int, likely: int, target: float) -
 
 @jit
 def shuffle(keys: Ints, members: Ints, residual: Floats, values: Floats) -> None:
-    """The inside-out Fisher-Yates shuffle, eight permutations to a cache line."""
-    scratch, partners = np.zeros((members.size, 8)), np.empty(8, u64)
+    """The inside-out Fisher-Yates shuffle.
+
+    It shuffles places, one permutation at a time, so that its random accesses stay in the cache. Then it writes eight
+    permutations to a cache line.
+    """
+    order, partners, own = np.zeros((8, members.size), np.uint32), np.empty(members.size, np.uint32), residual[members]
     for first in range(0, keys.size, 8):
+        for lane in range(8):
+            key, places = keys[first + lane], order[lane]
+            for place in range(members.size):
+                partners[place] = np.int64(random_fraction(key, members[place]) * (place + 1))
+            for place in range(members.size):
+                places[place] = places[partners[place]]
+                places[partners[place]] = place
         for place in range(members.size):
-            person = members[place]
+            row = values[u64(members[place])]
             for lane in range(8):
-                partners[lane] = np.int64(random_fraction(keys[u64(first + lane)], person) * (place + 1))
-            for lane in range(8):
-                scratch[place, lane] = scratch[partners[lane], lane]
-                scratch[partners[lane], lane] = residual[u64(person)]
-        for place in range(members.size):
-            for lane in range(8):
-                values[u64(members[place]), u64(first + lane)] = scratch[place, lane]
+                row[u64(first + lane)] = own[order[lane, place]]

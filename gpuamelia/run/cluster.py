@@ -14,7 +14,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from gpuamelia.engine.backend import Backend
-from gpuamelia.engine.devices import choose, open_backend
+from gpuamelia.engine.devices import choose
 from gpuamelia.errors import RunError
 from gpuamelia.options import Device
 from gpuamelia.run.fingerprint import stamps
@@ -47,7 +47,7 @@ def _opened(brief: bytes) -> tuple[Study, Backend, str]:
         if not Path(path).is_file() or Path(path).stat().st_size != size:
             raise RunError(f"A worker doesn't see the same {path}. Put it, and --out, on a shared file system.")
     choice = choose(device)
-    opened = pickle.loads(study), open_backend(choice.device, 1), choice.description
+    opened = pickle.loads(study), choice.backend(1), choice.description
     threadpool_limits(1)
     return opened
 

@@ -35,7 +35,7 @@ class LocalRunner:
         self._meanwhile = meanwhile
         self.description = choice.description
         self._study, self._device, self._cores = study, choice.device, cores
-        self._backends = [open_backend(choice.device, cores, gpu) for gpu in range(max(choice.gpus, 1))]
+        self._backends = choice.backends(cores)
         self._turns, self._closed = [Lock() for _ in self._backends], False
         self._workers: list[Worker] = []
         self._ready: list[Future[None]] = []

@@ -13,12 +13,8 @@ from unittest import mock
 import numpy as np
 
 
-class OutOfMemoryError(MemoryError):
-    pass
-
-
 def _kernel_maker(folder):
-    def raw_kernel(source, name, options):
+    def raw_kernel(source, name, options=()):
         library = folder / f"{sha256(source.encode()).hexdigest()[:16]}.so"
         command = ["g++", "-O1", "-std=c++17", "-ffp-contract=off", "-shared", "-fPIC", "-o", library, "-x", "c++", "-"]
         shim = Path(__file__).with_name("host_shim.h").read_text()
@@ -50,8 +46,13 @@ def cuda_backend_on_host(folder):
     cupy.get_default_memory_pool = lambda: SimpleNamespace(free_all_blocks=lambda: None)
     cupy.cuda = SimpleNamespace(
         Device=nullcontext,
-        runtime=SimpleNamespace(memGetInfo=lambda: (2**30, 2**30)),
-        memory=SimpleNamespace(OutOfMemoryError=OutOfMemoryError),
+        runtime=SimpleNamespace(
+            memGetInfo=lambda: (2**30, 2**30),
+            getDeviceCount=lambda: 2,
+            getDeviceProperties=lambda device: {"name": b"card %d" % device},
+            deviceSynchronize=lambda: None,
+        ),
+        compiler=SimpleNamespace(CompileException=subprocess.CalledProcessError),
     )
     spec = importlib.util.find_spec("gpuamelia.engine.cuda_backend")
     module = importlib.util.module_from_spec(spec)

@@ -1,6 +1,7 @@
 import os
 import shutil
 import sys
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -73,7 +74,7 @@ def test_a_full_card_gets_smaller_batches_and_then_a_clear_error(host_cuda, monk
 
     def upload(array):
         if array.nbytes > room[0]:
-            raise host_cupy.OutOfMemoryError
+            raise MemoryError
         return array
 
     monkeypatch.setattr(host_cuda.cupy, "asarray", upload, raising=False)
@@ -101,3 +102,19 @@ def test_without_a_driver_auto_says_why(host_cuda, monkeypatch):
     monkeypatch.setitem(sys.modules, "gpuamelia.engine.cuda_backend", host_cuda)
     assert choose("auto").device == "cpu"
     assert "cudaErrorInsufficientDriver" in choose("auto").description
+
+
+def test_a_card_that_cannot_run_a_kernel_is_passed_over(host_cuda, monkeypatch):
+    monkeypatch.setitem(sys.modules, "gpuamelia.engine.cuda_backend", host_cuda)
+    assert choose("auto") == ("gpu", (0, 1), "GPU (card 0, card 1)")
+    busy = {0}
+
+    def device(number):
+        if number in busy:
+            raise RuntimeError("cudaErrorDevicesUnavailable")
+        return nullcontext()
+
+    monkeypatch.setattr(host_cuda.cupy.cuda, "Device", device)
+    assert choose("auto") == ("gpu", (1,), "GPU (card 1)")
+    busy.add(1)
+    assert choose("auto").description == "CPU (Numba), because GPU 1 can't be used (cudaErrorDevicesUnavailable)"

@@ -16,6 +16,7 @@ import pytest
 
 import gpuamelia
 from gpuamelia import InputError, RunError
+from gpuamelia.engine import devices
 from gpuamelia.engine.devices import Choice
 from gpuamelia.engine.numba_backend import NumbaBackend
 from gpuamelia.run import driver, local, work
@@ -73,8 +74,8 @@ def test_every_gpu_counts_for_workers_that_prepare_and_finish(study, expected, c
             used.add(self.name)
             return work()
 
-    monkeypatch.setattr(driver, "choose", lambda _: Choice("gpu", 2, "two cards"))
-    monkeypatch.setattr(local, "open_backend", Card)
+    monkeypatch.setattr(driver, "choose", lambda _: Choice("gpu", (0, 1), "two cards"))
+    monkeypatch.setattr(devices, "open_backend", Card)
     results = gpuamelia.scan(**study | {"threads": threads, "device": "gpu"})
     assert used == {"gpu 0", "gpu 1"} and set(calls) == {work.prepare, work.finish}
     # With four cores or more, the main process does nothing but count.
@@ -113,8 +114,8 @@ def test_bad_input_in_a_worker_gives_a_short_message_and_no_output(study, calls,
     # Between the places that are looked at on opening.
     lines[20] = lines[20].replace("0/0", "0/7", 1)
     study["vcf"][0].write_text("".join(lines))
-    monkeypatch.setattr(driver, "choose", lambda _: Choice("gpu", 1, "a card"))
-    monkeypatch.setattr(local, "open_backend", lambda *_: NumbaBackend())
+    monkeypatch.setattr(driver, "choose", lambda _: Choice("gpu", (0,), "a card"))
+    monkeypatch.setattr(devices, "open_backend", lambda *_: NumbaBackend())
     with pytest.raises(InputError, match=r"chr1\.vcf.*1:1181") as caught:
         gpuamelia.scan(**study | {"threads": 4})
     assert calls and len(str(caught.value).splitlines()) == 1 and not study["out"].exists()
