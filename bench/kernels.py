@@ -37,7 +37,7 @@ class Genes(NamedTuple):
 
     @property
     def permutations(self) -> Permutations:
-        return self.analyst._permutations[self.batch.zone]
+        return self.analyst.permutations[self.batch.zone]
 
     def fold(self, test: str) -> Fold:
         self.analyst.tests = (test,)

@@ -6,6 +6,7 @@ LAST_POSITION = 2**40
 
 # PLINK numbers the sex chromosomes, and gives the pseudo-autosomal regions names of their own.
 _ALIASES = {"23": "X", "24": "Y", "25": "X", "XY": "X", "PAR1": "X", "PAR2": "X", "26": "MT", "M": "MT"}
+_REFSEQ = {f"NC_{number:06}": str(number) for number in range(1, 25)} | {"NC_012920": "MT"}
 
 
 class Interval(NamedTuple):
@@ -17,8 +18,10 @@ class Interval(NamedTuple):
 
 
 def canonical(name: str) -> str:
-    """One spelling for `chr1` and `1`; `chrM` and `MT`; `23` and `X`."""
+    """One spelling for `chr1` and `1`; `chrM` and `MT`; `23`, `NC_000023.11` and `X`."""
     bare = name.upper().removeprefix("CHR")
+    if bare.startswith("NC_"):
+        bare = _REFSEQ.get(bare.partition(".")[0], bare)
     return _ALIASES.get(bare, bare)
 
 

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from gpuamelia.analysis.arrays import ArrayScanner
 from gpuamelia.analysis.findings import joined
 from gpuamelia.api import GeneOptions
-from gpuamelia.engine.devices import choose, open_backend
+from gpuamelia.engine.devices import choose
 from gpuamelia.errors import InputError, OptionError
 from gpuamelia.interrupts import safe_interrupts
 from gpuamelia.methods.registry import check_weights
@@ -58,7 +58,7 @@ def scan_gene(
 
     outcome = _trait(trait, covariates, strata, people, settings.phenotypes.trait_type)
     filters = settle_quality(settings.filters, by_call=gq is not None, by_site=qual is not None)
-    backend = open_backend(choose(settings.run.device).device, settings.run.threads or allowed_cores())
+    backend = choose(settings.run.device).backend(settings.run.threads or allowed_cores())
     with safe_interrupts(), threadpool_limits(1):
         scanner = ArrayScanner(outcome, people, filters, settings.inference, backend)
         if weights is not None:
@@ -74,6 +74,8 @@ def scan_gene(
 
 
 def _on_host(values: Any) -> np.ndarray:
+    if np.ma.isMaskedArray(values):
+        return np.ma.filled(values.astype(object), np.nan)
     return np.asarray(values.get() if hasattr(values, "__cuda_array_interface__") else values)
 
 

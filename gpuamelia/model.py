@@ -43,11 +43,11 @@ class Sites:
 
 @dataclass(frozen=True)
 class Calls:
-    """A dense block of alleles x people. Its arrays may be reused for the next block, and the receiver may edit them."""
+    """A dense block of alleles x people. The receiver may edit its arrays, and the next block may reuse them."""
 
     sites: Sites
     codes: NDArray[np.uint8]
-    quality: Floats | None  # q of each call, 1 where it has no score; arbitrary for a missing call; None for all 1
+    quality: Floats | None  # each call's q, 1 if it has no score, arbitrary if it is missing; None for all 1
 
 
 class Span(NamedTuple):
@@ -127,7 +127,7 @@ class Membership:
     in_mask: Flags  # masks x entries
     consequence: list[str]  # "" where there is none
     weight: Floats  # 1 without --weights; NaN where the allele has none
-    frequency: Floats  # the ALT allele's outside frequency; NaN where there is none
+    frequency: Floats | None  # the ALT allele's, from --frequency; NaN where it has none
     listed: Ints  # place in Catalog.listed(), or -1
 
 

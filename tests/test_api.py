@@ -91,3 +91,9 @@ def test_bad_arrays_are_named(change, message):
 def test_a_gene_with_nothing_to_test_keeps_its_rows():
     found = gpuamelia.scan_gene(np.zeros((40, 3)), np.arange(40) % 2, **QUICK)
     assert found.note.tolist() == ["no variant passed the filters"] * 4
+
+
+def test_masked_calls_are_missing():
+    doses, status = np.random.default_rng(0).choice([0, 1, -1], (200, 4), p=[0.9, 0.05, 0.05]), np.arange(200) % 2
+    masked = np.ma.array(abs(doses), mask=doses < 0)
+    assert gpuamelia.scan_gene(masked, status, **QUICK).equals(gpuamelia.scan_gene(doses, status, **QUICK))

@@ -51,7 +51,7 @@ class ArrayScanner:
             in_mask=np.ones((1, size), bool),
             consequence=no_text,
             weight=np.ones(size) if weights is None else np.asarray(weights, np.float64),
-            frequency=np.full(size, np.nan),
+            frequency=None,
             listed=np.full(size, -1),
         )
         collector = self.analyst.collector(masks_of(("all",), filters.maf))

@@ -34,7 +34,7 @@ def conclude(
         if method.each_variant:
             found[name] = _best_variant(plan, findings, sets)
         else:
-            found[name] = placed(findings, sets, len(plan.genes), _nothing_below(name))
+            found[name] = placed(findings, sets, len(plan.genes), _nothing_fits(name))
     for name, findings in plan.regressions.items():
         found[name] = _checked(plan, name, null, inference, threads) if name in plan.doubts else dict(findings)
         if name in plan.stand_ins:
@@ -44,7 +44,7 @@ def conclude(
 
     labels: Findings = {"gene": np.array(plan.genes, object), "mask": plan.masks}
     results = {
-        name: (found.get(name) or blank(len(plan.genes), _nothing_below(name))) | labels
+        name: (found.get(name) or blank(len(plan.genes), _nothing_fits(name))) | labels
         for name in tests
         if name != OMNIBUS
     }
@@ -55,8 +55,10 @@ def conclude(
     return results
 
 
-def _nothing_below(name: str) -> str:
-    return f"no variant has MAF below {METHODS[name].cutoff:g}"
+def _nothing_fits(name: str) -> str:
+    method = METHODS[name]
+    needs = [f"MAF below {method.cutoff:g}"] * (method.cutoff < 1) + ["a weight (with --weights)"] * method.weighted
+    return f"no variant has {' and '.join(needs)}"
 
 
 def _from_counts(findings: Findings, hits: Ints, perms: int) -> Findings:

@@ -18,6 +18,7 @@ from gpuamelia.model import Floats, Ints
 from gpuamelia.sets.collector import Batch
 
 CHECK = "carried count"  # the trial that guards ariel-perm and collapsing-perm
+_Scope = tuple[Ints, Context]
 
 
 class Trial(NamedTuple):
@@ -71,8 +72,8 @@ def make_plan(batch: Batch, context: Context, tests: tuple[str, ...], permutatio
 
     # Tests that give the same rows share their tallies.
     groups: dict[Rows, list[tuple[str, Definition]]] = {}
-    scopes: dict[Rows, tuple[Ints, Context]] = {}
-    narrowed: dict[float, tuple[Ints, Context]] = {}
+    scopes: dict[Rows, _Scope] = {}
+    narrowed: dict[tuple[float, bool], _Scope] = {}
     for name, method in permuted.items():
         sets, own = _scope(method, context, narrowed)
         if len(sets) and method.define:
@@ -84,7 +85,7 @@ def make_plan(batch: Batch, context: Context, tests: tuple[str, ...], permutatio
     return plan
 
 
-def _scope(method: Method, context: Context, narrowed: dict[float, tuple[Ints, Context]]) -> tuple[Ints, Context]:
+def _scope(method: Method, context: Context, narrowed: dict[tuple[float, bool], _Scope]) -> _Scope:
     """What a test runs on, and the batch's set behind each of those sets."""
     sets = context.sets
     if method is CARRIED_COUNT:
@@ -92,10 +93,11 @@ def _scope(method: Method, context: Context, narrowed: dict[float, tuple[Ints, C
         return uneven, context.with_sets(sets.take(uneven))
     if method.each_variant:
         return sets.set_of_variant, context.with_sets(sets.each_variant())
-    if method.cutoff not in narrowed:
-        places, rarer = sets.below(method.cutoff, reselected=context.filters.maf_from != "all")
-        narrowed[method.cutoff] = places, context.with_sets(rarer)
-    return narrowed[method.cutoff]
+    key = min(method.cutoff, sets.variants["cutoff"].max()), method.weighted
+    if key not in narrowed:
+        places, kept = sets.narrowed(key[0], weighted=method.weighted, reselected=context.filters.maf_from != "all")
+        narrowed[key] = places, context.with_sets(kept)
+    return narrowed[key]
 
 
 def _add_job(

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _TOP = 8
+_LABELS = {"scanning": "Reading, permuting and refining"}
 
 
 @contextmanager
@@ -29,7 +30,7 @@ def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
         def show(stage: str, done: int, total: int) -> None:
             if stage not in stages:
                 display.remove_task(stages.popitem()[1])
-                stages[stage] = display.add_task(stage.capitalize(), total=None)
+                stages[stage] = display.add_task(_LABELS.get(stage, stage.capitalize()), total=None)
             display.update(stages[stage], completed=done, total=total or None)
 
         yield show

@@ -4,8 +4,9 @@ import atexit
 import gc
 import os
 import sys
+from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_origin
 
 import typer
 
@@ -15,6 +16,7 @@ from gpuamelia.cli.scan_options import DEFAULT_OUT, with_options
 from gpuamelia.cli.simulate import simulate
 from gpuamelia.errors import GpuameliaError, OptionError
 from gpuamelia.interrupts import safe_interrupts
+from gpuamelia.settings import Settings, flag
 
 _FILE_LISTS = ("--vcf", "--bfile", "--pfile")
 
@@ -79,18 +81,27 @@ def _one_flag_a_file(arguments: list[str]) -> list[str]:
     """The shell turns `--vcf chr*.vcf.gz` into one flag and many files. A quoted pattern is expanded here."""
     from glob import glob
 
-    spread, flag = [], None
+    spread, taking = [], None
     for argument in arguments:
         if argument.startswith("--"):
-            flag = argument if argument in _FILE_LISTS else None
+            taking = argument if argument in _FILE_LISTS else None
             spread.append(argument)
-        elif flag:
+        elif taking:
             files = [argument] if Path(argument).exists() else sorted(glob(argument)) or [argument]  # noqa: PTH207
             for file in files:
-                spread += [file] if spread[-1] == flag else [flag, file]
+                spread += [file] if spread[-1] == taking else [taking, file]
         else:
             spread.append(argument)
     return spread
+
+
+def _refuse_repeats(arguments: list[str]) -> None:
+    """The parser would keep the last value and ignore the rest."""
+    given = Counter(argument.partition("=")[0] for argument in arguments)
+    for _, name, kind, _ in Settings.options():
+        if given[flag(name)] > 1 and kind is not bool and get_origin(kind) is not tuple:
+            remedy = "Join the files into one." if kind == Path | None and name != "out" else "Give it once."
+            raise OptionError(f"{flag(name)} takes one value, and is given {given[flag(name)]} times. {remedy}")
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -108,6 +119,7 @@ def main(arguments: list[str] | None = None) -> None:
     app.command(no_args_is_help=command is scan, context_settings={"help_option_names": ["-h", "--help"]})(command)
     try:
         with safe_interrupts():
+            _refuse_repeats(arguments)
             app(_one_flag_a_file(arguments), prog_name=name)
     except GpuameliaError as error:
         print(f"Error: {error}", file=sys.stderr)

@@ -109,7 +109,9 @@ def check_weights(tests: set[str]) -> None:
 
 def needs_of(tests: tuple[str, ...], inference: InferenceOptions) -> Needs:
     methods = [METHODS[name] for name in tests]
-    coverage = any(method.predictor for method in methods)
-    if inference.null == "literal":
-        return Needs(coverage, "uncertain")
-    return Needs(coverage, "missing" if any(method.needs_missing for method in methods) else "none")
+    missing = any(method.needs_missing for method in methods)
+    return Needs(
+        coverage=any(method.predictor for method in methods),
+        gaps="uncertain" if inference.null == "literal" else "missing" if missing else "none",
+        unweighted=not all(METHODS[name].weighted for name in tests if name != OMNIBUS),
+    )

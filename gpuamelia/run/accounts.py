@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from gpuamelia.contigs import canonical
 from gpuamelia.errors import InputError
-from gpuamelia.model import Cohort
+from gpuamelia.model import UNKNOWN_SEX, Cohort, Flags
 from gpuamelia.run.outcome import Outcome
 from gpuamelia.run.study import Study
 from gpuamelia.sets.filters import Status
@@ -31,6 +32,8 @@ class Accounts:
         self._statuses = sum((own["statuses"] for own in books), np.zeros(shape, int))
         self._example = next((own["example"][0] for own in books if own["example"][0]), "")
         self._zones = {zone for outcome in first for zone in outcome.blocked["zone"].tolist()}
+        contigs = {canonical(chrom) for outcome in first for chrom in set(outcome.sightings["chrom"].tolist())}
+        self._met_x_or_y = bool(contigs & {"X", "Y"})
         listed = study.catalog.listed()
         absent = np.ones(len(listed), bool)
         for own in books:
@@ -84,13 +87,22 @@ class Accounts:
             for trait, analyst, statuses in zip(cohort.traits, self._study.analysts, self._statuses, strict=True)
         ]
 
+    def _lost_on_x(self, cohort: Cohort) -> Flags:
+        if cohort.sex is None or not self._met_x_or_y:
+            return np.zeros(len(cohort.samples), bool)
+        return cohort.sex == UNKNOWN_SEX
 
-def sample_lines(cohort: Cohort) -> Iterator[str]:
-    """samples.tsv."""
-    yield "trait\tsample\tvalue\tstatus\n"
-    for trait in cohort.traits:
-        for person, value in zip(trait.people.tolist(), trait.values.tolist(), strict=True):
-            shown = ("control", "case")[int(value)] if trait.binary else f"{value:.10g}"
-            yield f"{trait.name}\t{cohort.samples[person]}\t{shown}\tused\n"
-        for reason, samples in trait.left_out.items():
-            yield from (f"{trait.name}\t{sample}\tNA\t{reason}\n" for sample in sorted(samples))
+    def notes(self, cohort: Cohort) -> list[str]:
+        unknown = self._lost_on_x(cohort).sum()
+        return [f"{unknown:,} people of unknown sex are left out on X and Y."] if unknown else []
+
+    def sample_lines(self, cohort: Cohort) -> Iterator[str]:
+        """samples.tsv."""
+        yield "trait\tsample\tvalue\tstatus\n"
+        statuses = np.where(self._lost_on_x(cohort), "used, but not on X or Y", "used").tolist()
+        for trait in cohort.traits:
+            for person, value in zip(trait.people.tolist(), trait.values.tolist(), strict=True):
+                shown = ("control", "case")[int(value)] if trait.binary else f"{value:.10g}"
+                yield f"{trait.name}\t{cohort.samples[person]}\t{shown}\t{statuses[person]}\n"
+            for reason, samples in trait.left_out.items():
+                yield from (f"{trait.name}\t{sample}\tNA\t{reason}\n" for sample in sorted(samples))

@@ -22,7 +22,7 @@ from gpuamelia.options import RunOptions
 from gpuamelia.output import variants
 from gpuamelia.readers.genotypes.spool import is_regular
 from gpuamelia.run import shards
-from gpuamelia.run.accounts import Accounts, sample_lines
+from gpuamelia.run.accounts import Accounts
 from gpuamelia.run.duplicates import refuse_duplicates
 from gpuamelia.run.fingerprint import Fingerprint, fingerprint, stamps
 from gpuamelia.run.local import Deliver, LocalRunner, allowed_cores
@@ -85,6 +85,7 @@ class _Scan:
             if stored := self.stored(task):
                 keep(task, stored)
         self.resumed += len(done)
+        self.progress(self._stage, len(done), len(tasks))
         runner.run([task for task in tasks if task.name not in done], deliver)
         return [done[task.name] for task in tasks]
 
@@ -129,7 +130,7 @@ def run_scan(
             accounts = Accounts(study, first)
             accounts.refuse_if_empty()
             scan.enter("joining genes that span pieces")
-            joins = second_round(tasks, [outcome.sightings for outcome in first])
+            joins = second_round(study, tasks, [outcome.sightings for outcome in first])
             second = scan.complete(runner, joins)
             _refuse_if_changed(study, as_opened)
 
@@ -143,7 +144,7 @@ def run_scan(
             "device": runner.description,
             "threads": cores if choice else None,
             "quality": study.filters.quality,
-            "notes": notes,
+            "notes": notes + accounts.notes(cohort),
             "traits": accounts.traits(cohort),
             "counts": {
                 "genotyped": len({sample for source in study.sources for sample in source.samples}),
@@ -248,7 +249,7 @@ def _write(
         file.write(
             variants.absent_lines(accounts.absent, [trait.name for trait in cohort.traits], study.masks).encode()
         )
-    (staged / "samples.tsv").write_bytes("".join(sample_lines(cohort)).encode())
+    (staged / "samples.tsv").write_bytes("".join(accounts.sample_lines(cohort)).encode())
     if scan.settings.run.report:
         scan.enter("drawing the report")
         from gpuamelia.output.report import write_report

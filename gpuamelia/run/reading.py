@@ -1,5 +1,6 @@
 """Reads a task's records into variant sets, and keeps account of every allele."""
 
+import math
 from dataclasses import replace
 from itertools import compress
 from typing import Any
@@ -16,13 +17,15 @@ from gpuamelia.run.study import Study, lacks_people
 from gpuamelia.run.tasks import Task
 from gpuamelia.sets.block import Block
 from gpuamelia.sets.collector import Batch, Ledger
+from gpuamelia.sets.coverage import OPEN_BYTES
 from gpuamelia.sets.filters import Status
 from gpuamelia.sets.zones import UNCLEAR, refuse_unclear, zones_of
 
 
 def read(study: Study, task: Task) -> tuple[list[list[Batch]], Outcome]:
     """Each trait's sets, and an outcome that lacks only their results."""
-    collectors = [analyst.collector(study.masks) for analyst in study.analysts]
+    open_bytes = OPEN_BYTES / len(study.analysts) if task.only is None else math.inf
+    collectors = [analyst.collector(study.masks, open_bytes) for analyst in study.analysts]
     books = _Books(study)
     for place, span in task.spans:
         source, columns = study.sources[place], study.columns[place]
@@ -42,7 +45,7 @@ def read(study: Study, task: Task) -> tuple[list[list[Batch]], Outcome]:
             ledgers = [collector.add(block, members, zones[row_of_member]) for collector in collectors]
             if task.only is None:
                 books.note_members(sites, members, rows, zones[row_of_member], ledgers)
-    put_off = books.likely_incomplete(task)
+    put_off = books.likely_incomplete(task).union(*(collector.incomplete for collector in collectors))
     return [collector.batches(put_off) for collector in collectors], books.outcome(put_off)
 
 
@@ -60,11 +63,10 @@ def _check(study: Study, source: Source, calls: Calls, rows: np.ndarray, zones: 
 
 
 def _subset(members: Membership, keep: Flags) -> Membership:
-    lists: dict[str, Any] = {name: list(compress(getattr(members, name), keep)) for name in ("name", "consequence")}
-    arrays = {
-        name: getattr(members, name)[..., keep] for name in ("allele", "in_mask", "weight", "frequency", "listed")
-    }
-    return replace(members, **lists, **arrays)
+    def some(column: Any) -> Any:
+        return list(compress(column, keep)) if isinstance(column, list) else column[..., keep]
+
+    return replace(members, **{name: some(column) for name, column in vars(members).items() if column is not None})
 
 
 class _Books:
@@ -77,7 +79,8 @@ class _Books:
         self._keys: list[Ints] = [np.zeros(0, np.uint64)]
         self._listed: list[Ints] = [np.zeros(0, np.int64)]
         self._lines: list[str] = []
-        self._sightings: dict[tuple[str, str], list[int]] = {}  # first and last position, then address
+        # By set and contig: the first and last position, the first and last address, and the alleles.
+        self._sightings: dict[tuple[str, str], list[int]] = {}
         self._blocked: set[tuple[int, str, int]] = set()
         self._at_start: list[str] | None = None
         self._at_end: list[str] = []
@@ -107,12 +110,8 @@ class _Books:
                 self._blocked.add((trait, members.name[entry], int(zones[entry])))
         places = sites.pos[members.allele].tolist(), sites.address[members.allele].tolist()
         for gene, pos, address in zip(members.name, *places, strict=True):
-            if (seen := self._sightings.get((gene, sites.chrom))) is None:
-                self._sightings[gene, sites.chrom] = [pos, pos, address, address]
-            elif pos < seen[0]:
-                seen[0], seen[3] = pos, address
-            else:
-                seen[1], seen[3] = max(seen[1], pos), address
+            seen = self._sightings.get((gene, sites.chrom)) or [pos, pos, address, address, 0]
+            self._sightings[gene, sites.chrom] = [min(seen[0], pos), max(seen[1], pos), seen[2], address, seen[4] + 1]
 
     def likely_incomplete(self, task: Task) -> frozenset[str]:
         """Sets not worth testing yet. One that is missed here is only tested twice."""
@@ -131,7 +130,9 @@ class _Books:
             "example": np.array([self._example], object),
         }
         return Outcome(
-            sightings=table_of(sightings, "gene", "chrom", "start", "end", "first_address", "last_address", "put_off"),
+            sightings=table_of(
+                sightings, "gene", "chrom", "start", "end", "first_address", "last_address", "alleles", "put_off"
+            ),
             blocked=table_of(sorted(self._blocked), "trait", "gene", "zone"),
             accounts=accounts,
             text={"variants": np.frombuffer("".join(self._lines).encode(), np.uint8)},

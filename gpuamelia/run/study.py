@@ -15,10 +15,12 @@ from gpuamelia.readers.genotypes import open_sources
 from gpuamelia.readers.phenotypes import read_cohort
 from gpuamelia.sets.catalog import open_catalog
 from gpuamelia.sets.filters import Mask, masks_of
-from gpuamelia.sets.zones import OUTSIDE_PARS, detect_build, sex_from_ploidy
+from gpuamelia.sets.sex import Evidence
+from gpuamelia.sets.zones import OUTSIDE_PARS, detect_build
 from gpuamelia.settings import Settings
 
 MAX_PEOPLE = 1_000_000
+_SCORES = tuple(f"##FORMAT=<ID={key}," for key in ("GQ", "PL", "GL"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +50,7 @@ def open_study(settings: Settings, scratch: Path) -> tuple[Study, Cohort, list[s
 
     sex, intervals = None, catalog.intervals()
     if intervals is None or any(interval.contig in ("X", "Y") for interval in intervals):
-        sex, origin = (cohort.sex, "the phenotypes") if cohort.sex is not None else _sex_in(sources, columns)
-        if sex is not None and cohort.sex is None:
-            notes.append(f"Sex, for X and Y: from {origin}.")
+        sex = _sex(cohort.sex, sources, columns, notes)
     for source, own in zip(sources, columns, strict=True):
         absent = own < 0 if sex is None else (own < 0) & (sex != FEMALE)
         if absent.any():
@@ -60,7 +60,7 @@ def open_study(settings: Settings, scratch: Path) -> tuple[Study, Cohort, list[s
 
     filters = settle_quality(
         settings.filters,
-        by_call=any(source.has_call_quality for source in sources),
+        by_call=any(_has_call_quality(source, settings.filters) for source in sources),
         by_site=any(source.has_site_quality for source in sources),
     )
     analysts = tuple(Analyst(trait, len(cohort.samples), sex, filters, settings.inference) for trait in cohort.traits)
@@ -101,23 +101,36 @@ def settle_quality(filters: FilterOptions, *, by_call: bool, by_site: bool) -> F
     return replace(filters, quality=quality)
 
 
+def _has_call_quality(source: Source, filters: FilterOptions) -> bool:
+    """Headers often declare scores that no record has, so they are believed only if the user says the same."""
+    declared = any(line.startswith(_SCORES) for line in source.header)
+    return source.has_call_quality or (declared and filters.quality == "genotype")
+
+
 def _columns(source: Source, people: Sequence[str]) -> Ints:
     column = {sample: place for place, sample in enumerate(source.samples)}
     return np.array([column.get(person, -1) for person in people], np.int64)
 
 
-def _sex_in(sources: Sequence[Source], columns: Sequence[Ints]) -> tuple[Ints | None, str]:
+def _sex(given: Ints | None, sources: Sequence[Source], columns: Sequence[Ints], notes: list[str]) -> Ints | None:
     for source, own in zip(sources, columns, strict=True):
         if (own < 0).any():
             continue
         # PLINK files hold males' calls as diploid, and their sex beside them.
-        if (listed := getattr(source, "sex", None)) is not None and listed[own].any():
-            return listed[own], f"the samples of {source.name}"
+        if given is None and (listed := getattr(source, "sex", None)) is not None and listed[own].any():
+            notes.append(f"Sex, for X and Y: from the samples of {source.name}.")
+            return listed[own]
         spans = source.probe(OUTSIDE_PARS)
         blocks = (calls for span in spans for calls in source.read(span, own, quality=False, info=False))
-        if (sex := sex_from_ploidy(blocks, len(own))) is not None:
-            return sex, f"the ploidy of the calls in {source.name}"
-    return None, ""
+        evidence = Evidence.of(blocks, len(own))
+        if given is not None and evidence.called.any():
+            if doubtful := evidence.check(given, source.name):
+                notes.append(f"{doubtful:,} of the females are haploid on X in {source.name}. Check their sex.")
+            break
+        if (inferred := evidence.sex()) is not None:
+            notes.append(f"Sex, for X and Y: from the ploidy of the calls in {source.name}.")
+            return inferred
+    return given
 
 
 def _build(given: Build, sources: Sequence[Source]) -> Build:

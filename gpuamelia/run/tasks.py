@@ -1,11 +1,11 @@
 """The units of work. They depend on the study alone, so local, resumed, sharded and cluster runs share them.
 
 The first round cuts the genotype files into spans, and tests the sets that lie within one. The second reads again the
-records of the sets that turned out to cross spans, a few in a hundred, and tests those.
+records of the sets that turned out to cross spans, and tests those.
 """
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,9 @@ import numpy as np
 from gpuamelia.model import Span
 from gpuamelia.run.outcome import Table
 from gpuamelia.run.study import Study
+from gpuamelia.sets.coverage import OPEN_BYTES, bytes_a_gene
+
+_MOST_CALLS = 256_000_000  # in a task, which bounds its carriers
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ class Task:
 
 def _records(samples: int, literal: bool) -> int:
     """Enough to outweigh a task's overheads and to hold most genes whole, and few enough to bound its memory."""
-    records = min(int(np.clip(8e6 / samples, 2048, 8192)), max(128_000_000 // samples, 256))
+    records = min(int(np.clip(8e6 / samples, 2048, 8192)), max(_MOST_CALLS // samples, 256))
     # The literal null keeps every call that is less than certain.
     return min(records, max(1_000_000 // samples, 16)) if literal else records
 
@@ -42,25 +45,44 @@ def first_round(study: Study) -> list[Task]:
     return tasks
 
 
-def second_round(tasks: Sequence[Task], sightings: Sequence[Table]) -> list[Task]:
+def second_round(study: Study, tasks: Sequence[Task], sightings: Sequence[Table]) -> list[Task]:
     """`sightings` has each first-round task's."""
     found: dict[str, list[tuple[int, Span]]] = defaultdict(list)
     tasks_of: dict[str, set[str]] = defaultdict(set)
+    alleles: Counter[str] = Counter()
     put_off: set[str] = set()
     for task, seen in zip(tasks, sightings, strict=True):
-        columns = (seen[name].tolist() for name in ("gene", "first_address", "last_address", "put_off"))
-        for gene, first, last, is_put_off in zip(*columns, strict=True):
+        columns = (seen[name].tolist() for name in ("gene", "first_address", "last_address", "alleles", "put_off"))
+        for gene, first, last, count, is_put_off in zip(*columns, strict=True):
             found[gene].append((task.spans[0][0], Span(first, last + 1)))
             tasks_of[gene].add(task.name)
+            alleles[gene] += count
             if is_put_off:
                 put_off.add(gene)
     genes = [gene for gene in found if gene in put_off or len(tasks_of[gene]) > 1]
-    step = int(np.clip(len(genes) / 16, 2, 32))
-    groups = [genes[start : start + step] for start in range(0, len(genes), step)]
+    people = len(study.male)
+    fitting = max(1, OPEN_BYTES // (bytes_a_gene(people, len(study.masks)) * len(study.analysts)))
+    # Small groups keep many workers busy. But scattered sets, such as pathways, each need much of the same records.
+    local, scattered = ([gene for gene in genes if (len(tasks_of[gene]) > 2) == far] for far in (False, True))
+    groups = [
+        *_grouped(local, min(fitting, int(np.clip(len(local) / 16, 2, 32))), alleles, _MOST_CALLS // people),
+        *_grouped(scattered, fitting, alleles, _MOST_CALLS // people),
+    ]
     return [
         Task(f"join-{place:06}", _merged([span for gene in group for span in found[gene]]), only=frozenset(group))
         for place, group in enumerate(groups)
     ]
+
+
+def _grouped(genes: list[str], most_genes: int, alleles: Counter[str], most_alleles: int) -> Iterator[list[str]]:
+    group: list[str] = []
+    for gene in genes:
+        if group and (len(group) == most_genes or sum(map(alleles.__getitem__, [*group, gene])) > most_alleles):
+            yield group
+            group = []
+        group.append(gene)
+    if group:
+        yield group
 
 
 def _merged(spans: list[tuple[int, Span]]) -> tuple[tuple[int, Span], ...]:

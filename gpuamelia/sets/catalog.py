@@ -61,7 +61,7 @@ class SetCatalog:
             in_mask=self._masks.holding(consequence),
             consequence=consequence,
             weight=self._weight.of(sites, members) if self._weight else np.ones(count),
-            frequency=_frequencies(self._frequency, sites, members) if self._frequency else np.full(count, np.nan),
+            frequency=_frequencies(self._frequency, sites, members) if self._frequency else None,
             listed=np.where(members.listed < len(self.listed()), members.listed, -1),
         )
 

@@ -9,9 +9,10 @@ from gpuamelia import ragged
 from gpuamelia.model import Flags, Floats, Ints, Membership
 from gpuamelia.options import FilterOptions
 from gpuamelia.sets.block import Block, Roster
+from gpuamelia.sets.coverage import Coverage
 from gpuamelia.sets.filters import Mask, Status, call_status, minor_frequency, site_status
 from gpuamelia.sets.variant_sets import CARRIER, GAP, VARIANT, VariantSets
-from gpuamelia.sets.zones import AUTOSOME, PAR, X, Y
+from gpuamelia.sets.zones import AUTOSOME, MIXED, PAR, X, Y
 
 
 class Needs(NamedTuple):
@@ -19,6 +20,7 @@ class Needs(NamedTuple):
 
     coverage: bool
     gaps: Literal["none", "missing", "uncertain"]
+    unweighted: bool  # the variants that --weights has no value for
 
 
 class Ledger(NamedTuple):
@@ -49,12 +51,24 @@ class _Piece(NamedTuple):
 
 
 class Collector:
-    def __init__(self, rosters: Mapping[int, Roster], masks: tuple[Mask, ...], filters: FilterOptions, needs: Needs):
-        """`rosters` has AUTOSOME, and X and Y if they can be analysed."""
+    def __init__(
+        self,
+        rosters: Mapping[int, Roster],
+        masks: tuple[Mask, ...],
+        filters: FilterOptions,
+        needs: Needs,
+        open_bytes: float,
+    ):
+        """`rosters` has AUTOSOME, and X, Y and MIXED if they can be analysed. `open_bytes` is for Coverage."""
         self._rosters, self._masks, self._filters, self._needs = rosters, masks, filters, needs
         self._genes: dict[str, int] = {}
         self._pieces: list[_Piece] = []
-        self._lost: dict[tuple[int, int], Floats] = {}
+        self._coverage = Coverage(len(rosters[AUTOSOME].group), len(masks), open_bytes)
+
+    @property
+    def incomplete(self) -> frozenset[str]:
+        """Genes whose variants lay too far apart for `open_bytes`. They must be skipped, and read again."""
+        return frozenset(name for name, gene in self._genes.items() if gene in self._coverage.reopened)
 
     def add(self, block: Block, members: Membership, zones: Ints) -> Ledger:
         """`zones` follows the members."""
@@ -85,8 +99,10 @@ class Collector:
             status = np.where(status, status, Status.NO_NULL_FOR_THIS_CHROMOSOME)
         variants, status = variants.take(row_of_entry), status[row_of_entry]
         variants["weight"] = members.weight[entries]
-        variants["maf"] = minor_frequency(variants, members.frequency[entries], self._filters)
-        status[(status == Status.USED) & np.isnan(variants["weight"])] = Status.NO_WEIGHT
+        outside = None if members.frequency is None else members.frequency[entries]
+        variants["maf"] = minor_frequency(variants, outside, self._filters)
+        if not self._needs.unweighted:
+            status[(status == Status.USED) & np.isnan(variants["weight"])] = Status.NO_WEIGHT
         for place, mask in enumerate(self._masks):
             common = (status == Status.USED) & (variants["maf"] >= mask.cutoff)
             inside = members.in_mask[mask.consequences, entries]
@@ -114,11 +130,7 @@ class Collector:
         ledger.z[entries] = score / np.sqrt(np.maximum(sets.per_variant(dose**2 * roster.columns[3, person]), 1e-300))
 
         if self._needs.coverage:
-            for mask, chosen in enumerate(used):
-                for one in np.unique(gene[entries[chosen]]).tolist():
-                    if (one, mask) not in self._lost:
-                        self._lost[one, mask] = np.zeros((2, len(roster.group)))
-                    block.add_losses(rows[chosen & (gene[entries] == one)], self._lost[one, mask])
+            self._coverage.add(block, rows, gene[entries], used, sets.first_carrier, person)
 
     def batches(self, skip: frozenset[str] = frozenset()) -> list[Batch]:
         """The sets that have a variant to test, but for the genes to skip."""
@@ -128,9 +140,8 @@ class Collector:
         gene, zone, in_mask = (np.concatenate([piece[k] for piece in self._pieces], axis=-1) for k in range(3))
         pool = _joined([piece.sets for piece in self._pieces])
         in_mask &= np.array([name not in skip for name in names])[gene]
-        # A gene is analysed on males alone if all of it is on Y, and with sex as a stratum if any is on X or Y.
         on = [np.bincount(gene, zone == one, len(names)) > 0 for one in (AUTOSOME, X, Y)]
-        zone_of_gene = np.where(on[X] | on[Y] & on[AUTOSOME], X, np.where(on[Y], Y, AUTOSOME))
+        zone_of_gene = np.select([on[AUTOSOME] & (on[X] | on[Y]), on[X], on[Y]], [MIXED, X, Y], AUTOSOME)
 
         mask, variant = np.nonzero(in_mask)
         key = gene[variant] * len(self._masks) + mask
@@ -147,14 +158,15 @@ class Collector:
             sets.variants["cutoff"] = cutoff[chosen]
             if self._needs.coverage:
                 self._fill_coverage(sets, genes, masks)
-            batches.append(Batch(one, [names[k] for k in genes], masks, _renumbered(sets, self._rosters[one].place)))
+            for entries in sets.carriers, sets.gaps:
+                entries["person"] = self._rosters[one].place[entries["person"]]
+            batches.append(Batch(one, [names[k] for k in genes], masks, sets))
         return batches
 
     def _fill_coverage(self, sets: VariantSets, genes: Ints, masks: Ints) -> None:
         bounds, carriers = sets.first_carrier[sets.first_variant], sets.carriers
         people = np.split(carriers["person"], bounds[1:-1])
-        keys = zip(genes.tolist(), masks.tolist(), strict=True)
-        lost = np.hstack([self._lost[key][:, own] for key, own in zip(keys, people, strict=True)])
+        lost = np.hstack(list(map(self._coverage.lost, genes.tolist(), masks.tolist(), people)))
         carriers["coverage"] = (
             np.repeat(sets.per_set(sets.selected * sets.variants["site_quality"]), np.diff(bounds)) - lost[0]
         )
@@ -173,15 +185,3 @@ def _joined(pieces: list[VariantSets]) -> VariantSets:
         ends_to_end([piece.first_gap for piece in pieces]),
         np.concatenate([piece.gaps for piece in pieces], dtype=GAP),
     )
-
-
-def _renumbered(sets: VariantSets, place: Ints) -> VariantSets:
-    """With people as places in the null. A set that mixes X with autosomes loses those of unknown sex."""
-
-    def inside(first: Ints, entries: np.ndarray) -> tuple[Ints, np.ndarray]:
-        entries["person"] = place[entries["person"]]
-        keep = entries["person"] >= 0
-        return (first, entries) if keep.all() else (ragged.starts(keep)[first], entries.compress(keep))
-
-    carriers, gaps = inside(sets.first_carrier, sets.carriers), inside(sets.first_gap, sets.gaps)
-    return VariantSets(sets.first_variant, sets.variants, *carriers, *gaps)

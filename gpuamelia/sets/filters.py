@@ -65,9 +65,13 @@ def call_status(variants: np.ndarray, sizes: Ints, filters: FilterOptions) -> In
     return np.select(faults, [Status.TOO_MANY_MISSING, Status.TOO_FEW_CALLED, Status.NO_CARRIER], Status.USED)
 
 
-def minor_frequency(variants: np.ndarray, outside: Floats, filters: FilterOptions) -> Floats:
-    """The frequency that --maf applies to: an outside one where there is one, or else that of --maf-from's people."""
+def minor_frequency(variants: np.ndarray, outside: Floats | None, filters: FilterOptions) -> Floats:
+    """The frequency that --maf applies to: that of --frequency, or else of --maf-from's people."""
     groups = {"all": slice(2), "controls": slice(1), "cases": slice(1, 2)}[filters.maf_from]
     copies, alleles = variants["copies"][:, groups].sum(1), variants["alleles"][:, groups].sum(1)
     own = np.minimum(copies, alleles - copies) / np.maximum(alleles, 1)
-    return np.where(np.isnan(outside), own, np.minimum(outside, 1 - outside))
+    if outside is None:
+        return own
+    # A variant that the outside source lacks is novel, unless the study shows that it was only overlooked.
+    overlooked = (own >= 0.01) & (copies >= 5)
+    return np.where(np.isnan(outside), own * overlooked, np.minimum(outside, 1 - outside))

@@ -115,15 +115,16 @@ class VariantSets:
     def take(self, sets: Ints) -> "VariantSets":
         return self if len(sets) == len(self) else self.regroup(*ragged.take(self.first_variant, sets))
 
-    def below(self, cutoff: float, *, reselected: bool) -> tuple[Ints, "VariantSets"]:
-        """The sets that have a variant under a stricter --maf, and those sets under it."""
-        if (self.variants["cutoff"] <= cutoff).all():
+    def narrowed(self, cutoff: float, *, weighted: bool, reselected: bool) -> tuple[Ints, "VariantSets"]:
+        """The sets that keep a variant under a stricter --maf, and without the unweighted if `weighted`, and those."""
+        usable = ~(np.isnan(self.variants["weight"]) & weighted)
+        if usable.all() and (self.variants["cutoff"] <= cutoff).all():
             return np.arange(len(self)), self
         variants = self.variants.copy()
         variants["cutoff"] = np.minimum(variants["cutoff"], cutoff)
         stricter = replace(self, variants=variants)
-        has_any = self.per_set(stricter.selected) > 0
-        kept = has_any[self.set_of_variant] & (stricter.selected | reselected)
+        has_any = self.per_set(stricter.selected & usable) > 0
+        kept = has_any[self.set_of_variant] & usable & (stricter.selected | reselected)
         sizes = self.per_set(kept)[has_any].astype(np.int64)
         return np.flatnonzero(has_any), stricter.regroup(ragged.starts(sizes), np.flatnonzero(kept))
 

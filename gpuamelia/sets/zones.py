@@ -1,17 +1,18 @@
-"""Which part of the genome a variant lies in, as far as sex is concerned, and sex from the calls' ploidy."""
+"""Which part of the genome a variant lies in, as far as sex is concerned."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from gpuamelia.contigs import Interval, canonical
 from gpuamelia.errors import InputError
-from gpuamelia.model import FEMALE, HAPLOID_REF, MALE, MISSING, UNKNOWN_SEX, Calls, Ints, Sites
+from gpuamelia.model import Ints, Sites
 from gpuamelia.options import Build
 
 # PAR is analysed as AUTOSOME is, except that its half calls are haploid. UNCLEAR is PAR in one build only.
-AUTOSOME, X, Y, PAR, UNCLEAR = range(5)
+# MIXED is for a set, not a variant: one that has AUTOSOME or PAR, and X or Y too.
+AUTOSOME, X, Y, PAR, UNCLEAR, MIXED = range(6)
 
 _PARS = {
     "GRCh37": {
@@ -59,18 +60,3 @@ def refuse_unclear(sites: Sites, allele: int) -> InputError:
         f"{sites.chrom}:{sites.pos[allele]} is pseudo-autosomal in only one of GRCh37 and GRCh38, and the genotype "
         "file's header doesn't say which it uses. Give --build GRCh37 or --build GRCh38."
     )
-
-
-def sex_from_ploidy(blocks: Iterable[Calls], people: int, enough: int = 1000) -> Ints | None:
-    """From the first records of X outside the PARs. None if males aren't written as haploid there."""
-    called, haploid, seen = np.zeros(people), np.zeros(people), 0
-    for calls in blocks:
-        pos = calls.sites.pos
-        inside = (canonical(calls.sites.chrom) == "X") & (pos >= OUTSIDE_PARS.start) & (pos <= OUTSIDE_PARS.end)
-        codes = calls.codes[np.flatnonzero(inside)[: enough - seen]]
-        called += (codes != MISSING).sum(0)
-        haploid += (codes >= HAPLOID_REF).sum(0)
-        if (seen := seen + len(codes)) == enough:
-            break
-    sex = np.where(called == 0, UNKNOWN_SEX, np.where(2 * haploid > called, MALE, FEMALE))
-    return sex if (sex == MALE).any() else None

@@ -75,3 +75,8 @@ def test_the_demo_finds_its_planted_genes_and_no_others(capsys, tmp_path):
     assert len(found) == 5
     assert not any(gene.startswith("NULL") for gene in found)
     assert all(gene in out and gene in (tmp_path / "report.html").read_text() for gene in found)
+
+
+def test_a_repeated_option_is_refused_rather_than_ignored(capsys, arguments):
+    code, _, err = run(capsys, "--vcf", "chr1.vcf", *arguments, "--genes=other.bed")
+    assert (code, err) == (2, "Error: --genes takes one value, and is given 2 times. Join the files into one.\n")

@@ -90,7 +90,6 @@ def test_site_quality_filters_sites_and_names_an_unreadable_one(study):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"quality": "genotype"}, "no GQ, PL or GL"),
         ({"quality": "site"}, "no QUAL"),
         ({"min_quality": 20}, "can't be honoured"),
         ({"tests": "wod1"}, "wod1 needs a quantitative trait"),
@@ -155,5 +154,49 @@ def test_outside_frequencies_and_weights(study):
     results = study.scan(vcf=vcf, frequency="POP", weights="W", maf=0.01, tests="t5")
     assert study.variants.status.tolist() == ["too common", "used", "used", "used", "no weight"]
     assert results.statistic[0] == pytest.approx((3 + 5 + 7) * 0.5)
+    results = study.scan(vcf=vcf, frequency="POP", weights="W", maf=0.0001, tests="t5,kbat")
+    assert study.variants.status.tolist() == ["too common", "too common", "used", "too common", "used"]
+    assert (results.n_variants.tolist(), results.statistic[0]) == ([1, 2], pytest.approx(5 * 0.5))
     with pytest.raises(OptionError, match="none of the chosen tests takes variant weights"):
         study.scan(vcf=vcf, weights="W")
+
+
+def test_a_variant_with_no_outside_frequency_is_novel_unless_the_study_shows_it_common(study):
+    header = '##INFO=<ID=POP,Number=A,Type=Float,Description="">\n'
+    vcf = study.vcf([record(1, copies, study.carried_by(*range(copies))) for copies in (4, 5)], header=header)
+    study.scan(vcf=vcf, frequency="POP", maf=0.001)
+    assert study.variants.status.tolist() == ["used", "too common"]
+
+
+def test_asking_for_call_quality_needs_it_declared_or_seen(study):
+    records = [record(1, k + 1, study.carried_by(0)) for k in range(400)]
+    records[203] = record(1, 204, study.carried_by(0, call="0/1:10", others="0/0:10"), keys="GT:GQ")
+    study.scan(records, quality="genotype")
+    assert study.variants.case_quality[203] == pytest.approx(0.9)
+    undeclared = study.file("plain.vcf", study.vcf(records[:9]).read_text().replace("ID=GQ", "ID=DP"))
+    with pytest.raises(OptionError, match="no GQ, PL or GL"):
+        study.scan(vcf=undeclared, quality="genotype")
+
+
+@pytest.mark.parametrize("strays", [[-1, -3], [9, 99], [0.5], [-1] * 40 + [-3] * 40])
+def test_a_status_with_stray_codes_is_not_taken_for_a_measurement(study, strays):
+    study.phenotypes(status=[*strays, *study.status[len(strays) :]])
+    with pytest.raises(OptionError, match="--missing"):
+        study.scan([record(1, 1, study.carried_by(150))])
+
+
+def test_matched_pairs_get_every_test_but_the_regressions(study):
+    study.phenotypes(pair=np.arange(200) // 2)
+    records = [record(1, 1, study.carried_by(1, 3, 5))]
+    results = study.scan(records, strata="pair", tests="all").set_index("test")
+    assert "ariel" not in results.index
+    assert results.p["cmc"] == pytest.approx(2 / 2**3, abs=0.07)
+    with pytest.raises(InputError, match="strata average fewer"):
+        study.scan(records, strata="pair")
+
+
+def test_ucscs_refgene_table_is_grouped_by_gene(study):
+    line = "585\tNM_{0}\tchr1\t+\t{0}\t{1}\t{0}\t{1}\t1\t{0},\t{1},\t0\t{2}\tcmpl\tcmpl\t0,\n"
+    genes = study.file("refGene.txt", line.format(0, 5, "A") + line.format(10, 15, "B"))
+    results = study.scan([record(1, pos, study.carried_by(0)) for pos in (1, 2, 11)], genes=genes, tests="kbat")
+    assert (results.gene.tolist(), results.n_variants.tolist()) == (["A", "B"], [2, 1])

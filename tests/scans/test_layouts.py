@@ -9,7 +9,8 @@ import pandas as pd
 import pytest
 
 from gpuamelia import InputError
-from gpuamelia.run import tasks
+from gpuamelia.readers.genotypes import blocks
+from gpuamelia.run import reading, tasks
 from tests.scans.studies import diploid, record, write_vcf
 
 GENES = "1\t0\t40\tA\n1\t20\t90\tB\n2\t0\t90\tC\n1\t50\t60\tPATH\n2\t10\t30\tPATH\n"
@@ -37,7 +38,8 @@ def convert(*command):
 
 
 @pytest.mark.parametrize(
-    "layout", ["split", "gzip", "bcf", "by chromosome", "interleaved", "unsorted", "pieces", "pfile", "bfile"]
+    "layout",
+    ["split", "gzip", "bcf", "by chromosome", "interleaved", "unsorted", "pieces", "little memory", "pfile", "bfile"],
 )
 def test_every_layout_gives_the_same_results(study, layout, monkeypatch):
     joint, split = multiallelic(study)
@@ -61,11 +63,16 @@ def test_every_layout_gives_the_same_results(study, layout, monkeypatch):
         monkeypatch.setattr(tasks, "_records", lambda *_: 7)
         order = study.rng.permutation(60) if layout == "unsorted" else range(60)
         options["vcf"] = study.vcf([joint[k] for k in order])
+    elif layout == "little memory":
+        monkeypatch.setattr(reading, "OPEN_BYTES", 1)
+        monkeypatch.setattr(blocks, "BLOCK_CALLS", 1000)
+        options["vcf"] = vcf
     else:
         source, make = (vcf, "--make-pgen") if layout == "pfile" else (study.vcf(split), "--make-bed")
         convert("plink2", "--vcf", source, make, "--threads", 1, "--memory", 700, "--out", other)
         options[layout] = other
     found = study.scan(**options)
+    assert found.attrs["run"]["counts"]["pieces"] > 1 or layout not in ("pieces", "little memory")
     assert expected.p.notna().all()
     pd.testing.assert_frame_equal(found, expected, rtol=1e-9, atol=0)
     assert len(study.variants) == 2 * (14 + 23 + 30 + 3 + 6)

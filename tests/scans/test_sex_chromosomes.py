@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from gpuamelia import InputError
-from tests.scans.studies import Study, diploid, record, write_vcf
+from tests.scans.studies import Study, diploid, read_table, record, write_vcf
 
 OUTSIDE = 50_000_000
 SPELLINGS = {"haploid": ["0", "1"], "half": ["0/.", "1/."], "other half": ["./0", ".|1"], "diploid": ["0/0", "1/1"]}
@@ -21,7 +21,7 @@ def male(study):
 
 @pytest.mark.parametrize(
     ("chrom", "spelling", "column"),
-    [("chrX", "half", True), ("23", "diploid", True), ("X", "haploid", False), ("X", "other half", False)],
+    [("chrX", "half", True), ("23", "diploid", True), ("NC_000023.11", "haploid", False), ("X", "other half", False)],
 )
 def test_every_spelling_of_x_gives_the_same_results(study, male, chrom, spelling, column):
     doses = study.doses(8, 0.01)
@@ -81,7 +81,16 @@ def test_a_pathway_over_x_and_an_autosome_is_one_set(study, male):
     results = study.scan([*records, record("X", OUTSIDE, study.carried_by(3, 4))], genes=genes, tests="all")
     assert set(results.chrom) == {"1,X"}
     assert results.p.notna().all()
-    assert (results.case_carriers[0], results.control_carriers[0]) == (2, 2)
+    assert (results.case_carriers[0], results.control_carriers[0]) == (2, 3)
+    assert "1 people of unknown sex" in results.attrs["run"]["notes"][-1]
+    assert read_table(study.folder / "out" / "samples.tsv").status[:2].tolist() == ["used, but not on X or Y", "used"]
+
+
+@pytest.mark.parametrize(("spelling", "fault"), [("haploid", "females are haploid"), ("diploid", "heterozygous")])
+def test_swapped_sex_codes_are_refused(study, male, spelling, fault):
+    study.phenotypes(sex=np.where(male, 2, 1))
+    with pytest.raises(InputError, match=fault):
+        study.scan([record("X", OUTSIDE + k, x_calls(row, male, spelling)) for k, row in enumerate(study.doses(20))])
 
 
 def test_x_is_calibrated_when_cases_are_mostly_male(tmp_path):

@@ -13,6 +13,8 @@ from gpuamelia.readers.text import examples
 CASE_WORDS = frozenset({"case", "cases", "affected", "yes", "y", "true", "t"})
 CONTROL_WORDS = frozenset({"control", "controls", "ctrl", "unaffected", "no", "n", "false", "f"})
 MOST_CODES = 10  # a numeric column with more values is a measurement
+_MOSTLY = 0.9
+_UNKNOWN_CODES = frozenset({-1, -3, -7, -8, 8, 9, 77, 88, 98, 99, 999})
 
 
 class Outcome(NamedTuple):
@@ -48,14 +50,20 @@ def read_outcome(column: Column, options: PhenotypeOptions, *, named_groups: boo
         raise OptionError(f"{column} holds {examples(column.levels[0])}. Name its groups with --case and --control.")
     outcome = _quantitative(column)
     # Only the genotyped count here, so that a row of totals can't make a status look like a measurement.
-    seen = np.unique(outcome.values[~np.isnan(outcome.values)])
-    if 1 < len(seen) <= 3 and (seen == seen.round()).all():
+    seen, counts = np.unique(outcome.values[~np.isnan(outcome.values)], return_counts=True)
+    # Two groups with several codes for "unknown", such as UK Biobank's -1 and -3, or with a few slips.
+    mostly_two = len(seen) <= MOST_CODES and np.sort(counts)[-2:].sum() >= _MOSTLY * counts.sum()
+    if (1 < len(seen) <= 3 and (seen == seen.round()).all()) or (len(seen) > 2 and (mostly_two or _has_codes(seen))):
         example = " --case 2 --control 1" if {1, 2} <= set(seen) else " --case and --control"
         raise OptionError(
             f"{column} holds {examples(levels or column.levels[0])}, which could be groups or a measurement. Give"
             f"{example}, name a missing code with --missing, or give --trait-type quantitative."
         )
     return outcome
+
+
+def _has_codes(seen: Floats) -> bool:
+    return set(seen.tolist()) - _UNKNOWN_CODES <= {0, 1, 2}
 
 
 def _usual_groups(column: Column, levels: list[str], options: PhenotypeOptions) -> tuple[set[str], set[str]] | None:
