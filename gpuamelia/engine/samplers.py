@@ -80,7 +80,7 @@ def choose_by_odds(
     """Share the cases down an odds.OddsTree, then among each block's people."""
     blocks = len(children) + 1
     counts, eights = np.empty((2 * blocks - 1, _LANES), np.int64), np.empty(_LANES // 8, u64)
-    flags = eights.view(np.uint8)
+    flags, limits = eights.view(np.uint8), np.empty(_LANES, np.uint32)
     for first in range(0, keys.size, _LANES):
         own = keys[first : first + _LANES]
         counts[-1, :] = cases
@@ -97,8 +97,11 @@ def choose_by_odds(
                 counts[b, lane] = total - counts[a, lane]
         for place in range(members.size):
             person, left, below = members[place], counts[place // BLOCK], cutoff[place]
+            # Looking up in a loop of its own lets the next one vectorise.
             for lane in range(own.size):
-                is_case = (random_bits(own[lane], person) >> u64(33)) < u64(below[u64(left[lane])])
+                limits[lane] = below[u64(left[lane])]
+            for lane in range(own.size):
+                is_case = (random_bits(own[lane], person) >> u64(33)) < u64(limits[lane])
                 left[lane] -= is_case
                 flags[lane] = is_case
             _pack_flags(eights, own.size, bits, person, first)
