@@ -53,7 +53,8 @@ def choose_evenly(keys: Ints, members: Ints, cases: int, bits: Ints) -> None:
     flags = eights.view(np.uint8)
     for first in range(0, keys.size, _LANES):
         own = keys[first : first + _LANES]
-        left[:] = cases
+        for lane in range(_LANES):
+            left[lane] = cases
         for place in range(members.size):
             person, people_left = members[place], u64(np.uint32(members.size - place))
             for lane in range(own.size):
@@ -83,7 +84,8 @@ def choose_by_odds(
     flags, limits = eights.view(np.uint8), np.empty(_LANES, np.uint32)
     for first in range(0, keys.size, _LANES):
         own = keys[first : first + _LANES]
-        counts[-1, :] = cases
+        for lane in range(_LANES):
+            counts[-1, lane] = cases
         for node in range(2 * blocks - 2, blocks - 1, -1):
             a, b = children[node - blocks, 0], children[node - blocks, 1]
             of_a, of_b = chances[first_chance[a] : first_chance[a + 1]], chances[first_chance[b] : first_chance[b + 1]]

@@ -27,7 +27,7 @@ from gpuamelia.refine.vectors import aligned, below, load, pick, plus, store, ti
 _SCHEDULED = 2048  # moves, at least, that are planned at a time
 
 
-@jit(_nrt=False)
+@jit(_nrt=False, inner=True)
 def _leading_row(work: Work, tallies: int) -> Any:
     mode = largest = pick(0, 0, 0)
     for row in range(len(work.rows)):

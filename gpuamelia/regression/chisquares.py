@@ -18,7 +18,7 @@ LEAN = math.tan(math.pi / 8)
 SPACING = 0.125  # the rule's error is about exp(-2 pi (pi / 8) / SPACING)
 
 
-@jit(no_cfunc_wrapper=True)
+@jit
 def log_tail(q: float, weights: Floats, freedom: Floats) -> float:
     """log P(sum_j weights[j] X_j > q), where X_j is a chi-square with `freedom[j]` degrees of freedom.
 

@@ -51,7 +51,7 @@ def score_covariances(
                 yield covariance
 
 
-@jit(no_cfunc_wrapper=True)
+@jit
 def _add_products(
     total: Floats, start: Ints, person: Ints, dose: Floats, variance: Floats, latest: Ints, links: Ints
 ) -> None:

@@ -29,7 +29,7 @@ EXP_SERIES = np.array([1 / math.factorial(power) for power in range(14, -1, -1)]
 LOG_SERIES = 2 / np.arange(29.0, 0, -2)
 
 
-@jit(fastmath=VECTOR, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+@jit(fastmath=VECTOR, inner=True, _nrt=False)
 def _tally(
     x: Floats, rows: Floats, outcome: int, bounds: Ints, theta: Floats, score: Floats, info: Floats, work: Floats
 ) -> float:
@@ -93,7 +93,7 @@ def _tally(
     return total
 
 
-@jit(fastmath=VECTOR, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+@jit(fastmath=VECTOR, inner=True, _nrt=False)
 def _penalise(x: Floats, bounds: Ints, score: Floats, factor: Floats, work: Floats, white: Floats) -> float:
     """Add the penalty's gradient to `score`. Returns its curvature in the last coefficient, over the likelihood's."""
     k, strata = len(x), len(bounds) - 1
@@ -131,7 +131,7 @@ def _penalise(x: Floats, bounds: Ints, score: Floats, factor: Floats, work: Floa
     return (skew * skew - kurtosis) / 2
 
 
-@jit(no_cpython_wrapper=True, no_cfunc_wrapper=True)
+@jit(inner=True, _nrt=False)
 def _factorise(info: Floats, strata: int, k: int) -> float:
     """Turn `info` into the strata's means and the Cholesky factor of the rest. Returns half its log determinant."""
     half = 0.0
@@ -152,7 +152,7 @@ def _factorise(info: Floats, strata: int, k: int) -> float:
     return half
 
 
-@jit(no_cpython_wrapper=True, no_cfunc_wrapper=True)
+@jit(inner=True, _nrt=False)
 def _solve(factor: Floats, score: Floats, step: Floats, strata: int, k: int, last_share: float) -> None:
     """Newton's step, taking only `last_share` of it in the last coefficient and the best answer to that in the rest."""
     for j in range(k):
@@ -173,7 +173,7 @@ def _solve(factor: Floats, score: Floats, step: Floats, strata: int, k: int, las
             step[s] -= factor[s, j] * step[strata + j]
 
 
-@jit(no_cpython_wrapper=True, no_cfunc_wrapper=True)
+@jit(inner=True, _nrt=False)
 def _add_others(others: Floats, theta: Floats, score: Floats, info: Floats, strata: int, k: int) -> float:
     """Add the quadratic log likelihood of those outside the rows. `others` is their information, then their score."""
     total = 0.0
@@ -190,7 +190,7 @@ def _add_others(others: Floats, theta: Floats, score: Floats, info: Floats, stra
     return total
 
 
-@jit(no_cfunc_wrapper=True)
+@jit(_nrt=False)
 def _climb(
     x: Floats,
     rows: Floats,

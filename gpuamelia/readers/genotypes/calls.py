@@ -12,8 +12,7 @@ from gpuamelia.readers.genotypes.simd import byte_at, lowest_bit, matches
 
 # Kernels only read and write arrays that they are given, so they can do without reference counts.
 kernel = jit(_nrt=False)
-# For those that only other kernels call. Without wrappers for Python they compile much sooner.
-inner = jit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True)
+inner = jit(_nrt=False, inner=True, forceinline=True)
 
 NO_ALLELE, NO_SLOT = -1, -2  # "." and the second place of a haploid call
 FROM_GQ, FROM_PL, FROM_GL = range(3)  # in order of preference
