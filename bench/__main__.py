@@ -25,7 +25,7 @@ INTRODUCTION = """\
 # Performance
 
 `python -m bench` writes this page. It needs the `test` extra, 15 GB of disk in `bench/work` (or `GPUAMELIA_BENCH`),
-and about 40 minutes on two cores. It runs the peers that it finds: `plink1.9`, `plink2`, `bcftools`, `bgzip`, cyvcf2,
+and about half an hour on two cores. It runs the peers that it finds: `plink1.9`, `plink2`, `bcftools`, `bgzip`, cyvcf2,
 and R with SKAT. Each ratio is of two figures from one run. Short jobs get the best of three runs, with the files in
 the page cache.
 

@@ -15,7 +15,7 @@ import deflate
 import numpy as np
 from isal import igzip
 
-from bench.timing import call, seconds
+from bench.timing import call, side_by_side
 from gpuamelia.model import Source
 from gpuamelia.options import GenotypeOptions
 from gpuamelia.readers.genotypes import open_sources
@@ -105,7 +105,7 @@ def measure(workload: Path) -> dict[str, float]:
     if gq:
         commands["plink2 --vcf-min-gq"] = ["plink2", *convert, "--vcf-min-gq", "1"]
     jobs |= {name: partial(call, *command) for name, command in commands.items() if shutil.which(command[0])}
-    return {name: calls / seconds(job) for name, job in jobs.items()}
+    return {name: calls / used for name, used in side_by_side(jobs).items()}
 
 
 if __name__ == "__main__":

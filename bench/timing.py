@@ -1,6 +1,7 @@
 """Clocks, and the command as a user runs it."""
 
 import json
+import math
 import resource
 import subprocess
 import sys
@@ -34,6 +35,17 @@ def seconds(job: Callable[[], object], clock: Callable[[], float] = cpu_clock) -
         job()
         times.append(clock() - start)
     return min(times)
+
+
+def side_by_side(jobs: Mapping[str, Callable[[], object]]) -> dict[str, float]:
+    """Each job's best CPU seconds over three rounds of them all, so that a slow spell hits none of them alone."""
+    best = dict.fromkeys(jobs, math.inf)
+    for _ in range(3):
+        for name, job in jobs.items():
+            start = cpu_clock()
+            job()
+            best[name] = min(best[name], cpu_clock() - start)
+    return best
 
 
 def call(*command: object, **options: Any) -> None:
