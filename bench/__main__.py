@@ -27,7 +27,7 @@ INTRODUCTION = """\
 `python -m bench` writes this page. It needs the `test` extra, 15 GB of disk in `bench/work` (or `GPUAMELIA_BENCH`),
 and about half an hour on two cores. It runs the peers that it finds: `plink1.9`, `plink2`, `bcftools`, `bgzip`, cyvcf2,
 and R with SKAT. Each ratio is of two figures from one run. Short jobs get the best of three runs, with the files in
-the page cache.
+the page cache. The targets are the project's own goals.
 
 Measured on {machine}.
 

@@ -139,7 +139,7 @@ def measure() -> str:
         "share it; the scans below include it.",
         table(["test", "NumPy", "Numba", "GPU"], ([name, *(rate(own.get(d)) for d in PERMS)] for name, own in rows)),
         "None of the peers offers AMELIA or weighs calls by quality, so their rows compare different statistics, and "
-        "most of the lead is the algorithm. The trials are the programs that settled this design, and do run AMELIA.",
+        "most of the lead is the algorithm. The trials are plain AMELIA loops, kept with the public data.",
         table(
             ["peer, one core", "rate", "AMELIA's lead"],
             (

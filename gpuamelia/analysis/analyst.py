@@ -7,7 +7,7 @@ import numpy as np
 
 from gpuamelia.analysis.conclude import conclude
 from gpuamelia.analysis.count import Counts, count
-from gpuamelia.analysis.findings import Findings
+from gpuamelia.analysis.findings import Findings, blank
 from gpuamelia.analysis.plan import Plan, make_plan
 from gpuamelia.engine.backend import Backend
 from gpuamelia.engine.permutations import Permutations
@@ -23,6 +23,7 @@ from gpuamelia.sets.filters import Mask
 from gpuamelia.sets.zones import AUTOSOME, MIXED, X, Y
 
 _LOGISTIC = {"ariel", "collapsing"}
+_SPLIT_TOO_SMALL = "split by sex, the strata are too small for logistic regression: use the -perm form"
 
 
 class Analyst:
@@ -33,27 +34,29 @@ class Analyst:
         self.name, self.binary, self.filters, self.inference = trait.name, trait.binary, filters, inference
         self.tests = choose_tests(trait.name, trait.binary, filters, inference)
         self.obstacles: dict[int, str] = {}  # why X or Y can't be analysed
-        null = fit_null(trait)
-        if null.binary and "all" in inference.tests and small_strata_inflation(null.variance, null.strata) > 1:
-            self.tests = tuple(test for test in self.tests if test not in _LOGISTIC or test in inference.tests)
-        nulls = {AUTOSOME: self._checked(null)}
+        nulls = {AUTOSOME: fit_null(trait)}
+        if _has_small_strata(nulls[AUTOSOME]):
+            if "all" in inference.tests:
+                self.tests = tuple(test for test in self.tests if test not in _LOGISTIC or test in inference.tests)
+            if _LOGISTIC & set(self.tests):
+                refuse_small_strata(nulls[AUTOSOME].variance, nulls[AUTOSOME].strata)
         for zone in X, Y:
             try:
                 # Without a null for the sets that mix it with autosomes, a chromosome's variants are left out.
-                own = self._checked(_null_by_sex(trait, sex, zone))
+                own = _null_by_sex(trait, sex, zone)
                 if MIXED not in nulls:
                     has_everyone = zone == X and len(own.people) == len(trait.people)
-                    nulls[MIXED] = own if has_everyone else self._checked(_null_by_sex(trait, sex, MIXED))
+                    nulls[MIXED] = own if has_everyone else _null_by_sex(trait, sex, MIXED)
                 nulls[zone] = own
             except InputError as error:
                 self.obstacles[zone] = str(error)
+        # Splitting strata by sex can leave them too small for the regressions alone.
+        self._tests_in = {
+            zone: tuple(test for test in self.tests if not (test in _LOGISTIC and _has_small_strata(null)))
+            for zone, null in nulls.items()
+        }
         self._rosters = {zone: Roster(null, cohort_size) for zone, null in nulls.items()}
         self.permutations = {zone: Permutations(null, inference.seed) for zone, null in nulls.items()}
-
-    def _checked(self, null: Null) -> Null:
-        if null.binary and _LOGISTIC & set(self.tests):
-            refuse_small_strata(null.variance, null.strata)
-        return null
 
     def collector(self, masks: tuple[Mask, ...], open_bytes: float = math.inf) -> Collector:
         return Collector(self._rosters, masks, self.filters, needs_of(self.tests, self.inference), open_bytes)
@@ -61,14 +64,22 @@ class Analyst:
     def plan(self, batch: Batch) -> Plan:
         permutations = self.permutations[batch.zone]
         context = Context(batch.sets, permutations.null, self.filters, self.inference)
-        return make_plan(batch, context, self.tests, permutations)
+        return make_plan(batch, context, self._tests_in[batch.zone], permutations)
 
     def count(self, plan: Plan, backend: Backend) -> Counts:
         permutations, omnibus = self.permutations[plan.zone], OMNIBUS in self.tests
         return backend.run(lambda: count(plan, backend, permutations, self.inference.perms, omnibus))
 
     def conclude(self, plan: Plan, counts: Counts, threads: int = 1) -> dict[str, Findings]:
-        return conclude(plan, counts, self.tests, self.permutations[plan.zone].null, self.inference, threads)
+        null = self.permutations[plan.zone].null
+        found = conclude(plan, counts, self._tests_in[plan.zone], null, self.inference, threads)
+        for test in set(self.tests) - found.keys():
+            found[test] = blank(len(plan.genes), _SPLIT_TOO_SMALL) | plan.labels
+        return {test: found[test] for test in self.tests}
+
+
+def _has_small_strata(null: Null) -> bool:
+    return null.binary and small_strata_inflation(null.variance, null.strata) > 1
 
 
 def _null_by_sex(trait: Trait, sex: Ints | None, zone: int) -> Null:
@@ -84,4 +95,7 @@ def _null_by_sex(trait: Trait, sex: Ints | None, zone: int) -> Null:
     narrowed = replace(
         trait, people=trait.people[kept], values=values, covariates=trait.covariates[kept], strata=strata
     )
-    return fit_null(narrowed, drop_redundant=True)
+    try:
+        return fit_null(narrowed, drop_redundant=True)
+    except InputError as error:
+        raise InputError(f"once split by sex: {error}") from None

@@ -38,7 +38,7 @@ class ArrayScanner:
         `codes` is variants x people, in the codes of gpuamelia.model, and `quality` each call's chance of being right.
         Gene g has the variants from `first_variant[g]` up to `first_variant[g + 1]`.
         """
-        filters, (size, people), genes = self.analyst.filters, codes.shape, len(first_variant) - 1
+        filters, size, genes = self.analyst.filters, len(codes), len(first_variant) - 1
         rows, no_text, zones = np.arange(size), [""] * size, np.full(size, AUTOSOME)
         qual = np.full(size, np.nan) if site_phred is None else np.asarray(site_phred, np.float64)
         sites = Sites("1", rows + 1, no_text, no_text, no_text, no_text, rows, qual, np.ones(size, bool), None, rows)
@@ -55,7 +55,7 @@ class ArrayScanner:
             listed=np.full(size, -1),
         )
         collector = self.analyst.collector(masks_of(("all",), filters.maf))
-        collector.add(Block(calls, rows, zones, np.zeros(people, bool), filters), members, zones)
+        collector.add(Block(calls, rows, zones, None, filters), members, zones)
         results = {name: blank(genes, NOTHING_PASSED) for name in self.analyst.tests}
         for batch in collector.batches():
             plan = self.analyst.plan(batch)

@@ -42,9 +42,8 @@ def conclude(
             found[name] |= {column: form[column] for column in (*_INTERVAL, "perms", "method", "p_unguarded")}
             add_note(found[name], np.arange(len(plan.genes)), "--maf-from biases beta, so p is by permutation")
 
-    labels: Findings = {"gene": np.array(plan.genes, object), "mask": plan.masks}
     results = {
-        name: (found.get(name) or blank(len(plan.genes), _nothing_fits(name))) | labels
+        name: (found.get(name) or blank(len(plan.genes), _nothing_fits(name))) | plan.labels
         for name in tests
         if name != OMNIBUS
     }

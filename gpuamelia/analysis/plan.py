@@ -54,6 +54,10 @@ class Plan:
     trials: dict[str, Trial] = field(default_factory=dict)
     jobs: list[Job] = field(default_factory=list)
 
+    @property
+    def labels(self) -> Findings:
+        return {"gene": np.array(self.genes, object), "mask": self.masks}
+
 
 def make_plan(batch: Batch, context: Context, tests: tuple[str, ...], permutations: Permutations) -> Plan:
     plan = Plan(batch.zone, batch.genes, batch.masks, context.shared(described))

@@ -6,7 +6,7 @@ import os
 import sys
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any, get_origin
+from typing import Annotated, Any
 
 import typer
 
@@ -16,7 +16,6 @@ from gpuamelia.cli.scan_options import DEFAULT_OUT, with_options
 from gpuamelia.cli.simulate import simulate
 from gpuamelia.errors import GpuameliaError, OptionError
 from gpuamelia.interrupts import safe_interrupts
-from gpuamelia.settings import Settings, flag
 
 _FILE_LISTS = ("--vcf", "--bfile", "--pfile")
 
@@ -95,13 +94,15 @@ def _one_flag_a_file(arguments: list[str]) -> list[str]:
     return spread
 
 
-def _refuse_repeats(arguments: list[str]) -> None:
+def _refuse_repeats(app: typer.Typer, arguments: list[str]) -> None:
     """The parser would keep the last value and ignore the rest."""
-    given = Counter(argument.partition("=")[0] for argument in arguments)
-    for _, name, kind, _ in Settings.options():
-        if given[flag(name)] > 1 and kind is not bool and get_origin(kind) is not tuple:
-            remedy = "Join the files into one." if kind == Path | None and name != "out" else "Give it once."
-            raise OptionError(f"{flag(name)} takes one value, and is given {given[flag(name)]} times. {remedy}")
+    given = Counter(argument.partition("=")[0] for argument in arguments if argument.startswith("--"))
+    if not (repeated := {name for name, times in given.items() if times > 1}):
+        return
+    for option in typer.main.get_command(app).params:
+        for name in repeated.intersection(option.opts):
+            if not (option.multiple or getattr(option, "is_flag", False)):
+                raise OptionError(f"{name} is given {given[name]} times. Give it once, joining its values or files.")
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -119,7 +120,7 @@ def main(arguments: list[str] | None = None) -> None:
     app.command(no_args_is_help=command is scan, context_settings={"help_option_names": ["-h", "--help"]})(command)
     try:
         with safe_interrupts():
-            _refuse_repeats(arguments)
+            _refuse_repeats(app, arguments)
             app(_one_flag_a_file(arguments), prog_name=name)
     except GpuameliaError as error:
         print(f"Error: {error}", file=sys.stderr)

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from gpuamelia.contigs import canonical
 from gpuamelia.errors import InputError
 from gpuamelia.model import UNKNOWN_SEX, Cohort, Flags
 from gpuamelia.run.outcome import Outcome
@@ -32,8 +31,7 @@ class Accounts:
         self._statuses = sum((own["statuses"] for own in books), np.zeros(shape, int))
         self._example = next((own["example"][0] for own in books if own["example"][0]), "")
         self._zones = {zone for outcome in first for zone in outcome.blocked["zone"].tolist()}
-        contigs = {canonical(chrom) for outcome in first for chrom in set(outcome.sightings["chrom"].tolist())}
-        self._met_x_or_y = bool(contigs & {"X", "Y"})
+        self._met_x_or_y = any(own["met_x_or_y"][0] for own in books)
         listed = study.catalog.listed()
         absent = np.ones(len(listed), bool)
         for own in books:

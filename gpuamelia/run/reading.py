@@ -19,7 +19,7 @@ from gpuamelia.sets.block import Block
 from gpuamelia.sets.collector import Batch, Ledger
 from gpuamelia.sets.coverage import OPEN_BYTES
 from gpuamelia.sets.filters import Status
-from gpuamelia.sets.zones import UNCLEAR, refuse_unclear, zones_of
+from gpuamelia.sets.zones import UNCLEAR, X, Y, refuse_unclear, zones_of
 
 
 def read(study: Study, task: Task) -> tuple[list[list[Batch]], Outcome]:
@@ -41,7 +41,7 @@ def read(study: Study, task: Task) -> tuple[list[list[Batch]], Outcome]:
             rows, row_of_member = np.unique(members.allele.astype(np.int64), return_inverse=True)
             zones = zones_of(sites, rows, study.build)
             _check(study, source, calls, rows, zones, columns < 0)
-            block = Block(calls, rows, zones, study.male, study.filters)
+            block = Block(calls, rows, zones, study.sex, study.filters)
             ledgers = [collector.add(block, members, zones[row_of_member]) for collector in collectors]
             if task.only is None:
                 books.note_members(sites, members, rows, zones[row_of_member], ledgers)
@@ -85,6 +85,7 @@ class _Books:
         self._at_start: list[str] | None = None
         self._at_end: list[str] = []
         self._example = ""
+        self._met_x_or_y = False  # outside the PARs
 
     def note_block(self, sites: Sites, members: Membership) -> None:
         if not len(sites.pos):
@@ -100,6 +101,7 @@ class _Books:
     ) -> None:
         study = self._study
         self._alleles[1] += len(rows)
+        self._met_x_or_y |= bool(((zones == X) | (zones == Y)).any())
         self._keys.append(allele_keys(sites, rows[sites.passed[rows] | study.filters.keep_filtered]))
         self._listed.append(members.listed[members.listed >= 0].astype(np.int64))
         traits = [(analyst.name, analyst.binary, own) for analyst, own in zip(study.analysts, ledgers, strict=True)]
@@ -127,6 +129,7 @@ class _Books:
             "statuses": self._statuses,
             "keys": np.concatenate(self._keys),
             "listed": np.concatenate(self._listed),
+            "met_x_or_y": np.array([self._met_x_or_y]),
             "example": np.array([self._example], object),
         }
         return Outcome(

@@ -9,7 +9,7 @@ import numpy as np
 from gpuamelia.analysis.analyst import Analyst
 from gpuamelia.errors import InputError, OptionError
 from gpuamelia.methods.registry import check_weights
-from gpuamelia.model import FEMALE, MALE, Catalog, Cohort, Flags, Ints, Source
+from gpuamelia.model import FEMALE, Catalog, Cohort, Ints, Source
 from gpuamelia.options import Build, FilterOptions
 from gpuamelia.readers.genotypes import open_sources
 from gpuamelia.readers.phenotypes import read_cohort
@@ -33,7 +33,7 @@ class Study:
     masks: tuple[Mask, ...]
     filters: FilterOptions  # with `quality` settled
     build: Build
-    male: Flags
+    sex: Ints | None
     analysts: tuple[Analyst, ...]  # one a trait
 
 
@@ -73,7 +73,7 @@ def open_study(settings: Settings, scratch: Path) -> tuple[Study, Cohort, list[s
         masks=masks_of(catalog.masks, filters.maf),
         filters=filters,
         build=_build(settings.genotypes.build, sources),
-        male=np.zeros(len(cohort.samples), bool) if sex is None else sex == MALE,
+        sex=sex,
         analysts=analysts,
     )
     return study, replace(cohort, sex=sex), notes

@@ -60,7 +60,7 @@ def second_round(study: Study, tasks: Sequence[Task], sightings: Sequence[Table]
             if is_put_off:
                 put_off.add(gene)
     genes = [gene for gene in found if gene in put_off or len(tasks_of[gene]) > 1]
-    people = len(study.male)
+    people = len(study.columns[0])
     fitting = max(1, OPEN_BYTES // (bytes_a_gene(people, len(study.masks)) * len(study.analysts)))
     # Small groups keep many workers busy. But scattered sets, such as pathways, each need much of the same records.
     local, scattered = ([gene for gene in genes if (len(tasks_of[gene]) > 2) == far] for far in (False, True))

@@ -5,10 +5,11 @@ from functools import cached_property
 import numpy as np
 
 from gpuamelia import ragged
-from gpuamelia.model import HAPLOID_ALT, MISSING, Calls, Flags, Floats, Ints, Null, phred_to_quality
+from gpuamelia.model import HAPLOID_ALT, MALE, MISSING, UNKNOWN_SEX, Calls, Flags, Floats, Ints, Null, phred_to_quality
 from gpuamelia.options import FilterOptions
 from gpuamelia.sets import call_loops
 from gpuamelia.sets.variant_sets import CARRIER, GAP, VARIANT
+from gpuamelia.sets.zones import X, Y
 
 _UNEVEN_STANDARD_ERRORS = 3
 _OUTSIDE = 2  # the group of someone who isn't in a null
@@ -32,7 +33,7 @@ class Roster:
 class Block:
     """Some alleles of a block of calls, with the rules for missing calls applied."""
 
-    def __init__(self, calls: Calls, rows: Ints, zones: Ints, male: Flags, filters: FilterOptions) -> None:
+    def __init__(self, calls: Calls, rows: Ints, zones: Ints, sex: Ints | None, filters: FilterOptions) -> None:
         self.sites, self.codes = calls.sites, calls.codes
         self.quality: Floats = np.empty((0, 0))  # empty when every call's is 1
         if filters.quality == "genotype" and calls.quality is not None:
@@ -40,6 +41,11 @@ class Block:
         self._by_site = filters.quality == "site"
         # A call of quality 0, such as 0/0 with no reads, says nothing, whatever --min-quality is.
         least = max(float(phred_to_quality(filters.min_quality)) - 1e-15, 1e-300)
+        male = np.zeros(self.codes.shape[1], bool) if sex is None else sex == MALE
+        if sex is not None:
+            for zone, left_out in (X, sex == UNKNOWN_SEX), (Y, ~male):
+                if (zones == zone).any():
+                    self.codes[np.ix_(rows[zones == zone], left_out)] = MISSING
         call_loops.settle(self.codes, self.quality, rows, zones, male, least)
         other = np.flatnonzero(self.codes != 0)
         self._others = np.searchsorted(other, np.arange(len(self.codes) + 1) * self.codes.shape[1]), other

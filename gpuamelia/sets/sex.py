@@ -49,7 +49,7 @@ class Evidence(NamedTuple):
         hets, calls = (
             [int(counts[group].sum()) for group in (male, female)] for counts in (self.heterozygous, self.called)
         )
-        if 2 * haploid_females > female.sum():
+        if 2 * haploid_females > female.sum() and haploid_females > (self.mostly_haploid & male).sum():
             fault = "most of the females are haploid"
         elif hets[0] >= 20 and hets[0] * calls[1] > 3 * (hets[1] + 1) * calls[0]:
             fault = "the males are heterozygous far more often than the females"

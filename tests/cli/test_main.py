@@ -79,4 +79,5 @@ def test_the_demo_finds_its_planted_genes_and_no_others(capsys, tmp_path):
 
 def test_a_repeated_option_is_refused_rather_than_ignored(capsys, arguments):
     code, _, err = run(capsys, "--vcf", "chr1.vcf", *arguments, "--genes=other.bed")
-    assert (code, err) == (2, "Error: --genes takes one value, and is given 2 times. Join the files into one.\n")
+    assert (code, err) == (2, "Error: --genes is given 2 times. Give it once, joining its values or files.\n")
+    assert "--odds-ratio is given 2 times" in run(capsys, "power", "--odds-ratio", 1, "--odds-ratio", 2)[2]

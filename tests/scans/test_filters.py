@@ -200,3 +200,9 @@ def test_ucscs_refgene_table_is_grouped_by_gene(study):
     genes = study.file("refGene.txt", line.format(0, 5, "A") + line.format(10, 15, "B"))
     results = study.scan([record(1, pos, study.carried_by(0)) for pos in (1, 2, 11)], genes=genes, tests="kbat")
     assert (results.gene.tolist(), results.n_variants.tolist()) == (["A", "B"], [2, 1])
+
+
+def test_a_count_that_is_mostly_zero_or_one_is_a_measurement(study):
+    study.phenotypes(episodes=np.repeat(range(5), [140, 45, 10, 3, 2]))
+    run = study.scan([record(1, 1, study.carried_by(150))], trait="status,episodes").attrs["run"]
+    assert [trait["type"] for trait in run["traits"]] == ["binary", "quantitative"]

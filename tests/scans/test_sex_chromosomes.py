@@ -107,3 +107,29 @@ def test_x_is_calibrated_when_cases_are_mostly_male(tmp_path):
 
     assert rates("X").between(0.02, 0.085).all()
     assert rates("1")["collapsing"] > 0.2
+
+
+def test_one_haploid_female_among_males_is_only_counted(study):
+    study.phenotypes(sex=["F"] + ["M"] * 199)
+    results = study.scan([record("X", OUTSIDE, study.carried_by(5, call="1", others="0"))])
+    assert "1 of the females are haploid" in results.attrs["run"]["notes"][-1]
+
+
+def test_strata_that_sex_splits_too_finely_lose_only_the_regressions(study):
+    study.phenotypes(sex=1 + np.arange(200) // 2 % 2, batch=np.arange(200) // 16)
+    calls = study.carried_by(1, 2, 40, call="1/1")
+    results = study.scan([record(1, 1, calls), record("X", OUTSIDE, calls)], strata="batch")
+    assert results.p.notna().tolist() == [True] * 6 + [False] * 2
+    assert "split by sex" in results.note[7]
+
+
+def test_the_x_calls_of_people_of_unknown_sex_change_nothing(study):
+    study.phenotypes(sex=[None] * 60 + ["F"] * 140)
+    genes = study.file("genes.bed", f"1\t0\t9\tP\nX\t{OUTSIDE - 1}\t{OUTSIDE}\tP\n")
+    autosomal, on_x = record(1, 1, study.carried_by(1, 3, 5, 70)), study.carried_by(80, 81, 82)
+    called, missing = (
+        study.scan([autosomal, record("X", OUTSIDE, [call] * 60 + on_x[60:])], genes=genes) for call in ("0/0", "./.")
+    )
+    assert called.p.notna().all() and called.equals(missing)
+    in_par = study.scan([record("X", 1_000_000, on_x)])
+    assert not any("unknown sex" in note for note in in_par.attrs["run"]["notes"])

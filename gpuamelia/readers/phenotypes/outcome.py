@@ -52,7 +52,8 @@ def read_outcome(column: Column, options: PhenotypeOptions, *, named_groups: boo
     # Only the genotyped count here, so that a row of totals can't make a status look like a measurement.
     seen, counts = np.unique(outcome.values[~np.isnan(outcome.values)], return_counts=True)
     # Two groups with several codes for "unknown", such as UK Biobank's -1 and -3, or with a few slips.
-    mostly_two = len(seen) <= MOST_CODES and np.sort(counts)[-2:].sum() >= _MOSTLY * counts.sum()
+    is_count = any(np.array_equal(seen, least + np.arange(len(seen))) for least in (0, 1))
+    mostly_two = not is_count and len(seen) <= MOST_CODES and np.sort(counts)[-2:].sum() >= _MOSTLY * counts.sum()
     if (1 < len(seen) <= 3 and (seen == seen.round()).all()) or (len(seen) > 2 and (mostly_two or _has_codes(seen))):
         example = " --case 2 --control 1" if {1, 2} <= set(seen) else " --case and --control"
         raise OptionError(
