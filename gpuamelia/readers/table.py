@@ -110,7 +110,7 @@ class Table:
         return any(row != first and row.split()[-1:] == first.split()[-1:] for row in others)
 
     def has_decimal_commas(self) -> bool:
-        return self.separator == ";" and any(map(DECIMAL_COMMA.search, self._rows[:SNIFFED_LINES]))
+        return self.separator != "," and any(map(DECIMAL_COMMA.search, self._rows[:SNIFFED_LINES]))
 
     def take_header(self) -> None:
         """Name the columns after the first row."""

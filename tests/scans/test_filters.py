@@ -206,3 +206,11 @@ def test_a_count_that_is_mostly_zero_or_one_is_a_measurement(study):
     study.phenotypes(episodes=np.repeat(range(5), [140, 45, 10, 3, 2]))
     run = study.scan([record(1, 1, study.carried_by(150))], trait="status,episodes").attrs["run"]
     assert [trait["type"] for trait in run["traits"]] == ["binary", "quantitative"]
+
+
+@pytest.mark.parametrize("separator", ["\t", ";", " "])
+def test_thousands_points_beside_decimal_commas_are_not_read_as_decimals(study, separator):
+    rows = [f"{sample} {k % 2} {k},5 2.{700 + k}\n" for k, sample in enumerate(study.samples)]
+    study.file("pheno.tsv", "".join(["IID status age weight\n", *rows]).replace(" ", separator))
+    with pytest.raises(InputError, match="may mark decimals or thousands"):
+        study.scan([record(1, 1, study.carried_by(150))], covar="weight")
