@@ -32,6 +32,10 @@ def described(context: Context) -> Findings:
     return findings
 
 
+def copied(findings: Findings) -> Findings:
+    return {name: column.copy() for name, column in findings.items()}
+
+
 def add_note(findings: Findings, where: Flags | Ints, note: str) -> None:
     findings["note"][where] = [f"{old}; {note}" if old else note for old in findings["note"][where]]
 

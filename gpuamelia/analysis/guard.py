@@ -10,8 +10,8 @@ from scipy.special import log_ndtr
 from gpuamelia.analysis.findings import Findings, add_note
 from gpuamelia.methods.definition import Context
 from gpuamelia.model import Floats, Ints
+from gpuamelia.sets.block import UNEVEN_STANDARD_ERRORS
 
-_STANDARD_ERRORS = 3
 # Among a few cases, even no missing call at all isn't 3 standard errors from the controls' rate.
 _SMALL_GROUP, _LARGE_GAP = 0.2, 0.03
 
@@ -31,7 +31,7 @@ def _slopes(context: Context) -> tuple[Floats, Floats]:
     counted = context.sets.selected & (context.inference.null == "held")
     rate = variants["called"].sum(1) / len(variance)
     by_quality, by_calls = variants["unevenness"], -variants["missing_r"] / (rate * variance.sum())
-    uneven = by_calls**2 * rate * variance.sum() > _STANDARD_ERRORS**2 * (1 - rate)
+    uneven = by_calls**2 * rate * variance.sum() > UNEVEN_STANDARD_ERRORS**2 * (1 - rate)
     uneven &= context.filters.quality == "genotype"
     uneven |= (abs(by_calls) > _LARGE_GAP) & (_balance(context) < _SMALL_GROUP)
     steeper = uneven & (by_calls**2 > by_calls * by_quality)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuamelia.analysis.findings import Findings, add_note
+from gpuamelia.analysis.findings import Findings, add_note, copied
 from gpuamelia.engine.fold import Fold
 from gpuamelia.engine.numpy_backend import observed_scores, tie_thresholds
 from gpuamelia.engine.packing import pack
@@ -46,7 +46,7 @@ def doubt(context: Context, predictor: Predictor, findings: Findings) -> Doubt |
 
 def overrule(findings: Findings, sets: Ints, estimates: Sequence[Estimate]) -> Findings:
     """Quote the permutation p wherever it shows the other to be too small."""
-    findings = {name: column.copy() for name, column in findings.items()}
+    findings = copied(findings)
     for place, estimate in zip(sets, estimates, strict=True):
         if estimate.low > _TOLERATED * findings["p"][place]:
             findings["p_asymptotic"][place] = findings["p_unguarded"][place]

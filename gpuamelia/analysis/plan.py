@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuamelia.analysis import guard, outliers
-from gpuamelia.analysis.findings import Findings, add_note, described
+from gpuamelia.analysis.findings import Findings, add_note, copied, described
 from gpuamelia.analysis.regressions import regress
 from gpuamelia.engine.fold import Fold, Rows
 from gpuamelia.engine.numpy_backend import observed_scores, tie_thresholds
@@ -121,7 +121,7 @@ def _add_job(
     packed = pack(fold, singles=context.null.binary)
     observed = observed_scores(packed, permutations.observed)
     for part, (name, definition) in enumerate(members):
-        findings = {column: values.copy() for column, values in context.shared(described).items()}
+        findings = copied(context.shared(described))
         findings["statistic"] = observed[:, part] if definition.reported is None else definition.reported
         if definition.p_asymptotic is not None:
             findings["p_asymptotic"] = definition.p_asymptotic

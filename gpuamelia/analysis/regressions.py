@@ -4,7 +4,7 @@ import numpy as np
 
 from gpuamelia import ragged
 from gpuamelia.analysis import guard
-from gpuamelia.analysis.findings import Findings, add_note, blank, described
+from gpuamelia.analysis.findings import Findings, add_note, blank, copied, described
 from gpuamelia.methods.collapsing import Predictor, carried_counts
 from gpuamelia.methods.definition import Context
 from gpuamelia.regression.burden import fit_burden
@@ -13,7 +13,7 @@ _Z_95 = 1.959963984540054
 
 
 def regress(context: Context, predictor: Predictor) -> Findings:
-    findings = {name: column.copy() for name, column in context.shared(described).items()} | _fit(context, predictor)
+    findings = copied(context.shared(described)) | _fit(context, predictor)
     findings["p_unguarded"] = findings["p"].copy()
     if len(uneven := guard.uneven_sets(context)):
         guard.take_weaker(findings, uneven, context.shared(_fit_uneven), "beta")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from gpuamelia.errors import OptionError
+from gpuamelia.settings import flag
 
 if TYPE_CHECKING:
     from gpuamelia.simulate.grid import Cell
@@ -66,7 +67,7 @@ def simulate(
     given |= {"people": people, "causal_share": causal_share, "effect": effect}
     axes = grid.read_axes(design := design.lower(), given)
     if several := [axis for axis, values in axes.items() if len(values) > 1]:
-        raise OptionError(f"{grid.flag(several[0])}: a study has one value. Lists are for `gpuamelia power`.")
+        raise OptionError(f"{flag(several[0])}: a study has one value. Lists are for `gpuamelia power`.")
     if not (genes := causal_genes + null_genes):
         raise OptionError("--causal-genes and --null-genes are both 0. Ask for at least one gene.")
     (cell,) = grid.cells(design, axes, _DEFAULTS[design])

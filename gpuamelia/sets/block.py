@@ -11,7 +11,7 @@ from gpuamelia.sets import call_loops
 from gpuamelia.sets.variant_sets import CARRIER, GAP, VARIANT
 from gpuamelia.sets.zones import X, Y
 
-_UNEVEN_STANDARD_ERRORS = 3
+UNEVEN_STANDARD_ERRORS = 3
 _OUTSIDE = 2  # the group of someone who isn't in a null
 
 
@@ -19,7 +19,6 @@ class Roster:
     """A null, spread over the whole cohort."""
 
     def __init__(self, null: Null, cohort_size: int) -> None:
-        self.null = null
         self.place = np.full(cohort_size, -1, np.int32)
         self.place[null.people] = np.arange(len(null.people))
         self.group = np.full(cohort_size, _OUTSIDE, np.uint8)
@@ -83,7 +82,7 @@ class Block:
             q_v = q_squared_v = variance.sum() - missing_v
         # The floor keeps rounding from making calls of one quality look uneven.
         spread = np.maximum(q_squared_v - q_v**2 / max(variance.sum(), 1e-300), 1e-12 * variance.sum())
-        uneven = (q_r**2 > _UNEVEN_STANDARD_ERRORS**2 * spread) & (q_v > 1e-12 * variance.sum())
+        uneven = (q_r**2 > UNEVEN_STANDARD_ERRORS**2 * spread) & (q_v > 1e-12 * variance.sum())
         variants["unevenness"][uneven] = q_r[uneven] / q_v[uneven]
         return variants, flipped
 

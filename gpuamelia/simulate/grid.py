@@ -5,6 +5,7 @@ from itertools import product
 from typing import Any
 
 from gpuamelia.errors import OptionError
+from gpuamelia.settings import flag
 from gpuamelia.simulate.asimit import MIN_QUALITY, Asimit
 from gpuamelia.simulate.ladouceur import PEOPLE, Ladouceur
 
@@ -52,10 +53,6 @@ _NUMBERS: dict[str, tuple[Callable[[str], float], float, float]] = {
     "causal_share": (float, 0, 1),
     "effect": (float, 0.01, 10),
 }
-
-
-def flag(axis: str) -> str:
-    return "--" + axis.replace("_", "-")
 
 
 def read_axes(design: str, options: Mapping[str, str | None]) -> Axes:

@@ -16,6 +16,8 @@ from gpuamelia.errors import OptionError, RunError
 from gpuamelia.methods.registry import METHODS, choose_tests
 from gpuamelia.model import Floats
 from gpuamelia.options import Alternative, Device, GenotypeOptions, InferenceOptions, SetOptions
+from gpuamelia.run.local import allowed_cores
+from gpuamelia.run.worker import ONE_THREAD
 from gpuamelia.simulate.grid import Axes, Cell, cells
 from gpuamelia.simulate.pools import Pool, read_pools, simulated_pools
 from gpuamelia.simulate.replicates import Task, run_task
@@ -154,13 +156,12 @@ def _permutations(options: PowerOptions, tests: set[str], widest: int) -> int:
 
 
 def _run(tasks: Sequence[Task], choice: Choice, threads: int | None) -> Iterator[dict[str, Floats]]:
-    workers = min(threads or loky.cpu_count(), len(tasks), WORKERS_A_GPU if choice.gpus else len(tasks))
+    workers = min(threads or allowed_cores(), len(tasks), WORKERS_A_GPU if choice.gpus else len(tasks))
     if workers == 1:
         with threadpool_limits(1):
             yield from map(run_task, tasks)
         return
-    one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-    executor = loky.ProcessPoolExecutor(workers, env=one_thread)
+    executor = loky.ProcessPoolExecutor(workers, env=ONE_THREAD)
     try:
         for future in [executor.submit(run_task, task) for task in tasks]:
             yield future.result()

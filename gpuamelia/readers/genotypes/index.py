@@ -12,7 +12,8 @@ from pathlib import Path
 from isal import igzip
 
 from gpuamelia.readers.genotypes.locate import Glimpse, Walk
-from gpuamelia.readers.genotypes.streams import BGZF_END, GZIP_ERRORS, DamagedError
+from gpuamelia.readers.genotypes.streams import BGZF_END, DamagedError
+from gpuamelia.readers.text import GZIP_FAULTS
 
 
 def indexed_starts(path: Path, walk: Walk, first: Glimpse, size: int) -> list[Glimpse] | None:
@@ -20,7 +21,7 @@ def indexed_starts(path: Path, walk: Walk, first: Glimpse, size: int) -> list[Gl
     for file in dict.fromkeys((path, path.resolve())):
         for suffix in ".csi", ".tbi":
             # A file is read whole, and rightly, without its index. So one that can't be used is no fault.
-            with suppress(OSError, struct.error, DamagedError, *GZIP_ERRORS):
+            with suppress(OSError, struct.error, DamagedError, *GZIP_FAULTS):
                 extents = sorted(_extents(igzip.decompress(Path(f"{file}{suffix}").read_bytes())))
                 if extents and extents[-1][1] in (size << 16, size - len(BGZF_END) << 16):
                     starts = [_contig_start(walk, divmod(start, 1 << 16)) for start, _ in extents]

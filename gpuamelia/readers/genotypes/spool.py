@@ -13,7 +13,8 @@ from typing import IO, Any
 from isal import igzip, isal_zlib
 
 from gpuamelia.errors import InputError, RunError
-from gpuamelia.readers.genotypes.streams import BGZF_END, BGZF_HEAD, GZIP_ERRORS, GZIP_MAGIC, Stream, block_length
+from gpuamelia.readers.genotypes.streams import BGZF_END, BGZF_HEAD, GZIP_MAGIC, Stream, block_length
+from gpuamelia.readers.text import GZIP_FAULTS
 
 PIECE = 60_000  # leaves room in a block for bytes that grow when compressed
 BATCH = 32 * PIECE
@@ -59,7 +60,7 @@ def seekable(path: Path, scratch: Path) -> Stream:
                     shutil.copyfileobj(whole, spool)
                 else:
                     _write_bgzf(igzip.IGzipFile(fileobj=whole, mode="rb") if gzip else whole, spool)
-        except GZIP_ERRORS as error:
+        except GZIP_FAULTS as error:
             cause = "cut short" if isinstance(error, EOFError) else "damaged"
             place = f" near byte {file.tell():,}" if file.seekable() else ""
             raise InputError(f"{name} is {cause}{place}: {error}. Copy or write it again.") from None

@@ -9,14 +9,12 @@ from typing import Any, Self
 
 import deflate
 import numpy as np
-from isal import igzip, isal_zlib
 
 from gpuamelia.errors import InputError
 from gpuamelia.model import Ints
 
 BLOCK = 1 << 16  # the most that a BGZF block holds, before or after inflating
 GZIP_MAGIC = b"\x1f\x8b\x08"
-GZIP_ERRORS: tuple[Any, ...] = (EOFError, igzip.BadGzipFile, isal_zlib.error)
 BGZF_FIELD = b"\x06\x00BC\x02\x00"  # bytes 10 to 15 of a block; its length follows
 BGZF_HEAD = GZIP_MAGIC + b"\x04\x00\x00\x00\x00\x00\xff" + BGZF_FIELD
 BGZF_END = BGZF_HEAD + b"\x1b\x00\x03" + bytes(9)
