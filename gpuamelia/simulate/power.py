@@ -78,7 +78,7 @@ def estimate_power(options: PowerOptions, progress: Callable[[str, int, int], No
                 replace(cell.filters, maf=(options.maf,)),
                 replace(inference, tests=tests[cell.binary]),
                 options.level,
-                choice.device,
+                choice,
             )
             for cell in grid
             if cell.binary in tests

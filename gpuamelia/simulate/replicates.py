@@ -9,9 +9,9 @@ import numpy as np
 
 from gpuamelia import ragged
 from gpuamelia.analysis.arrays import ArrayScanner
-from gpuamelia.engine.devices import open_backend
+from gpuamelia.engine.devices import Choice
 from gpuamelia.model import Floats, Trait, phred_to_quality
-from gpuamelia.options import Device, FilterOptions, InferenceOptions
+from gpuamelia.options import FilterOptions, InferenceOptions
 from gpuamelia.simulate.genes import PHREDS, Gene
 from gpuamelia.simulate.grid import Cell
 from gpuamelia.simulate.pools import Pool
@@ -29,7 +29,7 @@ class Task:
     filters: FilterOptions
     inference: InferenceOptions
     level: float
-    device: Device
+    choice: Choice
 
 
 def run_task(task: Task) -> dict[str, Floats]:
@@ -43,7 +43,7 @@ def run_task(task: Task) -> dict[str, Floats]:
             trait = Trait(
                 "trait", task.cell.binary, np.arange(people), values, np.empty((people, 0)), (), np.zeros(people, int)
             )
-            scanner = ArrayScanner(trait, people, task.filters, task.inference, open_backend(task.device, 1))
+            scanner = ArrayScanner(trait, people, task.filters, task.inference, task.choice.backend(1))
         results = _scan(scanner, genes)
         for test, findings in results.items():
             found.setdefault(test, []).append(_significant(findings["p"], task.level))
