@@ -90,7 +90,7 @@ def test_layout_changes_nothing(tmp_path, layout):
         (LAYOUTS["decimal commas"].replace("40,5", "1.234"), "line 2: the point of '1.234'"),
         (CLEAN.replace("pc", "age"), "2 columns named 'age'"),
         (CLEAN.encode("utf-16"), "isn't UTF-8"),
-        (gzip.compress(CLEAN.encode())[:-12], "cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut short"),
         ("\n\n", "is empty"),
         (HEADER, "no rows"),
     ],
