@@ -19,7 +19,7 @@ from scipy.stats import binom
 
 from gpuamelia.analysis.findings import Findings
 from gpuamelia.methods import kernel
-from gpuamelia.model import Floats, Ints
+from gpuamelia.model.arrays import Floats, Ints
 from tests.cohorts import NullGenes, OneVariant, Scanner, case_control, trait_of
 
 PAGE = Path(__file__).parents[1] / "docs" / "calibration.md"

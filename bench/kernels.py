@@ -12,13 +12,13 @@ from bench.markdown import goal, rate, section, table, times
 from bench.timing import cpu_clock, seconds
 from bench.workloads import WORK, Workload, reference, simulated
 from gpuamelia.engine.devices import choose, open_backend
-from gpuamelia.engine.fold import Fold, Part, Rows, Tally
 from gpuamelia.engine.formula import LEAVES, Formula
-from gpuamelia.engine.packing import Packed, pack
+from gpuamelia.engine.packing import PackedReduction, pack
 from gpuamelia.engine.permutations import Permutations
 from gpuamelia.engine.program import Statistic
+from gpuamelia.engine.reduction import BoundStatistic, GeneReduction, Rows, WeightedCarriers
 from gpuamelia.methods.registry import METHODS
-from gpuamelia.model import Span
+from gpuamelia.model.calls import Span
 from gpuamelia.options import Device
 from gpuamelia.run.reading import read
 from gpuamelia.run.study import open_study
@@ -32,16 +32,16 @@ GPU_COPIES = 20  # of the genes, so that a launch fills the card
 class Genes(NamedTuple):
     """A whole workload as one batch."""
 
-    analyst: Any
+    analysis: Any
     batch: Any
 
     @property
     def permutations(self) -> Permutations:
-        return self.analyst.permutations[self.batch.zone]
+        return self.analysis.permutations[self.batch.ploidy_region]
 
-    def fold(self, test: str) -> Fold:
-        self.analyst.tests = (test,)
-        plan = self.analyst.plan(self.batch)
+    def fold(self, test: str) -> GeneReduction:
+        self.analysis.tests = (test,)
+        plan = self.analysis.plan(self.batch)
         return plan.jobs[plan.trials[test].fold].fold
 
 
@@ -50,10 +50,10 @@ def load(workload: Workload, **options: object) -> Genes:
         study, _, _ = open_study(Settings.of(workload.files | {"tests": "all"} | options), Path(scratch))
         spans = [task.spans[0][1] for task in first_round(study)]
         batches, _ = read(study, Task("all", ((0, Span(spans[0].start, spans[-1].stop)),)))
-    return Genes(study.analysts[0], batches[0][0])
+    return Genes(study.analyses[0], batches[0][0])
 
 
-def folds_a_second(fold: Fold, permutations: Permutations, device: Device) -> float:
+def folds_a_second(fold: GeneReduction, permutations: Permutations, device: Device) -> float:
     """Permutations of the whole fold a second, with the draws at hand: they are shared by all genes and tests."""
     copies, perms = GPU_COPIES if device == "gpu" else 1, PERMS[device]
     perms = min(perms, int(2e9 / permutations.bytes_each))
@@ -68,14 +68,14 @@ def folds_a_second(fold: Fold, permutations: Permutations, device: Device) -> fl
     return copies * perms / seconds(job, perf_counter if device == "gpu" else cpu_clock)
 
 
-def operations(packed: Packed) -> int:
+def operations(packed: PackedReduction) -> int:
     """Float64 operations in one permutation of a fold's rows."""
 
     def steps(formula: Formula) -> int:
         return sum(op not in LEAVES for op, _ in formula.steps) + len(formula.outputs)
 
     program, arrays = packed
-    lean = np.count_nonzero(np.diff(arrays.first_entry)[program.tallies - 1 :: program.tallies] == 0)
+    lean = np.count_nonzero(np.diff(arrays.first_entry)[program.carrier_sums - 1 :: program.carrier_sums] == 0)
     full = len(arrays.row_constants) - lean
     return (
         arrays.single_change.size + len(arrays.weight) + lean * steps(program.lean_terms) + full * steps(program.terms)
@@ -92,9 +92,11 @@ def _arithmetic(row: Any) -> tuple[Any, ...]:
 def peak_operations(permutations: Permutations, device: Device) -> float:
     """The rate of a fold that does nothing but multiply and add."""
     size = 3000
-    tally = Tally(np.arange(size + 1), np.zeros(size, np.int32), np.ones(size))
+    tally = WeightedCarriers(np.arange(size + 1), np.zeros(size, np.int32), np.ones(size))
     rows = Rows(np.arange(0, size + 1, 30), {"x": tally}, {"step": np.full(size, 0.5)}, ordered=np.ones(size, bool))
-    fold = Fold(rows, (Part(Statistic(_arithmetic, lambda gene, total: total), np.ones(size // 30)),))
+    fold = GeneReduction(
+        rows, (BoundStatistic(Statistic(_arithmetic, lambda gene, total: total), np.ones(size // 30)),)
+    )
     return operations(pack(fold, singles=True)) * folds_a_second(fold, permutations, device)
 
 
@@ -106,7 +108,7 @@ def measure() -> str:
         return {device: variants * folds_a_second(fold, genes.permutations, device) for device in devices}
 
     def permutation_tests(genes: Genes) -> dict[str, dict[Device, float]]:
-        return {test: rates(genes, test) for test in tuple(genes.analyst.tests) if METHODS[test].define}
+        return {test: rates(genes, test) for test in tuple(genes.analysis.tests) if METHODS[test].define}
 
     genes = load(reference(500))
     binary = permutation_tests(genes)

@@ -11,7 +11,7 @@ from bench.reading import ONE_THREAD
 from bench.timing import call, seconds
 from bench.workloads import COMPANION, WORK, Workload
 from gpuamelia import ragged
-from gpuamelia.model import Floats
+from gpuamelia.model.arrays import Floats
 from gpuamelia.sets.variant_sets import VariantSets
 
 
@@ -44,12 +44,12 @@ def skat(sets: VariantSets, status: Floats, resamples: int = 100_000) -> dict[st
     probe = ["Rscript", "-e", "library(SKAT)"]
     if not shutil.which("Rscript") or subprocess.run(probe, capture_output=True, check=False).returncode:
         return {}
-    carriers = np.diff(sets.people.first)
+    carriers = np.diff(sets.people.offsets)
     sets = sets.take(np.flatnonzero((carriers > 20) & (carriers <= 100))[:12])
     doses = np.zeros((len(status), len(sets.variants)), int)
-    doses[sets.carriers["person"], ragged.owners(sets.first_carrier)] = sets.carriers["dose"]
+    doses[sets.carriers["person"], ragged.owners(sets.carrier_offsets)] = sets.carriers["dose"]
     files = [WORK / f"skat-{name}.txt" for name in ("doses", "status", "sizes")]
-    for path, values in zip(files, (doses, status, np.diff(sets.first_variant)), strict=True):
+    for path, values in zip(files, (doses, status, np.diff(sets.variant_offsets)), strict=True):
         np.savetxt(path, values, "%d")
     used = subprocess.check_output(
         ["Rscript", Path(__file__).with_name("skat.R"), *files, str(resamples)], stderr=subprocess.DEVNULL

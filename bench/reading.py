@@ -16,7 +16,7 @@ import numpy as np
 from isal import igzip
 
 from bench.timing import call, side_by_side
-from gpuamelia.model import Source
+from gpuamelia.model.calls import Source
 from gpuamelia.options import GenotypeOptions
 from gpuamelia.readers.genotypes import open_sources
 from gpuamelia.readers.genotypes.streams import block_length

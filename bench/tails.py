@@ -13,8 +13,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import binom
 
-from gpuamelia.engine.fold import Fold
-from gpuamelia.model import Floats, Null
+from gpuamelia.engine.reduction import GeneReduction
+from gpuamelia.model.arrays import Floats
+from gpuamelia.model.null_model import NullModel
 from gpuamelia.refine.estimate import Estimate
 from tests.refine import known
 from tests.refine.studies import Question, as_observed, brute_force, fold_of, random_gene, random_null, spectrum
@@ -100,7 +101,7 @@ def measure() -> dict[str, float]:
     rng = np.random.default_rng(3)
     null = random_null(rng, 2000)
 
-    def fold(variants: int, copies: int, effects: Floats | float = 0.0) -> Fold:
+    def fold(variants: int, copies: int, effects: Floats | float = 0.0) -> GeneReduction:
         doses, quality = random_gene(rng, null, spectrum(rng, variants, copies), effects)
         return fold_of("amelia", doses, null, quality)
 
@@ -114,7 +115,7 @@ def measure() -> dict[str, float]:
     }
 
 
-def _near(fold: Fold, null: Null, p: float) -> Question:
+def _near(fold: GeneReduction, null: NullModel, p: float) -> Question:
     """The question whose p-value is about p, from log p being nearly linear in the threshold."""
     question, _ = brute_force(fold, null, 10_000, 10)
     for _ in range(3):
@@ -124,17 +125,17 @@ def _near(fold: Fold, null: Null, p: float) -> Question:
 
 
 def main() -> int:
-    parts = {
+    statistics = {
         "enumerated": lambda seed: check(enumerated(), seed),
         "convolved": lambda seed: check(convolved(), seed),
         "permuted": lambda seed: check(permuted(), seed, BRUTE_FORCE_HITS**-0.5),
     }
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--part", nargs="+", choices=[*parts, "timings"], default=[*parts, "timings"])
+    parser.add_argument("--part", nargs="+", choices=[*statistics, "timings"], default=[*statistics, "timings"])
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
     print(f"{'':62} {'true p':>8} estimate, low and high over true p")
-    passed = [part(arguments.seed) for name, part in parts.items() if name in arguments.part]
+    passed = [part(arguments.seed) for name, part in statistics.items() if name in arguments.part]
     if "timings" in arguments.part:
         for name, seconds in measure().items():
             print(f"{name:32} {seconds:.3f}")

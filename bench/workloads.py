@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gpuamelia.model import MISSING
+from gpuamelia.model.codes import MISSING
 from gpuamelia.simulate.files import write_study
 from gpuamelia.simulate.genes import PHREDS, Gene
 

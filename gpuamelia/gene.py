@@ -14,7 +14,9 @@ from gpuamelia.engine.devices import choose
 from gpuamelia.errors import InputError, OptionError
 from gpuamelia.interrupts import safe_interrupts
 from gpuamelia.methods.registry import check_weights
-from gpuamelia.model import MISSING, Floats, Trait, phred_to_quality
+from gpuamelia.model.arrays import Floats
+from gpuamelia.model.codes import MISSING, phred_to_quality
+from gpuamelia.model.people import Trait
 from gpuamelia.options import TraitType
 from gpuamelia.output.results import as_frame
 from gpuamelia.run.local import allowed_cores
@@ -62,7 +64,7 @@ def scan_gene(
     with safe_interrupts(), threadpool_limits(1):
         scanner = ArrayScanner(outcome, people, filters, settings.inference, backend)
         if weights is not None:
-            check_weights(set(scanner.analyst.tests))
+            check_weights(set(scanner.analysis.tests))
         found = scanner.scan(
             np.where(missing, MISSING, doses).T,
             [0, variants],

@@ -24,8 +24,8 @@ def jit(function: Callable[..., Any] | None = None, /, *, inner: bool = False, *
     options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "no_cpython_wrapper": inner}
 
     def compiled(function: Callable[..., Any]) -> Any:
-        dispatcher = numba.njit(function, **options)
-        if inner or numba.config.DISABLE_JIT:
+        dispatcher: Any = numba.njit(function, **options)
+        if inner:
             return dispatcher
         # Numba raises where no folder is writable, as on many clusters. The function then runs uncached.
         with suppress(RuntimeError, OSError):

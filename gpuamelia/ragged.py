@@ -2,28 +2,28 @@
 
 import numpy as np
 
-from gpuamelia.model import Flags, Floats, Ints
+from gpuamelia.model.arrays import Flags, Floats, Ints
 
 
-def starts(lengths: Ints | Flags) -> Ints:
+def offsets(lengths: Ints | Flags) -> Ints:
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 
 
-def owners(first: Ints) -> Ints:
+def owners(bounds: Ints) -> Ints:
     """The list that each element belongs to."""
-    return np.repeat(np.arange(len(first) - 1), np.diff(first))
+    return np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
 
 
-def take(first: Ints, chosen: Ints) -> tuple[Ints, Ints]:
+def take(bounds: Ints, chosen: Ints) -> tuple[Ints, Ints]:
     """The starts of the chosen lists laid end to end, and the old place of each of their elements."""
-    lengths = first[chosen + 1] - first[chosen]
-    new_first = starts(lengths)
-    return new_first, np.arange(new_first[-1]) + np.repeat(first[chosen] - new_first[:-1], lengths)
+    lengths = bounds[chosen + 1] - bounds[chosen]
+    new_bounds = offsets(lengths)
+    return new_bounds, np.arange(new_bounds[-1]) + np.repeat(bounds[chosen] - new_bounds[:-1], lengths)
 
 
-def sums(first: Ints, values: np.ndarray) -> Floats:
+def sums(bounds: Ints, values: np.ndarray) -> Floats:
     """Each list's sum, added in order, so that it doesn't depend on the other lists."""
-    return sums_by(owners(first), values, len(first) - 1)
+    return sums_by(owners(bounds), values, len(bounds) - 1)
 
 
 def sums_by(owner: Ints, values: np.ndarray, size: int) -> Floats:

@@ -9,7 +9,8 @@ from scipy.stats import hypergeom
 from gpuamelia import ragged
 from gpuamelia.analysis.arrays import ArrayScanner
 from gpuamelia.engine.devices import open_backend
-from gpuamelia.model import HALF_ALT, HALF_REF, HAPLOID_ALT, HAPLOID_REF, HET, HOM_ALT, MISSING, Trait, phred_to_quality
+from gpuamelia.model.codes import HALF_ALT, HALF_REF, HAPLOID_ALT, HAPLOID_REF, HET, HOM_ALT, MISSING, phred_to_quality
+from gpuamelia.model.people import Trait
 from gpuamelia.options import FilterOptions, InferenceOptions
 
 
@@ -31,7 +32,7 @@ class Genes:
         """New genes, each made of the variants at some rows."""
         order = np.concatenate(rows)
         extras = (None if column is None else column[order] for column in (self.quality, self.site_phred, self.weights))
-        return Genes(self.codes[order], ragged.starts(np.array([len(own) for own in rows])), *extras)
+        return Genes(self.codes[order], ragged.offsets(np.array([len(own) for own in rows])), *extras)
 
     def take(self, genes):
         rows = self.rows()
@@ -89,7 +90,7 @@ def awkward_genes(rng, people, sizes, *, most=0.2, missing=0.04):
     codes = np.where(rng.random(shape) < missing, rng.choice([MISSING, MISSING, HALF_REF, HALF_ALT], shape), codes)
     phred = rng.choice([0, 0.5, 1, 2.5, 6, 12, 30, 99], shape, p=[0.004, 0.004, 0.012, 0.08, 0.1, 0.2, 0.3, 0.3])
     site_phred = rng.choice([np.nan, 0.5, 2, 5, 13, 60], variants, p=[0.1, 0.05, 0.2, 0.25, 0.2, 0.2])
-    return Genes(codes.astype(np.uint8), ragged.starts(np.array(sizes)), phred_to_quality(phred), site_phred)
+    return Genes(codes.astype(np.uint8), ragged.offsets(np.array(sizes)), phred_to_quality(phred), site_phred)
 
 
 class NullGenes:
@@ -133,7 +134,7 @@ class NullGenes:
         seen = (codes[variant, person] != MISSING) | (rng.random(call.size) >= self._lost)
         codes[variant[seen], person[seen]] = np.minimum(copies[seen], 2)
         quality[variant, person] = self._carrier[row[variant], person]
-        return Genes(codes, ragged.starts(np.asarray(sizes)), quality)
+        return Genes(codes, ragged.offsets(np.asarray(sizes)), quality)
 
 
 class OneVariant:

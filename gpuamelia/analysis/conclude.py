@@ -10,7 +10,8 @@ from gpuamelia.analysis.findings import COUNTS, Findings, add_note, blank, place
 from gpuamelia.analysis.plan import CHECK, Plan
 from gpuamelia.engine.backend import in_threads
 from gpuamelia.methods.registry import METHODS, OMNIBUS, in_omnibus
-from gpuamelia.model import Ints, Null
+from gpuamelia.model.arrays import Ints
+from gpuamelia.model.null_model import NullModel
 from gpuamelia.options import InferenceOptions
 from gpuamelia.refine.driver import needs_refining, refine
 from gpuamelia.refine.estimate import Estimate, from_counts
@@ -20,7 +21,7 @@ _INTERVAL = ("p", "p_low", "p_high")
 
 
 def conclude(
-    plan: Plan, counts: Counts, tests: tuple[str, ...], null: Null, inference: InferenceOptions, threads: int
+    plan: Plan, counts: Counts, tests: tuple[str, ...], null: NullModel, inference: InferenceOptions, threads: int
 ) -> dict[str, Findings]:
     """Each test's findings, with the columns `gene` and `mask` too."""
     trials = {name: _estimate(plan, name, counts, null, inference, threads) for name in plan.trials}
@@ -70,7 +71,7 @@ def _seed(inference: InferenceOptions, test: str, gene: str) -> int:
     return int.from_bytes(blake2b(f"{inference.seed} {test} {gene}".encode(), digest_size=7).digest())
 
 
-def _checked(plan: Plan, name: str, null: Null, inference: InferenceOptions, threads: int) -> Findings:
+def _checked(plan: Plan, name: str, null: NullModel, inference: InferenceOptions, threads: int) -> Findings:
     """A regression's findings, once its doubtful genes have been through refinement."""
     sets, fold, thresholds = plan.doubts[name]
 
@@ -81,7 +82,9 @@ def _checked(plan: Plan, name: str, null: Null, inference: InferenceOptions, thr
     return outliers.overrule(plan.regressions[name], sets, in_threads(refined, range(len(sets)), threads))
 
 
-def _estimate(plan: Plan, name: str, counts: Counts, null: Null, inference: InferenceOptions, threads: int) -> Findings:
+def _estimate(
+    plan: Plan, name: str, counts: Counts, null: NullModel, inference: InferenceOptions, threads: int
+) -> Findings:
     trial = plan.trials[name]
     job, hits = plan.jobs[trial.fold], counts.jobs[trial.fold][:, trial.part]
     findings = _from_counts(trial.findings, hits, inference.perms)

@@ -9,7 +9,7 @@ from gpuamelia.analysis.plan import Job, Plan
 from gpuamelia.engine.backend import Backend
 from gpuamelia.engine.numpy_backend import TIE_TOLERANCE
 from gpuamelia.engine.permutations import Permutations
-from gpuamelia.model import Ints
+from gpuamelia.model.arrays import Ints
 
 # The omnibus test ranks a gene's scores, so it holds them all; beyond this it relies on Bonferroni's bound.
 OMNIBUS_PERMS = 1_000_000

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpuamelia.methods.definition import Context
-from gpuamelia.model import Flags, Ints
+from gpuamelia.methods.definition import GeneData
+from gpuamelia.model.arrays import Flags, Ints
 
 Findings = dict[str, np.ndarray]
 
@@ -21,7 +21,7 @@ def blank(size: int, note: str = "") -> Findings:
     return findings | {"method": np.full(size, "", object), "note": np.full(size, note, object)}
 
 
-def described(context: Context) -> Findings:
+def described(context: GeneData) -> Findings:
     """Blank findings with each set's numbers of variants and carriers."""
     sets, findings = context.sets, blank(len(context.sets))
     findings["n_variants"] = sets.per_set(sets.selected)
@@ -48,5 +48,5 @@ def placed(findings: Findings, places: Ints, size: int, note: str) -> Findings:
     return whole
 
 
-def joined(parts: Sequence[Findings]) -> Findings:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+def joined(statistics: Sequence[Findings]) -> Findings:
+    return {name: np.concatenate([part[name] for part in statistics]) for name in statistics[0]}

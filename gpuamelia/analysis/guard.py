@@ -8,20 +8,20 @@ import numpy as np
 from scipy.special import log_ndtr
 
 from gpuamelia.analysis.findings import Findings, add_note
-from gpuamelia.methods.definition import Context
-from gpuamelia.model import Floats, Ints
+from gpuamelia.methods.definition import GeneData
+from gpuamelia.model.arrays import Floats, Ints
 from gpuamelia.sets.block import UNEVEN_STANDARD_ERRORS
 
 # Among a few cases, even no missing call at all isn't 3 standard errors from the controls' rate.
 _SMALL_GROUP, _LARGE_GAP = 0.2, 0.03
 
 
-def _balance(context: Context) -> float:
+def _balance(context: GeneData) -> float:
     """The smaller group's share of the people."""
     return min(context.case_share, 1 - context.case_share) if context.null.binary else 0.5
 
 
-def _slopes(context: Context) -> tuple[Floats, Floats]:
+def _slopes(context: GeneData) -> tuple[Floats, Floats]:
     """How each variant's chance of showing a carrier may grow with the residual; 0 where its calls are even.
 
     The first goes by quality. A group's better calls can hide its lower call rate there, as when one batch was filtered
@@ -30,7 +30,7 @@ def _slopes(context: Context) -> tuple[Floats, Floats]:
     variants, variance = context.sets.variants, context.null.variance
     counted = context.sets.selected & (context.inference.null == "held")
     rate = variants["called"].sum(1) / len(variance)
-    by_quality, by_calls = variants["unevenness"], -variants["missing_r"] / (rate * variance.sum())
+    by_quality, by_calls = variants["unevenness"], -variants["missing_residual"] / (rate * variance.sum())
     uneven = by_calls**2 * rate * variance.sum() > UNEVEN_STANDARD_ERRORS**2 * (1 - rate)
     uneven &= context.filters.quality == "genotype"
     uneven |= (abs(by_calls) > _LARGE_GAP) & (_balance(context) < _SMALL_GROUP)
@@ -38,11 +38,11 @@ def _slopes(context: Context) -> tuple[Floats, Floats]:
     return by_quality * counted, np.where(steeper, by_calls, by_quality) * counted
 
 
-def uneven_sets(context: Context) -> Ints:
+def uneven_sets(context: GeneData) -> Ints:
     return np.flatnonzero(context.sets.per_set(np.any(context.shared(_slopes), axis=0)))
 
 
-def _log_odds(context: Context, slope: Floats) -> Floats:
+def _log_odds(context: GeneData, slope: Floats) -> Floats:
     """The log of the cases' mean quality over the controls', which the slope approximates."""
     if not context.null.binary:
         return slope
@@ -50,7 +50,7 @@ def _log_odds(context: Context, slope: Floats) -> Floats:
     return np.log(cases / controls)
 
 
-def likelihood_ratio(context: Context) -> Floats:
+def likelihood_ratio(context: GeneData) -> Floats:
     """How much likelier each set's carriers are if they were lost with the calls, or 1 if they are no likelier.
 
     It is the ratio of the densities or, if larger, of the tails. A p is a tail, and the densities' ratio falls short

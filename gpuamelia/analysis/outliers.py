@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuamelia.analysis.findings import Findings, add_note, copied
-from gpuamelia.engine.fold import Fold
 from gpuamelia.engine.numpy_backend import observed_scores, tie_thresholds
 from gpuamelia.engine.packing import pack
+from gpuamelia.engine.reduction import GeneReduction
 from gpuamelia.methods.collapsing import Predictor, permutation_form
-from gpuamelia.methods.definition import Context
-from gpuamelia.model import Floats, Ints
+from gpuamelia.methods.definition import GeneData
+from gpuamelia.model.arrays import Floats, Ints
 from gpuamelia.refine.estimate import Estimate
 
 _JARQUE_BERA = 20  # a normal trait passes this about once in 10,000
@@ -26,7 +26,7 @@ class Doubt(NamedTuple):
     """The sets whose p needs the check, and their permutation form."""
 
     sets: Ints
-    fold: Fold
+    fold: GeneReduction
     thresholds: Floats
 
 
@@ -35,12 +35,12 @@ def _is_normal(residual: Floats) -> bool:
     return z.size * (np.mean(z**3) ** 2 / 6 + (np.mean(z**4) - 3) ** 2 / 24) < _JARQUE_BERA
 
 
-def doubt(context: Context, predictor: Predictor, findings: Findings) -> Doubt | None:
+def doubt(context: GeneData, predictor: Predictor, findings: Findings) -> Doubt | None:
     sets, null = np.flatnonzero(findings["p"] < _SMALL_P), context.null
     if null.binary or not context.inference.refine or not len(sets) or _is_normal(null.residual):
         return None
     definition = permutation_form(predictor, context.with_sets(context.sets.take(sets)))
-    fold = Fold(definition.rows, (definition.part,))
+    fold = GeneReduction(definition.rows, (definition.part,))
     return Doubt(sets, fold, tie_thresholds(fold, observed_scores(pack(fold, singles=False), null.residual)))
 
 

@@ -8,17 +8,17 @@ import numpy as np
 from gpuamelia.analysis import guard, outliers
 from gpuamelia.analysis.findings import Findings, add_note, copied, described
 from gpuamelia.analysis.regressions import regress
-from gpuamelia.engine.fold import Fold, Rows
 from gpuamelia.engine.numpy_backend import observed_scores, tie_thresholds
-from gpuamelia.engine.packing import Packed, pack
+from gpuamelia.engine.packing import PackedReduction, pack
 from gpuamelia.engine.permutations import Permutations
-from gpuamelia.methods.definition import Context, Definition, reselected, reselecting
-from gpuamelia.methods.registry import CARRIED_COUNT, METHODS, Method, in_omnibus
-from gpuamelia.model import Floats, Ints
+from gpuamelia.engine.reduction import GeneReduction, Rows
+from gpuamelia.methods.definition import GeneData, PermutationTest, reselected, reselecting
+from gpuamelia.methods.registry import CARRIED_COUNT, METHODS, AssociationTest, in_omnibus
+from gpuamelia.model.arrays import Floats, Ints
 from gpuamelia.sets.collector import Batch
 
 CHECK = "carried count"  # the trial that guards ariel-perm and collapsing-perm
-_Scope = tuple[Ints, Context]
+_Scope = tuple[Ints, GeneData]
 
 
 class Trial(NamedTuple):
@@ -34,8 +34,8 @@ class Job(NamedTuple):
     """A fold, ready to count."""
 
     sets: Ints  # the batch's set behind each of the fold's genes
-    fold: Fold
-    packed: Packed
+    fold: GeneReduction
+    packed: PackedReduction
     observed: Floats  # genes x parts
     thresholds: Floats
     in_omnibus: bool
@@ -43,7 +43,7 @@ class Job(NamedTuple):
 
 @dataclass
 class Plan:
-    zone: int
+    ploidy_region: int
     genes: list[str]  # of each set
     masks: Ints
     described: Findings
@@ -59,8 +59,8 @@ class Plan:
         return {"gene": np.array(self.genes, object), "mask": self.masks}
 
 
-def make_plan(batch: Batch, context: Context, tests: tuple[str, ...], permutations: Permutations) -> Plan:
-    plan = Plan(batch.zone, batch.genes, batch.masks, context.shared(described))
+def make_plan(batch: Batch, context: GeneData, tests: tuple[str, ...], permutations: Permutations) -> Plan:
+    plan = Plan(batch.ploidy_region, batch.genes, batch.masks, context.shared(described))
     permuted = {name: METHODS[name] for name in tests if METHODS[name].define}
     for name in tests:
         method = METHODS[name]
@@ -75,7 +75,7 @@ def make_plan(batch: Batch, context: Context, tests: tuple[str, ...], permutatio
         permuted[CHECK] = CARRIED_COUNT
 
     # Tests that give the same rows share their tallies.
-    groups: dict[Rows, list[tuple[str, Definition]]] = {}
+    groups: dict[Rows, list[tuple[str, PermutationTest]]] = {}
     scopes: dict[Rows, _Scope] = {}
     narrowed: dict[tuple[float, bool], _Scope] = {}
     for name, method in permuted.items():
@@ -89,7 +89,7 @@ def make_plan(batch: Batch, context: Context, tests: tuple[str, ...], permutatio
     return plan
 
 
-def _scope(method: Method, context: Context, narrowed: dict[tuple[float, bool], _Scope]) -> _Scope:
+def _scope(method: AssociationTest, context: GeneData, narrowed: dict[tuple[float, bool], _Scope]) -> _Scope:
     """What a test runs on, and the batch's set behind each of those sets."""
     sets = context.sets
     if method is CARRIED_COUNT:
@@ -107,17 +107,17 @@ def _scope(method: Method, context: Context, narrowed: dict[tuple[float, bool], 
 def _add_job(
     plan: Plan,
     rows: Rows,
-    members: list[tuple[str, Definition]],
+    members: list[tuple[str, PermutationTest]],
     sets: Ints,
-    context: Context,
+    context: GeneData,
     permutations: Permutations,
     combined: bool,
 ) -> None:
-    parts = tuple(definition.part for _, definition in members)
+    statistics = tuple(definition.part for _, definition in members)
     if context.filters.maf_from != "all":
         rows = reselecting(context, rows)
-        parts = tuple(replace(part, statistic=reselected(part.statistic)) for part in parts)
-    fold = Fold(rows, parts)
+        statistics = tuple(replace(part, statistic=reselected(part.statistic)) for part in statistics)
+    fold = GeneReduction(rows, statistics)
     packed = pack(fold, singles=context.null.binary)
     observed = observed_scores(packed, permutations.observed)
     for part, (name, definition) in enumerate(members):
@@ -133,6 +133,6 @@ def _add_job(
     plan.jobs.append(Job(sets, fold, packed, observed, tie_thresholds(fold, observed), combined))
 
 
-def _has_majority(context: Context) -> np.ndarray:
+def _has_majority(context: GeneData) -> np.ndarray:
     variants = context.sets.variants
     return context.sets.per_set((2 * variants["carriers"] > variants["called"]).any(1) & context.sets.selected) > 0

@@ -6,13 +6,13 @@ from gpuamelia import ragged
 from gpuamelia.analysis import guard
 from gpuamelia.analysis.findings import Findings, add_note, blank, copied, described
 from gpuamelia.methods.collapsing import Predictor, carried_counts
-from gpuamelia.methods.definition import Context
+from gpuamelia.methods.definition import GeneData
 from gpuamelia.regression.burden import fit_burden
 
 _Z_95 = 1.959963984540054
 
 
-def regress(context: Context, predictor: Predictor) -> Findings:
+def regress(context: GeneData, predictor: Predictor) -> Findings:
     findings = copied(context.shared(described)) | _fit(context, predictor)
     findings["p_unguarded"] = findings["p"].copy()
     if len(uneven := guard.uneven_sets(context)):
@@ -25,7 +25,7 @@ def regress(context: Context, predictor: Predictor) -> Findings:
     return findings
 
 
-def _fit_uneven(context: Context) -> Findings:
+def _fit_uneven(context: GeneData) -> Findings:
     """The plain count, guarded itself: a predictor's denominator makes up only for calls missing across the gene."""
     context = context.with_sets(context.sets.take(guard.uneven_sets(context)))
     findings = blank(len(context.sets)) | _fit(context, carried_counts)
@@ -33,12 +33,12 @@ def _fit_uneven(context: Context) -> Findings:
     return findings
 
 
-def _fit(context: Context, predictor: Predictor) -> Findings:
+def _fit(context: GeneData, predictor: Predictor) -> Findings:
     sets = context.sets
     burden = sets.per_person(predictor(context) * sets.selected[sets.variant_of_carrier])
     carries = burden > 0
     fits = fit_burden(
-        context.null, ragged.starts(carries)[sets.people.first], sets.people.person[carries], burden[carries]
+        context.null, ragged.offsets(carries)[sets.people.offsets], sets.people.person[carries], burden[carries]
     )
     p = fits.p
     if context.inference.alternative != "two-sided":

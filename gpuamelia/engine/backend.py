@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from gpuamelia.engine.packing import Packed
+from gpuamelia.engine.packing import PackedReduction
 from gpuamelia.engine.permutations import WORD, Permutations
-from gpuamelia.model import Floats, Ints
+from gpuamelia.model.arrays import Floats, Ints
 
 T = TypeVar("T")
 MEGABYTE = 2**20
@@ -42,7 +42,7 @@ class Backend(ABC):
         self._lock = Lock()
 
     def count(
-        self, folds: Sequence[Packed], thresholds: Sequence[Floats], permutations: Permutations, perms: int
+        self, folds: Sequence[PackedReduction], thresholds: Sequence[Floats], permutations: Permutations, perms: int
     ) -> list[Ints]:
         """For each fold, genes x parts: how many of the first `perms` permutations score at least the threshold."""
         loaded = [self._load(fold, permutations) for fold in folds]
@@ -57,7 +57,7 @@ class Backend(ABC):
         self._each_batch(count_batch, permutations, perms)
         return totals
 
-    def scores(self, folds: Sequence[Packed], permutations: Permutations, perms: int) -> list[Any]:
+    def scores(self, folds: Sequence[PackedReduction], permutations: Permutations, perms: int) -> list[Any]:
         """For each fold, genes x parts x permutations, as an array of `xp`."""
         loaded = [self._load(fold, permutations) for fold in folds]
         scores = [self.xp.empty((*fold.shape, -(-perms // WORD) * WORD)) for fold in folds]
@@ -104,7 +104,7 @@ class Backend(ABC):
         return permutations.draw(first, size)
 
     @abstractmethod
-    def _load(self, fold: Packed, permutations: Permutations) -> Any:
+    def _load(self, fold: PackedReduction, permutations: Permutations) -> Any:
         """The fold, ready to run."""
 
     @abstractmethod

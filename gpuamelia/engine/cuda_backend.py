@@ -10,11 +10,11 @@ import numpy as np
 
 from gpuamelia.engine import cuda_source
 from gpuamelia.engine.backend import MEGABYTE, PAGE, Backend, T, in_threads
-from gpuamelia.engine.packing import Packed
+from gpuamelia.engine.packing import PackedReduction
 from gpuamelia.engine.permutations import WORD, Permutations, width_of
 from gpuamelia.engine.program import Program
 from gpuamelia.errors import RunError, first_line
-from gpuamelia.model import Floats, Ints
+from gpuamelia.model.arrays import Floats, Ints
 
 
 @cache
@@ -80,7 +80,7 @@ class CudaBackend(Backend):
 
         return cupy.asarray(np.hstack(in_threads(some, range(0, size, step), self.threads)))
 
-    def _load(self, fold: Packed, permutations: Permutations) -> Callable[..., None]:
+    def _load(self, fold: PackedReduction, permutations: Permutations) -> Callable[..., None]:
         kernel = _kernel(fold.program, permutations.null.binary)
         arrays = [cupy.asarray(array) for array in fold.arrays]
 

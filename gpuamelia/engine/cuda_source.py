@@ -31,7 +31,7 @@ _TEMPLATES = {
 
 def lanes(program: Program) -> int:
     """Permutations a thread: as many as leave the state and tallies in registers."""
-    values = program.sums + program.peaks + program.tallies
+    values = program.sums + program.peaks + program.carrier_sums
     return 8 if values <= 5 else 4 if values <= 12 else 2
 
 
@@ -43,7 +43,7 @@ def source(program: Program, binary: bool) -> str:
     sizes = {
         "BINARY": int(binary),
         "LANES": lanes(program),
-        "TALLIES": program.tallies,
+        "TALLIES": program.carrier_sums,
         "SUMS": program.sums,
         "PEAKS": program.peaks,
         "PARTS": len(program.scores.outputs),

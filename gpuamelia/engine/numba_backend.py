@@ -8,18 +8,20 @@ import numpy as np
 
 from gpuamelia.engine.backend import Backend
 from gpuamelia.engine.numba_steps import add_row, add_single, count_scores, register, start, store_scores, tally_row
-from gpuamelia.engine.packing import Arrays, Packed
+from gpuamelia.engine.packing import PackedArrays, PackedReduction
 from gpuamelia.engine.permutations import WORD, Permutations, width_of
 from gpuamelia.engine.program import Program
 from gpuamelia.jit import jit
-from gpuamelia.model import Floats, Ints
+from gpuamelia.model.arrays import Floats, Ints
 
 
 @cache
 def _compile(program: Program, binary: bool) -> Callable[..., None]:
-    name, tallies = register(program), program.tallies
+    name, carrier_sums = register(program), program.carrier_sums
 
-    def fold(arrays: Arrays, draws: Any, size: int, thresholds: Floats, counts: Ints, out: Floats, first: int) -> None:
+    def fold(
+        arrays: PackedArrays, draws: Any, size: int, thresholds: Floats, counts: Ints, out: Floats, first: int
+    ) -> None:
         # Genes go outermost: a gene's rows stay in the cache, and its branches are soon learnt.
         for gene in range(len(arrays.base)):
             for word in range((size + WORD - 1) // WORD):
@@ -28,8 +30,8 @@ def _compile(program: Program, binary: bool) -> Callable[..., None]:
                     state = add_single(name, state, arrays, single, draws, word)
                 for row in range(arrays.first_row[gene], arrays.first_row[gene + 1]):
                     totals = tally_row(name, arrays, row, draws, word)
-                    end = np.uint64((row + 1) * tallies)
-                    if tallies > 1 and arrays.first_entry[end - np.uint64(1)] == arrays.first_entry[end]:
+                    end = np.uint64((row + 1) * carrier_sums)
+                    if carrier_sums > 1 and arrays.first_entry[end - np.uint64(1)] == arrays.first_entry[end]:
                         state = add_row(name, True, state, totals, arrays, row)
                     else:
                         state = add_row(name, False, state, totals, arrays, row)
@@ -45,7 +47,7 @@ def _compile(program: Program, binary: bool) -> Callable[..., None]:
 
 
 class NumbaBackend(Backend):
-    def _load(self, fold: Packed, permutations: Permutations) -> Callable[..., None]:
+    def _load(self, fold: PackedReduction, permutations: Permutations) -> Callable[..., None]:
         return partial(_compile(fold.program, permutations.null.binary), fold.arrays)
 
     def _count(self, fold: Callable[..., None], draws: np.ndarray, size: int, thresholds: Floats) -> Ints:

@@ -85,18 +85,20 @@ def tally_row(_: Any, name: Any, arrays: Any, row: Any, draws: Any, word: Any) -
     binary = draws.dtype != types.float64
 
     def code(emit: Emitter, program: Program, arrays: Any, row: Any, draws: Any, word: Any) -> Any:
-        builder, tallies = emit.builder, []
-        first = builder.mul(row, INDEX(program.tallies))
-        bounds = [builder.load(arrays.first_entry(builder.add(first, INDEX(k)))) for k in range(program.tallies + 1)]
-        for k in range(program.tallies):
+        builder, carrier_sums = emit.builder, []
+        first = builder.mul(row, INDEX(program.carrier_sums))
+        bounds = [
+            builder.load(arrays.first_entry(builder.add(first, INDEX(k)))) for k in range(program.carrier_sums + 1)
+        ]
+        for k in range(program.carrier_sums):
             total = cgutils.alloca_once_value(builder, VECTOR(None))
             with cgutils.for_range(builder, bounds[k + 1], start=bounds[k]) as loop:
                 person, weight = builder.zext(builder.load(arrays.person(loop.index)), INDEX), arrays.weight(loop.index)
                 builder.store(_add_labelled(emit, binary, builder.load(total), weight, draws, person, word), total)
-            tallies.append(builder.load(total))
-        return tallies
+            carrier_sums.append(builder.load(total))
+        return carrier_sums
 
-    return _step(code, lambda program: types.UniTuple(lanes, program.tallies), name, arrays, row, draws, word)
+    return _step(code, lambda program: types.UniTuple(lanes, program.carrier_sums), name, arrays, row, draws, word)
 
 
 def _add_labelled(emit: Emitter, binary: bool, total: Any, weight: Any, draws: Any, person: Any, word: Any) -> Any:
@@ -108,18 +110,18 @@ def _add_labelled(emit: Emitter, binary: bool, total: Any, weight: Any, draws: A
 
 
 @step
-def add_row(_: Any, name: Any, lean: Any, state: Any, tallies: Any, arrays: Any, row: Any) -> Any:
-    def code(emit: Emitter, program: Program, _: Any, state: Any, tallies: Any, arrays: Any, row: Any) -> Any:
+def add_row(_: Any, name: Any, lean: Any, state: Any, carrier_sums: Any, arrays: Any, row: Any) -> Any:
+    def code(emit: Emitter, program: Program, _: Any, state: Any, carrier_sums: Any, arrays: Any, row: Any) -> Any:
         def constant(column: int) -> Any:
             return emit.spread(arrays.row_constants(row, column))
 
         formula = program.lean_terms if lean.literal_value else program.terms
-        terms = emit.run(formula, arrays.table, tally=tallies.__getitem__, row=constant)
+        terms = emit.run(formula, arrays.table, tally=carrier_sums.__getitem__, row=constant)
         sums = list(map(emit.builder.fadd, state, terms))
         running = emit.run(program.running, arrays.table, sum=sums.__getitem__, row=constant)
         return sums + list(map(emit.maximum, state[program.sums :], running))
 
-    return _step(code, _state, name, lean, state, tallies, arrays, row)
+    return _step(code, _state, name, lean, state, carrier_sums, arrays, row)
 
 
 def _scores(emit: Emitter, program: Program, state: Any, arrays: Any, gene: Any) -> list[Any]:

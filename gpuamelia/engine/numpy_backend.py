@@ -8,12 +8,12 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from gpuamelia.engine.backend import MEGABYTE, Backend
-from gpuamelia.engine.fold import Fold, Tally
 from gpuamelia.engine.formula import Formula
 from gpuamelia.engine.numpy_ops import evaluate
-from gpuamelia.engine.packing import Packed
+from gpuamelia.engine.packing import PackedReduction
 from gpuamelia.engine.permutations import Permutations, unpack, width_of
-from gpuamelia.model import Floats, Ints
+from gpuamelia.engine.reduction import GeneReduction, WeightedCarriers
+from gpuamelia.model.arrays import Floats, Ints
 
 TIE_TOLERANCE = 1e-9
 # Permutations and rows at a time, so that labels and temporaries stay in the cache.
@@ -26,23 +26,27 @@ class _RowGroup(NamedTuple):
 
     formula: Formula
     rows: Ints
-    tallies: list[csr_array]
+    carrier_sums: list[csr_array]
     constants: Floats  # columns x rows x 1
 
 
-class NumpyFold:
+class NumpyReduction:
     """Sparse products add their entries in order, as the other backends' loops do."""
 
-    def __init__(self, packed: Packed, people: int) -> None:
+    def __init__(self, packed: PackedReduction, people: int) -> None:
         self.program, self.arrays = program, arrays = packed
         genes, rows = len(arrays.base), len(arrays.row_constants)
-        entries = Tally(arrays.first_entry, arrays.person, arrays.weight)
-        lean = (np.diff(entries.first)[program.tallies - 1 :: program.tallies] == 0) & (program.tallies > 1)
+        entries = WeightedCarriers(arrays.first_entry, arrays.person, arrays.weight)
+        lean = (np.diff(entries.offsets)[program.carrier_sums - 1 :: program.carrier_sums] == 0) & (
+            program.carrier_sums > 1
+        )
         self.groups = []
         for formula, chosen in (program.lean_terms, np.flatnonzero(lean)), (program.terms, np.flatnonzero(~lean)):
-            lists = (entries.take(chosen * program.tallies + k) for k in range(program.tallies))
-            tallies = [csr_array((t.weight, t.person, t.first), (len(chosen), people + 1)) for t in lists]
-            self.groups.append(_RowGroup(formula, chosen, tallies, arrays.row_constants[chosen].T[:, :, None].copy()))
+            lists = (entries.take(chosen * program.carrier_sums + k) for k in range(program.carrier_sums))
+            carrier_sums = [csr_array((t.weight, t.person, t.offsets), (len(chosen), people + 1)) for t in lists]
+            self.groups.append(
+                _RowGroup(formula, chosen, carrier_sums, arrays.row_constants[chosen].T[:, :, None].copy())
+            )
 
         # A gene's sum starts with its base, against a row of ones below the labels.
         at, first = arrays.first_single[:-1], arrays.first_single + np.arange(genes + 1)
@@ -65,10 +69,10 @@ class NumpyFold:
         program, arrays = self.program, self.arrays
         stacks = [[singles @ labels] for singles in self.singles]
         for group in self.groups:
-            tallies = [tally @ labels for tally in group.tallies]
-            terms = evaluate(group.formula, arrays.table, tally=tallies, row=group.constants)
+            carrier_sums = [tally @ labels for tally in group.carrier_sums]
+            terms = evaluate(group.formula, arrays.table, tally=carrier_sums, row=group.constants)
             for stack, term in zip(stacks, terms, strict=True):
-                stack.append(np.broadcast_to(term, tallies[0].shape))
+                stack.append(np.broadcast_to(term, carrier_sums[0].shape))
         stacked = [np.concatenate(stack) for stack in stacks]
         state = self._walk(np.array(stacked)) if program.peaks else [self.add_up @ stack for stack in stacked]
         scores = evaluate(program.scores, arrays.table, sum=state, gene=arrays.gene_constants.T[:, :, None])
@@ -97,34 +101,38 @@ def _padded(labels: Floats) -> Floats:
 class NumpyBackend(Backend):
     batch_bytes = 32 * MEGABYTE
 
-    def _load(self, fold: Packed, permutations: Permutations) -> list[tuple[slice, NumpyFold]]:
+    def _load(self, fold: PackedReduction, permutations: Permutations) -> list[tuple[slice, NumpyReduction]]:
         starts = np.unique(fold.arrays.first_row[:-1] // _ROWS, return_index=True)[1]
         pieces = pairwise([*starts, fold.shape[0]])
-        return [(slice(*genes), NumpyFold(fold.slice(*genes), len(permutations.null.people))) for genes in pieces]
+        return [(slice(*genes), NumpyReduction(fold.slice(*genes), len(permutations.null.people))) for genes in pieces]
 
-    def _tiles(self, fold: list[tuple[slice, NumpyFold]], draws: np.ndarray) -> Iterator[tuple[slice, int, Floats]]:
+    def _tiles(
+        self, fold: list[tuple[slice, NumpyReduction]], draws: np.ndarray
+    ) -> Iterator[tuple[slice, int, Floats]]:
         each = width_of(draws) // draws.shape[1]
         for first in range(0, width_of(draws), _TILE):
             labels = _padded(unpack(draws[:, first // each : (first + _TILE) // each]))
             for genes, piece in fold:
                 yield genes, first, piece.padded_scores(labels)
 
-    def _count(self, fold: list[tuple[slice, NumpyFold]], draws: np.ndarray, size: int, thresholds: Floats) -> Ints:
+    def _count(
+        self, fold: list[tuple[slice, NumpyReduction]], draws: np.ndarray, size: int, thresholds: Floats
+    ) -> Ints:
         counts = np.zeros(thresholds.shape, np.int64)
         for genes, first, scores in self._tiles(fold, draws):
             counts[genes] += (scores[:, :, : size - first] >= thresholds[genes, :, None]).sum(2)
         return counts
 
-    def _score(self, fold: list[tuple[slice, NumpyFold]], draws: np.ndarray, out: Floats, first: int) -> None:
+    def _score(self, fold: list[tuple[slice, NumpyReduction]], draws: np.ndarray, out: Floats, first: int) -> None:
         for genes, offset, scores in self._tiles(fold, draws):
             out[genes, :, first + offset : first + offset + scores.shape[2]] = scores
 
 
-def observed_scores(packed: Packed, labels: Floats) -> Floats:
+def observed_scores(packed: PackedReduction, labels: Floats) -> Floats:
     """Genes x parts."""
-    return NumpyFold(packed, len(labels)).scores(labels[:, None])[:, :, 0]
+    return NumpyReduction(packed, len(labels)).scores(labels[:, None])[:, :, 0]
 
 
-def tie_thresholds(fold: Fold, observed: Floats) -> Floats:
+def tie_thresholds(fold: GeneReduction, observed: Floats) -> Floats:
     """The score from which a permutation counts: a little below the observed one, so rounding can't split a tie."""
     return observed - TIE_TOLERANCE * np.where(np.isinf(observed), 0, np.maximum(abs(observed), fold.scale))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gpuamelia.engine.formula import Formula
-from gpuamelia.model import Floats
+from gpuamelia.model.arrays import Floats
 
 _UFUNCS = {
     name: getattr(np, name)

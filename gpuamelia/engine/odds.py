@@ -11,7 +11,7 @@ import numpy as np
 
 from gpuamelia import ragged
 from gpuamelia.engine.samplers import BLOCK, CERTAIN
-from gpuamelia.model import Floats, Ints
+from gpuamelia.model.arrays import Floats, Ints
 
 # Chances below this are cut from the ends of a distribution, which keeps the convolutions near linear.
 _NEGLIGIBLE = 1e-40
@@ -21,7 +21,7 @@ class OddsTree(NamedTuple):
     """Nodes are numbered blocks first, then parents after their children, so the root is last."""
 
     children: Ints  # parents x 2
-    first: Ints  # where each node's distribution starts in `chances`
+    offsets: Ints  # where each node's distribution starts in `chances`
     fewest: Ints  # the number of cases that its first entry stands for
     mean: Floats
     variance: Floats
@@ -41,7 +41,7 @@ def odds_tree(chance: Floats) -> OddsTree:
         mean.append(mean[left] + mean[right])
         variance.append(variance[left] + variance[right])
     chances, fewest = zip(*nodes, strict=True)
-    first = ragged.starts(np.array([len(node) for node in chances]))
+    first = ragged.offsets(np.array([len(node) for node in chances]))
     return OddsTree(
         children, first, np.array(fewest), np.array(mean), np.array(variance), np.concatenate(chances), cutoff
     )

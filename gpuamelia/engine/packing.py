@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuamelia import ragged
-from gpuamelia.engine.fold import Fold, Tally
 from gpuamelia.engine.numpy_ops import evaluate
 from gpuamelia.engine.program import Program
-from gpuamelia.model import Flags, Floats, Ints
+from gpuamelia.engine.reduction import GeneReduction, WeightedCarriers
+from gpuamelia.model.arrays import Flags, Floats, Ints
 
 
-class Arrays(NamedTuple):
+class PackedArrays(NamedTuple):
     """In the order of the CUDA kernel's parameters. People are int32, other indices int64, all C-contiguous.
 
     With case-control labels, a row of one person has two outcomes, so it is worked out beforehand: `base` holds its
@@ -32,22 +32,22 @@ class Arrays(NamedTuple):
     table: Floats
 
 
-class Packed(NamedTuple):
+class PackedReduction(NamedTuple):
     program: Program
-    arrays: Arrays
+    arrays: PackedArrays
 
     @property
     def shape(self) -> tuple[int, int]:
         """Genes and parts."""
         return len(self.arrays.base), len(self.program.scores.outputs)
 
-    def slice(self, start: int, stop: int) -> "Packed":
+    def slice(self, start: int, stop: int) -> "PackedReduction":
         """The genes from start up to stop."""
-        arrays, tallies = self.arrays, self.program.tallies
+        arrays, carrier_sums = self.arrays, self.program.carrier_sums
         first_single, first_row = arrays.first_single[start : stop + 1], arrays.first_row[start : stop + 1]
-        first_entry = arrays.first_entry[first_row[0] * tallies : first_row[-1] * tallies + 1]
+        first_entry = arrays.first_entry[first_row[0] * carrier_sums : first_row[-1] * carrier_sums + 1]
         singles, rows, entries = (slice(first[0], first[-1]) for first in (first_single, first_row, first_entry))
-        sliced = Arrays(
+        sliced = PackedArrays(
             base=arrays.base[start:stop],
             first_single=first_single - singles.start,
             single_person=arrays.single_person[singles],
@@ -60,43 +60,43 @@ class Packed(NamedTuple):
             gene_constants=arrays.gene_constants[start:stop],
             table=arrays.table,
         )
-        return Packed(self.program, sliced)
+        return PackedReduction(self.program, sliced)
 
 
-def pack(fold: Fold, *, singles: bool) -> Packed:
+def pack(fold: GeneReduction, *, singles: bool) -> PackedReduction:
     """With `singles`, which needs labels of 0 and 1, rows of one person are worked out beforehand."""
-    program, rows, tallies = fold.program, fold.rows, list(fold.rows.tallies.values())
+    program, rows, carrier_sums = fold.program, fold.rows, list(fold.rows.carrier_sums.values())
     row_constants = _matrix(
-        [(fold.shared if part is None else fold.parts[part].row)[name] for part, name in program.row_columns],
-        rows.first[-1],
+        [(fold.shared if part is None else fold.statistics[part].row)[name] for part, name in program.row_columns],
+        rows.offsets[-1],
     )
-    gene_constants = _matrix([fold.parts[part or 0].gene[name] for part, name in program.gene_columns], fold.genes)
+    gene_constants = _matrix([fold.statistics[part or 0].gene[name] for part, name in program.gene_columns], fold.genes)
 
-    only_person = _only_person(tallies)
+    only_person = _only_person(carrier_sums)
     single = (only_person >= 0) & singles
     if rows.ordered is not None:
         single &= ~rows.ordered
-    first_single = ragged.starts(single)[rows.first]
-    as_case = [fold.shared[f"{name}_total"][single] for name in rows.tallies]
+    first_single = ragged.offsets(single)[rows.offsets]
+    as_case = [fold.shared[f"{name}_total"][single] for name in rows.carrier_sums]
     if_control, if_case = (
         _matrix(evaluate(program.terms, rows.table, tally=values, row=row_constants[single].T), first_single[-1])
         for values in (np.zeros_like(as_case), as_case)
     )
-    entries = _interleave(tallies, np.flatnonzero(~single))
-    arrays = Arrays(
+    entries = _interleave(carrier_sums, np.flatnonzero(~single))
+    arrays = PackedArrays(
         base=_matrix([ragged.sums(first_single, terms) for terms in if_control.T], fold.genes),
         first_single=first_single,
         single_person=only_person[single].astype(np.int32),
         single_change=if_case - if_control,
-        first_row=rows.first - first_single,
-        first_entry=entries.first,
+        first_row=rows.offsets - first_single,
+        first_entry=entries.offsets,
         person=entries.person.astype(np.int32, copy=False),
         weight=entries.weight.astype(np.float64, copy=False),
         row_constants=row_constants[~single],
         gene_constants=gene_constants,
         table=rows.table,
     )
-    return Packed(program, arrays)
+    return PackedReduction(program, arrays)
 
 
 def _matrix(columns: list[Floats], length: int) -> Floats:
@@ -106,24 +106,24 @@ def _matrix(columns: list[Floats], length: int) -> Floats:
     return matrix
 
 
-def _only_person(tallies: list[Tally]) -> Ints:
+def _only_person(carrier_sums: list[WeightedCarriers]) -> Ints:
     """The one person in all of a row's tallies, or -1."""
-    person = np.full(len(tallies[0].first) - 1, -1)
+    person = np.full(len(carrier_sums[0].offsets) - 1, -1)
     several: Flags = np.zeros(len(person), bool)
-    for tally in tallies:
-        sizes = np.diff(tally.first)
+    for tally in carrier_sums:
+        sizes = np.diff(tally.offsets)
         rows = np.flatnonzero(sizes)
-        found = tally.person[tally.first[rows]]
+        found = tally.person[tally.offsets[rows]]
         several[rows] |= (sizes[rows] > 1) | ((person[rows] >= 0) & (person[rows] != found))
         person[rows] = found
     return np.where(several, -1, person)
 
 
-def _interleave(tallies: list[Tally], rows: Ints) -> Tally:
+def _interleave(carrier_sums: list[WeightedCarriers], rows: Ints) -> WeightedCarriers:
     """One list for each tally of each chosen row, a row's tallies side by side."""
-    stacked = Tally(
-        ragged.starts(np.concatenate([np.diff(tally.first) for tally in tallies])),
-        np.concatenate([tally.person for tally in tallies]),
-        np.concatenate([tally.weight for tally in tallies]),
+    stacked = WeightedCarriers(
+        ragged.offsets(np.concatenate([np.diff(tally.offsets) for tally in carrier_sums])),
+        np.concatenate([tally.person for tally in carrier_sums]),
+        np.concatenate([tally.weight for tally in carrier_sums]),
     )
-    return stacked.take((rows[:, None] + np.arange(len(tallies)) * (len(tallies[0].first) - 1)).ravel())
+    return stacked.take((rows[:, None] + np.arange(len(carrier_sums)) * (len(carrier_sums[0].offsets) - 1)).ravel())

@@ -8,14 +8,15 @@ import numpy as np
 from gpuamelia import ragged
 from gpuamelia.engine import samplers
 from gpuamelia.engine.odds import OddsTree, odds_tree
-from gpuamelia.model import Floats, Ints, Null
+from gpuamelia.model.arrays import Floats, Ints
+from gpuamelia.model.null_model import NullModel
 
 WORD = 32  # permutations a word of label bits
 _building = Lock()  # or each thread would build a null's trees for itself
 
 
 class Permutations:
-    def __init__(self, null: Null, seed: int) -> None:
+    def __init__(self, null: NullModel, seed: int) -> None:
         self.null = null
         self.seed = np.uint64(seed)
 
@@ -55,7 +56,7 @@ class Permutations:
     @cached_property
     def _strata(self) -> list[Ints]:
         """Each stratum's people."""
-        bounds = ragged.starts(np.bincount(self.null.strata))[1:-1]
+        bounds = ragged.offsets(np.bincount(self.null.strata))[1:-1]
         return [part for part in np.split(np.argsort(self.null.strata, kind="stable"), bounds) if part.size]
 
     @cached_property

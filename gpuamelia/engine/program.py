@@ -33,7 +33,7 @@ class Column(NamedTuple):
 class Program(NamedTuple):
     """A gene's state is `sums` sums, which start at 0, and then `peaks` running maxima, which start at -inf."""
 
-    tallies: int
+    carrier_sums: int
     sums: int
     peaks: int
     terms: Formula  # from tallies and row constants, one output a sum
@@ -55,7 +55,7 @@ class _Names:
 
 
 @cache
-def trace(statistics: tuple[Statistic, ...], tallies: tuple[str, ...], shared: frozenset[str]) -> Program:
+def trace(statistics: tuple[Statistic, ...], carrier_sums: tuple[str, ...], shared: frozenset[str]) -> Program:
     """`shared` names the row constants that are the same for every part."""
     columns: dict[str, dict[Column, int]] = {"row": {}, "gene": {}}
 
@@ -66,8 +66,8 @@ def trace(statistics: tuple[Statistic, ...], tallies: tuple[str, ...], shared: f
         def resolve(name: str) -> Expr:
             if name.removesuffix("_total") == empty:
                 return ZERO
-            if name in tallies:
-                return Expr("tally", (tallies.index(name),))
+            if name in carrier_sums:
+                return Expr("tally", (carrier_sums.index(name),))
             return constant("row", Column(None if name in shared else part, name))
 
         return _Names(resolve)
@@ -76,7 +76,7 @@ def trace(statistics: tuple[Statistic, ...], tallies: tuple[str, ...], shared: f
         return _Names(lambda name: constant("gene", Column(part, name)))
 
     terms = [statistic.terms(row(part)) for part, statistic in enumerate(statistics)]
-    empty = tallies[-1] if len(tallies) > 1 else None
+    empty = carrier_sums[-1] if len(carrier_sums) > 1 else None
     lean = [term for part, statistic in enumerate(statistics) for term in statistic.terms(row(part, empty))]
     running: list[Expr] = []
     scores, first = [], 0
@@ -88,7 +88,7 @@ def trace(statistics: tuple[Statistic, ...], tallies: tuple[str, ...], shared: f
             state.append(Expr("sum", (len(lean) + len(running) - 1,)))
         scores.append(statistic.score(gene(part), *state))
     return Program(
-        tallies=len(tallies),
+        carrier_sums=len(carrier_sums),
         sums=len(lean),
         peaks=len(running),
         terms=Formula.of([term for part_terms in terms for term in part_terms]),

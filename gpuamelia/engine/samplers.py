@@ -8,7 +8,7 @@ import numpy as np
 from numpy import uint64 as u64
 
 from gpuamelia.jit import jit
-from gpuamelia.model import Floats, Ints
+from gpuamelia.model.arrays import Floats, Ints
 
 BLOCK = 64  # people a leaf of an odds tree
 CERTAIN = 2**31

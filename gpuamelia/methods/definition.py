@@ -7,10 +7,11 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from gpuamelia.engine.fold import Part, Rows, Tally
 from gpuamelia.engine.formula import Expr, maximum, where
 from gpuamelia.engine.program import Statistic
-from gpuamelia.model import Floats, Null
+from gpuamelia.engine.reduction import BoundStatistic, Rows, WeightedCarriers
+from gpuamelia.model.arrays import Floats
+from gpuamelia.model.null_model import NullModel
 from gpuamelia.options import FilterOptions, InferenceOptions
 from gpuamelia.sets.variant_sets import VariantSets
 
@@ -18,22 +19,22 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
-class Context:
+class GeneData:
     """Variant sets and their trait."""
 
     sets: VariantSets
-    null: Null
+    null: NullModel
     filters: FilterOptions
     inference: InferenceOptions
     _shared: dict[Callable[..., Any], Any] = field(default_factory=dict, init=False)
 
-    def shared(self, build: Callable[["Context"], T]) -> T:
+    def shared(self, build: Callable[["GeneData"], T]) -> T:
         """Build something once for all the tests that need it."""
         if build not in self._shared:
             self._shared[build] = build(self)
         return self._shared[build]
 
-    def with_sets(self, sets: VariantSets) -> "Context":
+    def with_sets(self, sets: VariantSets) -> "GeneData":
         return self if sets is self.sets else replace(self, sets=sets)
 
     @cached_property
@@ -56,9 +57,9 @@ class Context:
         up, down = {"two-sided": (1.0, -1.0), "greater": (1.0, 1.0), "less": (-1.0, -1.0)}[self.inference.alternative]
         return {"up": np.full(len(self.sets), up), "down": np.full(len(self.sets), down)}
 
-    def tally(self, weight: np.ndarray) -> Tally:
+    def tally(self, weight: np.ndarray) -> WeightedCarriers:
         """A row for each variant, with a weight for each carrier."""
-        return Tally(self.sets.first_carrier, self.sets.carriers["person"], weight.astype(np.float64))
+        return WeightedCarriers(self.sets.carrier_offsets, self.sets.carriers["person"], weight.astype(np.float64))
 
 
 def sided(gene: Any, value: Expr) -> Expr:
@@ -66,16 +67,16 @@ def sided(gene: Any, value: Expr) -> Expr:
     return maximum(gene.up * value, gene.down * value)
 
 
-class Definition(NamedTuple):
+class PermutationTest(NamedTuple):
     """A test on some sets. Tests that give the same `rows` object are folded together."""
 
     rows: Rows
-    part: Part
+    part: BoundStatistic
     reported: Floats | None = None  # the `statistic` column, where it isn't the score
     p_asymptotic: Floats | None = None
 
 
-def reselecting(context: Context, rows: Rows) -> Rows:
+def reselecting(context: GeneData, rows: Rows) -> Rows:
     """Variant rows, with what `reselected` needs to redo --maf-from in every permutation."""
     variants, in_cases = context.sets.variants, context.filters.maf_from == "cases"
     alleles = variants["alleles"][:, int(in_cases)]
@@ -87,7 +88,7 @@ def reselecting(context: Context, rows: Rows) -> Rows:
     # With the controls' count as total - tally, either group's count is within `reach` of `middle` when it fails.
     middle = alleles / 2 if in_cases else variants["copies"].sum(1) - alleles / 2
     constants = {"middle": middle, "reach": alleles / 2 - limit}
-    return replace(rows, tallies={"copies": copies, **rows.tallies}, constants=rows.constants | constants)
+    return replace(rows, carrier_sums={"copies": copies, **rows.carrier_sums}, constants=rows.constants | constants)
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ import numpy as np
 from scipy.special import gammaln
 
 from gpuamelia import ragged
-from gpuamelia.engine.fold import Part, Rows, Tally
 from gpuamelia.engine.formula import Expr, lookup, maximum
 from gpuamelia.engine.program import Statistic
-from gpuamelia.methods.definition import Context, Definition
+from gpuamelia.engine.reduction import BoundStatistic, Rows, WeightedCarriers
+from gpuamelia.methods.definition import GeneData, PermutationTest
 from gpuamelia.methods.scores import BURDEN, only_sum
-from gpuamelia.model import Floats, Ints
+from gpuamelia.model.arrays import Floats, Ints
 
 
 def _kbac_terms(row: Any) -> tuple[Expr, ...]:
@@ -32,34 +32,36 @@ KBAC = Statistic(_kbac_terms, _kbac_score)
 WOD = Statistic(_wod_terms, only_sum)
 
 
-def _genotype_rows(context: Context) -> Rows:
+def _genotype_rows(context: GeneData) -> Rows:
     """A row for each multi-site genotype but the empty one. A missing call counts as no copy."""
     sets, people = context.sets, context.sets.people
     # A genotype is known by the sum of a random 64-bit number for each (variant, dose) in it.
-    rank = sets.variant_of_carrier - sets.first_variant[sets.set_of_variant][sets.variant_of_carrier]
+    rank = sets.variant_of_carrier - sets.variant_offsets[sets.set_of_variant][sets.variant_of_carrier]
     marks = np.random.PCG64(0).random_raw(2 * (rank.max(initial=0) + 1))
     genotype = np.zeros(len(people.person), np.uint64)
     np.add.at(genotype, people.of_carrier, marks[2 * rank + sets.carriers["dose"] - 1])
-    order = np.lexsort((genotype, ragged.owners(people.first)))
+    order = np.lexsort((genotype, ragged.owners(people.offsets)))
     opens_row = np.concatenate([[True], np.diff(genotype[order]) != 0, [True]])
-    opens_row[people.first] = True
-    tally = Tally(np.flatnonzero(opens_row), people.person[order], np.ones(len(order)))
-    return Rows(ragged.starts(opens_row)[people.first], {"dose": tally}, {"centre": tally.of(context.expected)})
+    opens_row[people.offsets] = True
+    tally = WeightedCarriers(np.flatnonzero(opens_row), people.person[order], np.ones(len(order)))
+    return Rows(ragged.offsets(opens_row)[people.offsets], {"dose": tally}, {"centre": tally.of(context.expected)})
 
 
-def cmc(context: Context) -> Definition:
+def cmc(context: GeneData) -> PermutationTest:
     """Li and Leal 2008, with every variant in one collapsed group."""
     people = context.sets.people
-    tally = Tally(people.first, people.person, np.ones(len(people.person)))
+    tally = WeightedCarriers(people.offsets, people.person, np.ones(len(people.person)))
     rows = Rows(np.arange(len(context.sets) + 1), {"dose": tally}, {"centre": tally.of(context.expected)})
-    part = Part(BURDEN, np.sqrt(tally.of(context.null.variance)), {"weight": np.ones(len(context.sets))}, context.sides)
-    return Definition(rows, part, tally.of(context.null.residual))
+    part = BoundStatistic(
+        BURDEN, np.sqrt(tally.of(context.null.variance)), {"weight": np.ones(len(context.sets))}, context.sides
+    )
+    return PermutationTest(rows, part, tally.of(context.null.residual))
 
 
-def kbac(context: Context) -> Definition:
+def kbac(context: GeneData) -> PermutationTest:
     """Liu and Leal 2010. With covariates, a genotype is weighed against the cases that they lead one to expect."""
     rows, people = context.shared(_genotype_rows), len(context.null.people)
-    cases, sizes = context.null.outcome.sum(), np.diff(rows.tallies["dose"].first)
+    cases, sizes = context.null.outcome.sum(), np.diff(rows.carrier_sums["dose"].offsets)
     expected_cases = np.rint(rows.constants["centre"] / sizes * people).astype(np.int64)
     kinds, kind = np.unique(sizes * (people + 1) + expected_cases, return_inverse=True)
     first, at_most, at_least = _hypergeometric_tails(people, *np.divmod(kinds, people + 1))
@@ -70,13 +72,13 @@ def kbac(context: Context) -> Definition:
         bar: np.full(len(context.sets), -np.inf if context.inference.alternative == side else 0.0)
         for bar, side in barred.items()
     }
-    part = Part(KBAC, np.full(len(context.sets), per_case), row, gene)
-    return Definition(replace(rows, table=np.concatenate([at_most, at_least])), part)
+    part = BoundStatistic(KBAC, np.full(len(context.sets), per_case), row, gene)
+    return PermutationTest(replace(rows, table=np.concatenate([at_most, at_least])), part)
 
 
 def _hypergeometric_tails(people: int, sizes: Ints, cases: Ints) -> tuple[Ints, Floats, Floats]:
     """P(X <= a) and P(X >= a) for a = 0 to size, where X is the cases in a group of that size."""
-    first = ragged.starts(sizes + 1)
+    first = ragged.offsets(sizes + 1)
     kind = ragged.owners(first)
     a, size, total = np.arange(first[-1]) - first[kind], sizes[kind], cases[kind]
 
@@ -92,9 +94,9 @@ def _hypergeometric_tails(people: int, sizes: Ints, cases: Ints) -> tuple[Ints, 
     return first, at_most, 1 - at_most + chance
 
 
-def wod(context: Context) -> Definition:
+def wod(context: GeneData) -> PermutationTest:
     """Each genotype's mean residual, in standard deviations, times its surprisal z^2 / 2."""
     rows = context.shared(_genotype_rows)
-    sizes = np.diff(rows.tallies["dose"].first)
+    sizes = np.diff(rows.carrier_sums["dose"].offsets)
     weight = 1 / (2 * sizes**2.0 * context.null.variance[0] ** 1.5)
-    return Definition(rows, Part(WOD, np.ones(len(context.sets)), {"weight": weight}))
+    return PermutationTest(rows, BoundStatistic(WOD, np.ones(len(context.sets)), {"weight": weight}))

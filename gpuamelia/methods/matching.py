@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from gpuamelia.engine.fold import Part, Rows, Tally
 from gpuamelia.engine.formula import Expr, maximum, where
 from gpuamelia.engine.program import Statistic
-from gpuamelia.methods.definition import Context, Definition
-from gpuamelia.model import Floats
+from gpuamelia.engine.reduction import BoundStatistic, Rows, WeightedCarriers
+from gpuamelia.methods.definition import GeneData, PermutationTest
+from gpuamelia.model.arrays import Floats
 
 # Sums of squares this far below their usual size are rounding errors.
 _NOISE = 1e-13
@@ -74,12 +74,12 @@ def _ratio(gene: Any, between: Expr, within: Expr) -> Expr:
 HELD, BY_SITE, LITERAL = (Statistic(terms, _ratio) for terms in (_held_terms, _site_terms, _literal_terms))
 
 
-def _rows(context: Context, by_quality: bool) -> Rows:
-    variants, carriers, gaps = context.sets.variants, context.sets.carriers, context.sets.gaps
+def _rows(context: GeneData, by_quality: bool) -> Rows:
+    variants, carriers, uncertain_calls = context.sets.variants, context.sets.carriers, context.sets.uncertain_calls
     everyone = context.tally(carriers["quality"] if by_quality else np.ones(len(carriers)))
     het, hom = everyone.where(carriers["dose"] == 1), everyone.where(carriers["dose"] == 2)
     n = variants["called"].T
-    s, r = (variants["q"].T, variants["q_squared"].T) if by_quality else (n, n)
+    s, r = (variants["quality_sum"].T, variants["quality_squared_sum"].T) if by_quality else (n, n)
     with np.errstate(divide="ignore", invalid="ignore"):
         held = _totals(n, s, r, np.where)
 
@@ -91,41 +91,49 @@ def _rows(context: Context, by_quality: bool) -> Rows:
     shift = np.zeros(len(variants))
     if context.tilt.any():
         shift = gap(context.expected) - gap(np.full(len(context.tilt), context.case_share))
-    tallies, constants = {"het": het, "hom": hom}, vars(held) | {"shift": shift}
+    carrier_sums, constants = {"het": het, "hom": hom}, vars(held) | {"shift": shift}
 
     if context.inference.null == "literal":
-        quality = gaps["quality"] if by_quality else 1.0 - gaps["missing"]
-        for name, lost in ("lost_n", gaps["missing"] * 1.0), ("lost_s", 1 - quality), ("lost_r", 1 - quality**2):
-            tallies = {name: Tally(context.sets.first_gap, gaps["person"], lost).where(lost > 0)} | tallies
+        quality = uncertain_calls["quality"] if by_quality else 1.0 - uncertain_calls["missing"]
+        for name, lost in (
+            ("lost_n", uncertain_calls["missing"] * 1.0),
+            ("lost_s", 1 - quality),
+            ("lost_r", 1 - quality**2),
+        ):
+            carrier_sums = {
+                name: WeightedCarriers(context.sets.uncertain_offsets, uncertain_calls["person"], lost).where(lost > 0)
+            } | carrier_sums
         for group in 0, 1:
             constants[f"size_{group}"] = np.full(len(variants), np.count_nonzero(context.null.outcome == group))
-    return Rows(context.sets.first_variant, tallies, constants)
+    return Rows(context.sets.variant_offsets, carrier_sums, constants)
 
 
-def _counted_rows(context: Context) -> Rows:
+def _counted_rows(context: GeneData) -> Rows:
     return _rows(context, by_quality=False)
 
 
-def _quality_rows(context: Context) -> Rows:
+def _quality_rows(context: GeneData) -> Rows:
     return _rows(context, by_quality=True)
 
 
-def _definition(context: Context, rows: Rows, site: Floats | None = None) -> Definition:
+def _definition(context: GeneData, rows: Rows, site: Floats | None = None) -> PermutationTest:
     sets, held = context.sets, SimpleNamespace(**rows.constants)
     weight = np.ones(len(sets.variants)) if site is None else site
     # The sums of squares' usual sizes: one carrier's worth between the groups, and all carriers' within them.
     between = sets.per_set(weight * held.between * held.s_0 * held.per_pair_0 * held.s_1 * held.per_pair_1)
-    within = sets.per_set(weight * np.diff(sets.first_carrier) * (held.s_0 + held.s_1))
+    within = sets.per_set(weight * np.diff(sets.carrier_offsets) * (held.s_0 + held.s_1))
     statistic = LITERAL if context.inference.null == "literal" else HELD if site is None else BY_SITE
     noise = {"between_noise": _NOISE * between, "within_noise": _NOISE * within}
-    return Definition(rows, Part(statistic, between / np.maximum(within, 1e-300), {"site": weight}, noise))
+    return PermutationTest(
+        rows, BoundStatistic(statistic, between / np.maximum(within, 1e-300), {"site": weight}, noise)
+    )
 
 
-def kbat(context: Context) -> Definition:
+def kbat(context: GeneData) -> PermutationTest:
     return _definition(context, context.shared(_counted_rows))
 
 
-def amelia(context: Context) -> Definition:
+def amelia(context: GeneData) -> PermutationTest:
     if context.filters.quality == "genotype":
         return _definition(context, context.shared(_quality_rows))
     site = context.sets.variants["site_quality"] if context.filters.quality == "site" else None

@@ -7,14 +7,14 @@ from functools import partial
 from gpuamelia.errors import OptionError
 from gpuamelia.methods import collapsing, genotypes, kernel, matching, scores
 from gpuamelia.methods.collapsing import Predictor
-from gpuamelia.methods.definition import Context, Definition
+from gpuamelia.methods.definition import GeneData, PermutationTest
 from gpuamelia.options import FilterOptions, InferenceOptions
 from gpuamelia.sets.collector import Needs
 
 
 @dataclass(frozen=True, kw_only=True)
-class Method:
-    define: Callable[[Context], Definition] | None = None  # a permutation test
+class AssociationTest:
+    define: Callable[[GeneData], PermutationTest] | None = None  # a permutation test
     predictor: Predictor | None = None  # what a regression, or its permutation form, is on
     cutoff: float = 1.0  # within --maf
     each_variant: bool = False
@@ -28,13 +28,13 @@ class Method:
     blind_to_majority: bool = False
 
 
-def _on(predictor: Predictor, *, permuted: bool) -> Method:
+def _on(predictor: Predictor, *, permuted: bool) -> AssociationTest:
     define = partial(collapsing.permutation_form, predictor) if permuted else None
-    return Method(define=define, predictor=predictor, one_sided=True, reselects=True, literal=True)
+    return AssociationTest(define=define, predictor=predictor, one_sided=True, reselects=True, literal=True)
 
 
-_matching = partial(Method, quantitative=False, reselects=True, literal=True, blind_to_majority=True)
-_burden = partial(Method, one_sided=True, reselects=True, weighted=True)
+_matching = partial(AssociationTest, quantitative=False, reselects=True, literal=True, blind_to_majority=True)
+_burden = partial(AssociationTest, one_sided=True, reselects=True, weighted=True)
 
 OMNIBUS = "omnibus"
 METHODS = {
@@ -47,19 +47,19 @@ METHODS = {
     "t1": _burden(define=scores.plain_burden, cutoff=0.01),
     "t5": _burden(define=scores.plain_burden, cutoff=0.05),
     "we": _burden(define=scores.weighted_burden),
-    "vt": Method(define=scores.variable_threshold, one_sided=True, weighted=True),
-    "skat": Method(define=kernel.skat, reselects=True, weighted=True, needs_missing=True),
-    "skato": Method(define=kernel.skato, weighted=True, needs_missing=True),
-    "calpha": Method(define=scores.calpha, quantitative=False, reselects=True, weighted=True),
-    "cmc": Method(define=genotypes.cmc, one_sided=True),
-    "kbac": Method(define=genotypes.kbac, quantitative=False, one_sided=True),
-    "wod1": Method(define=genotypes.wod, cutoff=0.01, binary=False),
-    "wod5": Method(define=genotypes.wod, cutoff=0.05, binary=False),
-    "single": Method(define=scores.one_variant, each_variant=True, one_sided=True),
-    OMNIBUS: Method(one_sided=True, reselects=True, literal=True),
+    "vt": AssociationTest(define=scores.variable_threshold, one_sided=True, weighted=True),
+    "skat": AssociationTest(define=kernel.skat, reselects=True, weighted=True, needs_missing=True),
+    "skato": AssociationTest(define=kernel.skato, weighted=True, needs_missing=True),
+    "calpha": AssociationTest(define=scores.calpha, quantitative=False, reselects=True, weighted=True),
+    "cmc": AssociationTest(define=genotypes.cmc, one_sided=True),
+    "kbac": AssociationTest(define=genotypes.kbac, quantitative=False, one_sided=True),
+    "wod1": AssociationTest(define=genotypes.wod, cutoff=0.01, binary=False),
+    "wod5": AssociationTest(define=genotypes.wod, cutoff=0.05, binary=False),
+    "single": AssociationTest(define=scores.one_variant, each_variant=True, one_sided=True),
+    OMNIBUS: AssociationTest(one_sided=True, reselects=True, literal=True),
 }
 # What the call-rate guard checks ARIEL and collapsing against.
-CARRIED_COUNT = Method(define=partial(collapsing.permutation_form, collapsing.carried_counts))
+CARRIED_COUNT = AssociationTest(define=partial(collapsing.permutation_form, collapsing.carried_counts))
 _DEFAULT = ("amelia", "kbat", "ariel", "collapsing")
 
 
@@ -112,6 +112,6 @@ def needs_of(tests: tuple[str, ...], inference: InferenceOptions) -> Needs:
     missing = any(method.needs_missing for method in methods)
     return Needs(
         coverage=any(method.predictor for method in methods),
-        gaps="uncertain" if inference.null == "literal" else "missing" if missing else "none",
+        uncertain_calls="uncertain" if inference.null == "literal" else "missing" if missing else "none",
         unweighted=not all(METHODS[name].weighted for name in tests if name != OMNIBUS),
     )

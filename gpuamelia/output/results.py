@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from gpuamelia.model import Floats
+from gpuamelia.model.arrays import Floats
 
 COLUMNS = [
     *("trait", "gene", "chrom", "start", "end", "mask", "test", "n_variants", "case_carriers", "control_carriers"),

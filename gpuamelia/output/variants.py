@@ -5,8 +5,9 @@ from itertools import chain
 
 import numpy as np
 
-from gpuamelia.model import Membership, Sites
-from gpuamelia.sets.collector import Ledger
+from gpuamelia.model.calls import Sites
+from gpuamelia.model.membership import Membership
+from gpuamelia.sets.collector import VariantQC
 from gpuamelia.sets.filters import Mask, Status
 
 _SITE = ["chrom", "pos", "id", "ref", "alt", "consequence"]
@@ -16,7 +17,9 @@ HEADER = "\t".join(COLUMNS) + "\n"
 _LABELS = [status.label for status in Status]
 
 
-def lines(sites: Sites, members: Membership, masks: Sequence[Mask], traits: Sequence[tuple[str, bool, Ledger]]) -> str:
+def lines(
+    sites: Sites, members: Membership, masks: Sequence[Mask], traits: Sequence[tuple[str, bool, VariantQC]]
+) -> str:
     """A line for each member, trait and mask. `traits` has each one's name, whether it is binary, and its ledger."""
     chrom, pos, ids, ref, alt = sites.chrom, sites.pos.tolist(), sites.id, sites.ref, sites.alt
     places = [
@@ -32,10 +35,10 @@ def lines(sites: Sites, members: Membership, masks: Sequence[Mask], traits: Sequ
     return "".join(chain.from_iterable(zip(*groups, strict=True)))
 
 
-def _numbers(ledger: Ledger, binary: bool) -> list[str]:
+def _numbers(ledger: VariantQC, binary: bool) -> list[str]:
     variants = ledger.variants
     with np.errstate(invalid="ignore"):
-        quality = variants["q"] / variants["called"] * variants["site_quality"][:, None]
+        quality = variants["quality_sum"] / variants["called"] * variants["site_quality"][:, None]
     pairs = variants["carriers"].astype(np.int64), variants["called"].astype(np.int64), quality
     columns = [np.where(ledger.flipped, "REF", "ALT"), variants["maf"], variants["weight"]]
     columns += [pair[:, group] for pair in pairs for group in ((1, 0) if binary else (0,))]

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from gpuamelia.errors import InputError, OptionError
-from gpuamelia.model import Floats, Ints
+from gpuamelia.model.arrays import Floats, Ints
 from gpuamelia.readers.table import NO_VALUE, Table
 
 ABSENT_SPELLINGS = [*NO_VALUE, *map(str.upper, NO_VALUE)]

@@ -11,11 +11,11 @@ import numpy as np
 from gpuamelia import ragged
 from gpuamelia.engine.numba_steps import register, start, store_scores, tally_row
 from gpuamelia.engine.numpy_ops import evaluate
-from gpuamelia.engine.packing import Arrays, Packed, pack
+from gpuamelia.engine.packing import PackedArrays, PackedReduction, pack
 from gpuamelia.engine.permutations import WORD
 from gpuamelia.engine.program import Program
 from gpuamelia.jit import jit
-from gpuamelia.model import Flags, Floats, Ints
+from gpuamelia.model.arrays import Flags, Floats, Ints
 from gpuamelia.refine import labels, residuals
 from gpuamelia.refine.chain_steps import Work, add_segment, clear_segment, passing, restore_row, set_row, shift_row
 from gpuamelia.refine.gene import Links
@@ -28,13 +28,13 @@ _SCHEDULED = 2048  # moves, at least, that are planned at a time
 
 
 @jit(_nrt=False, inner=True)
-def _leading_row(work: Work, tallies: int) -> Any:
+def _leading_row(work: Work, carrier_sums: int) -> Any:
     mode = largest = pick(0, 0, 0)
     for row in range(len(work.rows)):
         cells, total = work.rows[row], pick(0, 0, 0)
-        for k in range(tallies):
+        for k in range(carrier_sums):
             total = plus(total, load(cells, k))
-        size = times(load(cells, tallies), load(cells, tallies))
+        size = times(load(cells, carrier_sums), load(cells, carrier_sums))
         leads, own = below(largest, size), pick(below(total, work.centre[row]), 2 * row, 2 * row + 1)
         mode, largest = pick(leads, own, mode), pick(leads, size, largest)
     return mode
@@ -42,10 +42,10 @@ def _leading_row(work: Work, tallies: int) -> Any:
 
 @cache
 def _compile(program: Program, binary: bool) -> Callable[..., None]:
-    name, tallies, peaks = register(program), program.tallies, program.peaks
+    name, carrier_sums, peaks = register(program), program.carrier_sums, program.peaks
 
     def advance(
-        arrays: Arrays,
+        arrays: PackedArrays,
         links: Links,
         work: Work,
         tables: Any,
@@ -79,9 +79,9 @@ def _compile(program: Program, binary: bool) -> Callable[..., None]:
                 if not kept:
                     continue
                 slots = 0
-                for mover in range(moves.first[move + 1] - moves.first[move]):
-                    person = moves.person[moves.first[move] + mover]
-                    for link in range(links.first[person], links.first[person + 1]):
+                for mover in range(moves.offsets[move + 1] - moves.offsets[move]):
+                    person = moves.person[moves.offsets[move] + mover]
+                    for link in range(links.offsets[person], links.offsets[person + 1]):
                         shift_row(name, arrays, work, links, link, mover, slots)
                         slots += 1
                 state = start(name, arrays, 0)
@@ -105,7 +105,7 @@ def _compile(program: Program, binary: bool) -> Callable[..., None]:
                 if peaks:
                     mode = pick(below(former, state[-1]), pick(below(state[0], 0), 2 * segment, 2 * segment + 1), mode)
             if not peaks:
-                mode = _leading_row(work, tallies)
+                mode = _leading_row(work, carrier_sums)
             store(modes, word, mode)
             store_scores(name, state, arrays, 0, scores, word * WORD)
 
@@ -115,7 +115,7 @@ def _compile(program: Program, binary: bool) -> Callable[..., None]:
     return jit(advance, _nrt=False)
 
 
-def _ends_segment(packed: Packed) -> Flags:
+def _ends_segment(packed: PackedReduction) -> Flags:
     """The last row, and each row after which the running maximum can be more than -inf."""
     program, arrays = packed
     ends = np.arange(len(arrays.row_constants)) == len(arrays.row_constants) - 1
@@ -131,23 +131,23 @@ class Chain:
         self._packed = program, _ = packed = pack(self.gene.fold, singles=False)
         ends = _ends_segment(packed)
         self.segments = int(ends.sum())
-        self._segment, self._last_row = ragged.starts(ends)[:-1], np.flatnonzero(ends)
-        self._centre = np.sum([tally.of(null.mean) for tally in self.gene.fold.rows.tallies.values()], axis=0)
+        self._segment, self._last_row = ragged.offsets(ends)[:-1], np.flatnonzero(ends)
+        self._centre = np.sum([tally.of(null.mean) for tally in self.gene.fold.rows.carrier_sums.values()], axis=0)
         self._tables, self._advance = null.tables(), _compile(program, isinstance(null, Labels))
         self._plan()
 
     def _plan(self) -> None:
         gene, program = self.gene, self._packed.program
         self._moves = moves = schedule(gene, self.rng, -(-_SCHEDULED // gene.size), mirrors=self.null.mirrors)
-        self._next, slots = 0, int(ragged.sums(moves.first, np.diff(gene.links.first)[moves.person]).max())
+        self._next, slots = 0, int(ragged.sums(moves.offsets, np.diff(gene.links.offsets)[moves.person]).max())
         self._work = Work(
             self._segment,
             self._last_row,
             self._centre,
-            rows=aligned(gene.rows, program.tallies + program.sums),
+            rows=aligned(gene.rows, program.carrier_sums + program.sums),
             segments=aligned(self.segments, program.sums),
-            change=aligned(np.diff(moves.first).max()),
-            saved=aligned(slots, program.tallies + 2 * program.sums),
+            change=aligned(np.diff(moves.offsets).max()),
+            saved=aligned(slots, program.carrier_sums + 2 * program.sums),
             saved_row=np.empty(slots, np.int64),
         )
 

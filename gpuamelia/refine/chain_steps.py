@@ -12,7 +12,7 @@ from gpuamelia.engine.lanes import INDEX, MASK, VECTOR, Emitter
 from gpuamelia.engine.numba_steps import _scores, _state, _step
 from gpuamelia.engine.permutations import WORD
 from gpuamelia.engine.program import Program
-from gpuamelia.model import Floats, Ints
+from gpuamelia.model.arrays import Floats, Ints
 from gpuamelia.refine.vectors import intrinsic
 
 
@@ -36,15 +36,15 @@ def _nothing(_: Program) -> Any:
 def _cells(emit: Emitter, program: Program, work: Any, row: Any) -> list[Any]:
     """The addresses of a row's tallies, its terms, and its segment's sums."""
     segment = emit.builder.load(work.segment(row))
-    own = [work.rows(row, k, 0) for k in range(program.tallies + program.sums)]
+    own = [work.rows(row, k, 0) for k in range(program.carrier_sums + program.sums)]
     return own + [work.segments(segment, k, 0) for k in range(program.sums)]
 
 
-def _terms(emit: Emitter, program: Program, arrays: Any, row: Any, tallies: list[Any]) -> list[Any]:
+def _terms(emit: Emitter, program: Program, arrays: Any, row: Any, carrier_sums: list[Any]) -> list[Any]:
     def constant(column: int) -> Any:
         return emit.spread(arrays.row_constants(row, column))
 
-    return emit.run(program.terms, arrays.table, tally=tallies.__getitem__, row=constant)
+    return emit.run(program.terms, arrays.table, tally=carrier_sums.__getitem__, row=constant)
 
 
 @intrinsic(prefer_literal=True)
@@ -57,16 +57,16 @@ def clear_segment(_: Any, name: Any, work: Any, segment: Any) -> Any:
 
 
 @intrinsic(prefer_literal=True)
-def set_row(_: Any, name: Any, arrays: Any, work: Any, row: Any, tallies: Any) -> Any:
+def set_row(_: Any, name: Any, arrays: Any, work: Any, row: Any, carrier_sums: Any) -> Any:
     """Also adds its terms to its segment."""
 
-    def code(emit: Emitter, program: Program, arrays: Any, work: Any, row: Any, tallies: Any) -> None:
-        cells, terms = _cells(emit, program, work, row), _terms(emit, program, arrays, row, tallies)
+    def code(emit: Emitter, program: Program, arrays: Any, work: Any, row: Any, carrier_sums: Any) -> None:
+        cells, terms = _cells(emit, program, work, row), _terms(emit, program, arrays, row, carrier_sums)
         sums = list(map(emit.builder.fadd, map(emit.load, cells[-program.sums :]), terms))
-        for value, cell in zip(tallies + terms + sums, cells, strict=True):
+        for value, cell in zip(carrier_sums + terms + sums, cells, strict=True):
             emit.store(value, cell)
 
-    return _step(code, _nothing, name, arrays, work, row, tallies)
+    return _step(code, _nothing, name, arrays, work, row, carrier_sums)
 
 
 @intrinsic(prefer_literal=True)
@@ -76,15 +76,17 @@ def shift_row(_: Any, name: Any, arrays: Any, work: Any, links: Any, link: Any, 
     def code(
         emit: Emitter, program: Program, arrays: Any, work: Any, links: Any, link: Any, mover: Any, slot: Any
     ) -> None:
-        builder, count = emit.builder, program.tallies
+        builder, count = emit.builder, program.carrier_sums
         row, change = builder.load(links.row(link)), emit.load(work.change(mover, 0))
         cells = _cells(emit, program, work, row)
         old = list(map(emit.load, cells))
-        tallies = [builder.fadd(old[k], builder.fmul(change, emit.spread(links.weight(link, k)))) for k in range(count)]
-        terms = _terms(emit, program, arrays, row, tallies)
+        carrier_sums = [
+            builder.fadd(old[k], builder.fmul(change, emit.spread(links.weight(link, k)))) for k in range(count)
+        ]
+        terms = _terms(emit, program, arrays, row, carrier_sums)
         sums = list(map(builder.fadd, old[-program.sums :], map(builder.fsub, terms, old[count:])))
         builder.store(row, work.saved_row(slot))
-        for k, value in enumerate(tallies + terms + sums):
+        for k, value in enumerate(carrier_sums + terms + sums):
             emit.store(old[k], work.saved(slot, k, 0))
             emit.store(value, cells[k])
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit, gammaln, log_expit
 
-from gpuamelia.model import Floats
+from gpuamelia.model.arrays import Floats
 
 _RELIABLE = 1e-7  # the smallest chance to take from a Fourier transform whose errors are near 1e-15
 

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from gpuamelia.engine.fold import Fold, Part, Rows
 from gpuamelia.engine.formula import Expr
 from gpuamelia.engine.numpy_backend import TIE_TOLERANCE
 from gpuamelia.engine.numpy_ops import evaluate
 from gpuamelia.engine.packing import pack
 from gpuamelia.engine.program import Statistic
-from gpuamelia.model import Flags, Floats, Null
+from gpuamelia.engine.reduction import BoundStatistic, GeneReduction, Rows
+from gpuamelia.model.arrays import Flags, Floats
+from gpuamelia.model.null_model import NullModel
 
 
 def _tally(row: Any) -> tuple[Expr, ...]:
@@ -28,18 +29,18 @@ def _signed(gene: Any, total: Expr) -> Expr:
 _SIGNED_TALLY = Statistic(_tally, _signed)
 
 
-def woken_rows(fold: Fold, null: Null) -> Iterator[tuple[Fold, float]]:
+def woken_rows(fold: GeneReduction, null: NullModel) -> Iterator[tuple[GeneReduction, float]]:
     """For each dormant row that the observed labels wake, a fold and a threshold for a first tally as far out."""
-    (program, arrays), tallies = pack(fold, singles=False), list(fold.rows.tallies.values())
+    (program, arrays), carrier_sums = pack(fold, singles=False), list(fold.rows.carrier_sums.values())
 
     def awake(labels: Floats) -> Flags:
-        totals = [tally.of(labels) for tally in tallies]
+        totals = [tally.of(labels) for tally in carrier_sums]
         terms = evaluate(program.terms, arrays.table, tally=totals, row=arrays.row_constants.T)
         return np.any(np.broadcast_arrays(*terms), axis=0)
 
     # Just off the expected labels, at which an ordinary row's terms can be 0 too.
     for row in np.flatnonzero(awake(null.outcome) & ~awake(0.99 * null.fitted) & ~awake(0.98 * null.fitted)):
-        tally = tallies[0].take(np.array([row]))
+        tally = carrier_sums[0].take(np.array([row]))
         sign, observed = np.sign(tally.of(null.residual)), tally.of(null.outcome)[0]
-        part = Part(_SIGNED_TALLY, np.ones(1), gene={"sign": sign})
-        yield Fold(Rows(np.arange(2), {"tally": tally}), (part,)), sign[0] * observed - TIE_TOLERANCE
+        part = BoundStatistic(_SIGNED_TALLY, np.ones(1), gene={"sign": sign})
+        yield GeneReduction(Rows(np.arange(2), {"tally": tally}), (part,)), sign[0] * observed - TIE_TOLERANCE

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from gpuamelia.engine.fold import Fold
-from gpuamelia.model import Flags, Ints, Null
+from gpuamelia.engine.reduction import GeneReduction
+from gpuamelia.model.arrays import Flags, Ints
+from gpuamelia.model.null_model import NullModel
 from gpuamelia.refine.dormant import woken_rows
 from gpuamelia.refine.estimate import Estimate, from_counts
 from gpuamelia.refine.exact import Enumeration
@@ -25,15 +26,15 @@ def needs_refining(hits: Ints | int, perms: Ints | int) -> Flags:
     return (hits < 10) | ((hits < 100) & ((hits + 1) / (perms + 1) < 1e-3))
 
 
-def null_of(fold: Fold, null: Null) -> Labels | Residuals:
+def null_of(fold: GeneReduction, null: NullModel) -> Labels | Residuals:
     """The null, as it bears on the people of a fold of one gene."""
     return (Labels if null.binary else Residuals)(Gene(fold, null))
 
 
 def refine(
-    fold: Fold,
+    fold: GeneReduction,
     threshold: float,
-    null: Null,
+    null: NullModel,
     *,
     hits: int,
     perms: int,

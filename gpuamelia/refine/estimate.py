@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaincinv
 
-from gpuamelia.model import Floats, Ints
+from gpuamelia.model.arrays import Floats, Ints
 
 SMALLEST_P = 1e-300
 

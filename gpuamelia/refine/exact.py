@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpuamelia.engine.fold import Fold
-from gpuamelia.engine.numpy_backend import NumpyFold
+from gpuamelia.engine.numpy_backend import NumpyReduction
 from gpuamelia.engine.packing import pack
-from gpuamelia.model import Flags, Floats, Ints
+from gpuamelia.engine.reduction import GeneReduction
+from gpuamelia.model.arrays import Flags, Floats, Ints
 from gpuamelia.refine.counts import log_chances
 from gpuamelia.refine.estimate import SMALLEST_P, Estimate
 from gpuamelia.refine.labels import Labels
@@ -37,10 +37,12 @@ class Enumeration:
     def p_value(self, threshold: float) -> Estimate:
         gene, null, leaders = self.gene, self.null, np.unique(self.axis, return_index=True)[1]
         # One of each group stands for all of it, with the group's number of cases as their label.
-        tallies = {name: tally.where(np.isin(tally.person, leaders)) for name, tally in gene.fold.rows.tallies.items()}
-        tallies = {name: tally._replace(person=self.axis[tally.person]) for name, tally in tallies.items()}
-        rows = replace(gene.fold.rows, tallies=tallies, constants=gene.fold.shared)
-        fold = NumpyFold(pack(Fold(rows, gene.fold.parts), singles=False), len(leaders))
+        carrier_sums = {
+            name: tally.where(np.isin(tally.person, leaders)) for name, tally in gene.fold.rows.carrier_sums.items()
+        }
+        carrier_sums = {name: tally._replace(person=self.axis[tally.person]) for name, tally in carrier_sums.items()}
+        rows = replace(gene.fold.rows, carrier_sums=carrier_sums, constants=gene.fold.shared)
+        fold = NumpyReduction(pack(GeneReduction(rows, gene.fold.statistics), singles=False), len(leaders))
         label, log_chance = _of_cases(null, self.axis, leaders) if isinstance(null, Labels) else _of_residuals(null)
 
         log_p, outcomes, width = -np.inf, math.prod(self.shape), max(64, _TILE // gene.rows)
@@ -57,7 +59,7 @@ def _alike(null: Labels) -> Ints:
     """Numbers the groups of people who share a stratum, their rows and their weights. Their odds may differ."""
     links, groups = null.gene.links, dict[tuple[int, bytes], int]()
     records = np.column_stack([links.row, links.weight])
-    data, bounds = records.tobytes(), (links.first * records[0].nbytes).tolist()
+    data, bounds = records.tobytes(), (links.offsets * records[0].nbytes).tolist()
     keys = zip(null.gene.stratum.tolist(), map(data.__getitem__, map(slice, bounds, bounds[1:])), strict=True)
     return np.array([groups.setdefault(key, len(groups)) for key in keys])
 
@@ -87,7 +89,7 @@ def _of_residuals(null: Residuals) -> tuple[_OfChoices, _OfChoices]:
 
     def log_chance(choices: Ints) -> Floats:
         held, chance = choices + offset, np.ones(choices.shape[1])
-        for person, first in enumerate(gene.first[gene.stratum]):
+        for person, first in enumerate(gene.offsets[gene.stratum]):
             left = copies[held[person]] - (held[first:person] == held[person]).sum(0)
             chance *= np.maximum(left, 0) / (null.stop[person] - null.start[person] - (person - first))
         with np.errstate(divide="ignore"):

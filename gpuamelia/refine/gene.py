@@ -8,16 +8,17 @@ import numpy as np
 from scipy.special import logit
 
 from gpuamelia import ragged
-from gpuamelia.engine.fold import Fold
 from gpuamelia.engine.permutations import Permutations
-from gpuamelia.model import Floats, Ints, Null
+from gpuamelia.engine.reduction import GeneReduction
+from gpuamelia.model.arrays import Floats, Ints
+from gpuamelia.model.null_model import NullModel
 
 
 @dataclass(frozen=True)
 class Strata:
     """What all of a null's genes share. Two are equal if they have the same null object."""
 
-    null: Null
+    null: NullModel
 
     def __hash__(self) -> int:
         return id(self.null)
@@ -26,8 +27,8 @@ class Strata:
         return isinstance(other, Strata) and other.null is self.null
 
     @cached_property
-    def first(self) -> Ints:
-        return ragged.starts(np.bincount(self.null.strata))
+    def offsets(self) -> Ints:
+        return ragged.offsets(np.bincount(self.null.strata))
 
     @cached_property
     def order(self) -> Ints:
@@ -46,7 +47,7 @@ class Strata:
     @cached_property
     def distinct(self) -> Ints:
         """Where each run of a stratum's equal residuals starts, with the number of people last."""
-        return np.union1d(np.flatnonzero(np.diff(self.residual)) + 1, self.first)
+        return np.union1d(np.flatnonzero(np.diff(self.residual)) + 1, self.offsets)
 
     @cached_property
     def log_odds(self) -> Floats:
@@ -70,7 +71,7 @@ def _remembered(strata: Strata) -> Strata:
 class Links(NamedTuple):
     """For each person, the rows that they are in."""
 
-    first: Ints
+    offsets: Ints
     row: Ints
     weight: Floats  # links x tallies
 
@@ -78,29 +79,29 @@ class Links(NamedTuple):
 class Gene:
     """`fold` numbers people by their place in `people`. Only strata that hold some of them are counted."""
 
-    def __init__(self, fold: Fold, null: Null) -> None:
+    def __init__(self, fold: GeneReduction, null: NullModel) -> None:
         self.strata = strata = _remembered(Strata(null))
-        tallies = fold.rows.tallies
-        self.places = np.unique(strata.place[np.concatenate([tally.person for tally in tallies.values()])])
+        carrier_sums = fold.rows.carrier_sums
+        self.places = np.unique(strata.place[np.concatenate([tally.person for tally in carrier_sums.values()])])
         self.people = strata.order[self.places]
         self.own_strata, self.stratum = np.unique(null.strata[self.people], return_inverse=True)
-        self.first = ragged.starts(np.bincount(self.stratum))
-        self.start, self.stop = strata.first[self.own_strata], strata.first[self.own_strata + 1]
+        self.offsets = ragged.offsets(np.bincount(self.stratum))
+        self.start, self.stop = strata.offsets[self.own_strata], strata.offsets[self.own_strata + 1]
         renumbered = {
             name: tally._replace(person=np.searchsorted(self.places, strata.place[tally.person]))
-            for name, tally in tallies.items()
+            for name, tally in carrier_sums.items()
         }
-        self.fold = Fold(replace(fold.rows, tallies=renumbered), fold.parts)
-        self.size, self.rows = len(self.people), int(fold.rows.first[-1])
+        self.fold = GeneReduction(replace(fold.rows, carrier_sums=renumbered), fold.statistics)
+        self.size, self.rows = len(self.people), int(fold.rows.offsets[-1])
 
     @cached_property
     def links(self) -> Links:
-        tallies = list(self.fold.rows.tallies.values())
-        keys = [tally.person * self.rows + ragged.owners(tally.first) for tally in tallies]
+        carrier_sums = list(self.fold.rows.carrier_sums.values())
+        keys = [tally.person * self.rows + ragged.owners(tally.offsets) for tally in carrier_sums]
         distinct = np.unique(np.concatenate(keys))
         weight = [
             np.bincount(np.searchsorted(distinct, key), tally.weight, len(distinct))
-            for key, tally in zip(keys, tallies, strict=True)
+            for key, tally in zip(keys, carrier_sums, strict=True)
         ]
         first = np.searchsorted(distinct, np.arange(self.size + 1) * self.rows)
         return Links(first, distinct % self.rows, np.column_stack(weight).astype(np.float64))

@@ -14,7 +14,7 @@ from scipy.special import expit
 from gpuamelia import ragged
 from gpuamelia.engine.permutations import WORD
 from gpuamelia.jit import jit
-from gpuamelia.model import Floats, Ints
+from gpuamelia.model.arrays import Floats, Ints
 from gpuamelia.refine.counts import log_chances
 from gpuamelia.refine.gene import Gene
 from gpuamelia.refine.moves import SWAP, TRADE, Moves
@@ -44,7 +44,7 @@ def enter(tables: Tables, labels: Ints) -> None:
 
 @jit(_nrt=False, forceinline=True)
 def propose(tables: Tables, labels: Ints, moves: Moves, move: int, seeds: Ints, change: Floats) -> int:
-    first, stop, kind = moves.first[move], moves.first[move + 1], moves.kind[move]
+    first, stop, kind = moves.offsets[move], moves.offsets[move + 1], moves.kind[move]
     ratio, allowed = pick(0, 1, 1), EVERY_LANE
     for place in range(first, stop):
         person = moves.person[place]
@@ -81,8 +81,8 @@ def _mirror_ratio(tables: Tables, moves: Moves, first: int, stop: int, change: F
 
 @jit(_nrt=False, forceinline=True)
 def commit(tables: Tables, labels: Ints, moves: Moves, move: int, change: Floats, kept: int) -> int:
-    first = moves.first[move]
-    for place in range(first, moves.first[move + 1]):
+    first = moves.offsets[move]
+    for place in range(first, moves.offsets[move + 1]):
         person = moves.person[place]
         stratum = tables.stratum[person]
         store(tables.at, stratum, plus(load(tables.at, stratum), pick(kept, load(change, place - first), 0)))
@@ -130,7 +130,7 @@ class Labels:
 
     def __init__(self, gene: Gene) -> None:
         self.gene, self.log_odds = gene, gene.strata.log_odds[gene.places]
-        self._row = ragged.starts(np.arange(gene.size) - gene.first[gene.stratum] + 1)
+        self._row = ragged.offsets(np.arange(gene.size) - gene.offsets[gene.stratum] + 1)
         self._own_table = self._row[-1] <= _LARGEST_TABLE
         self.bytes_each = gene.size / 8
         self.draw_cost = 0.7 * (gene.size if self._own_table else len(gene.strata.order))
@@ -141,7 +141,7 @@ class Labels:
         gene, pools = self.gene, []
         for own, stratum in enumerate(gene.own_strata):
             places, start, cases = (
-                gene.places[gene.first[own] : gene.first[own + 1]],
+                gene.places[gene.offsets[own] : gene.offsets[own + 1]],
                 gene.start[own],
                 gene.strata.cases[stratum],
             )
@@ -153,7 +153,7 @@ class Labels:
     def _table(self) -> Floats:
         pool = np.concatenate([np.exp(pool - pool.max()) for pool in self.log_pools])
         table = np.empty(self._row[-1])
-        _fill_chances(self.gene.first, expit(self.log_odds), pool, self._row, table)
+        _fill_chances(self.gene.offsets, expit(self.log_odds), pool, self._row, table)
         return table
 
     def draw(self, rng: np.random.Generator, words: int) -> Ints:
@@ -173,7 +173,7 @@ class Labels:
         with np.errstate(invalid="ignore", over="ignore"):
             ratio = np.exp(np.column_stack([np.roll(log_pool, -1), np.roll(log_pool, 1)]) - log_pool[:, None])
         strata = len(gene.own_strata)
-        no_cases, at = gene.first[:-1] + np.arange(strata), aligned(strata)
+        no_cases, at = gene.offsets[:-1] + np.arange(strata), aligned(strata)
         return Tables(gene.stratum, np.exp(self.log_odds), log_pool, ratio.ravel(), no_cases, at, aligned(1))
 
     @cached_property

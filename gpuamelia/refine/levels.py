@@ -11,7 +11,7 @@ import numpy as np
 
 from gpuamelia.engine.numpy_backend import TIE_TOLERANCE
 from gpuamelia.engine.permutations import WORD
-from gpuamelia.model import Flags, Floats, Ints
+from gpuamelia.model.arrays import Flags, Floats, Ints
 from gpuamelia.refine.chain import Chain
 from gpuamelia.refine.estimate import SMALLEST_P
 
@@ -94,7 +94,7 @@ class _Level:
 
 def climb(chain: Chain, threshold: float, words: int) -> Run:
     rng, size = chain.rng, words * WORD
-    particles, level = chain.null.particles(rng, words), _Level(threshold, chain.gene.fold.parts[0].scale[0], rng)
+    particles, level = chain.null.particles(rng, words), _Level(threshold, chain.gene.fold.statistics[0].scale[0], rng)
     scores, modes = chain.advance(particles, np.zeros(size), 0)
     weight, log_p, log_p_before_tie, variance = np.full(size, 1 / size), 0.0, 0.0, 0.0
     family = recent_family = np.arange(size)

@@ -12,7 +12,7 @@ from numpy import uint64 as u64
 from gpuamelia.engine.permutations import WORD
 from gpuamelia.engine.samplers import random_fraction
 from gpuamelia.jit import jit
-from gpuamelia.model import Floats, Ints
+from gpuamelia.model.arrays import Floats, Ints
 from gpuamelia.refine.gene import Gene
 from gpuamelia.refine.moves import SWAP, Moves
 from gpuamelia.refine.vectors import (
@@ -57,9 +57,9 @@ def enter(tables: Tables, ranks: Ints) -> None:
 
 @jit(_nrt=False, forceinline=True)
 def propose(tables: Tables, ranks: Ints, moves: Moves, move: int, seeds: Ints, change: Floats) -> int:
-    person = moves.person[moves.first[move]]
+    person = moves.person[moves.offsets[move]]
     if moves.kind[move] == SWAP:
-        values = load(tables.values, moves.person[moves.first[move] + 1])
+        values = load(tables.values, moves.person[moves.offsets[move] + 1])
         store(change, 1, minus(load(tables.values, person), values))
     else:
         # A step of up to `reach` ranks either way, round the ends of the stratum.
@@ -76,7 +76,7 @@ def propose(tables: Tables, ranks: Ints, moves: Moves, move: int, seeds: Ints, c
 @jit(_nrt=False, forceinline=True)
 def commit(tables: Tables, ranks: Ints, moves: Moves, move: int, change: Floats, kept: int) -> int:
     """A trade fails in the lanes where another of the gene's people has the rank."""
-    person, other = moves.person[moves.first[move]], moves.person[moves.first[move + 1] - 1]
+    person, other = moves.person[moves.offsets[move]], moves.person[moves.offsets[move + 1] - 1]
     if moves.kind[move] == SWAP:
         offered = load(ranks, other)
         store(ranks, other, pick(kept, load(ranks, person), offered))
@@ -130,7 +130,7 @@ class Residuals:
 
     def _ranks(self, rng: np.random.Generator, words: int) -> Ints:
         gene, ranks = self.gene, np.empty((words * WORD, self.gene.size), np.int32)
-        own = self.start + np.arange(gene.size) - gene.first[gene.stratum]
+        own = self.start + np.arange(gene.size) - gene.offsets[gene.stratum]
         _draw(rng.integers(2**64, dtype=u64), own, self.stop, self._deck, ranks)
         return ranks
 

@@ -12,7 +12,7 @@ from numba import extending, types
 
 from gpuamelia.engine.lanes import INDEX, MASK, VECTOR, Emitter, lanes
 from gpuamelia.engine.permutations import WORD
-from gpuamelia.model import Floats
+from gpuamelia.model.arrays import Floats
 
 intrinsic: Any = extending.intrinsic  # its own annotations count the typing context as an argument
 

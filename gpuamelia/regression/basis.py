@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from gpuamelia.model import Floats, Ints
+from gpuamelia.model.arrays import Floats, Ints
 
 # What is left of a column counts as rounding below this share of its spread, as in R's lm.
 REDUNDANT = 1e-7

@@ -6,7 +6,8 @@ import numpy as np
 from scipy import sparse
 from scipy.special import erfc, stdtr
 
-from gpuamelia.model import Floats, Ints, Null
+from gpuamelia.model.arrays import Floats, Ints
+from gpuamelia.model.null_model import NullModel
 from gpuamelia.regression.chisquares import SMALLEST_P
 from gpuamelia.regression.logistic import fit_logistic
 from gpuamelia.regression.null import refuse_small_strata
@@ -24,7 +25,7 @@ class Fits:
     method: list[str]  # "ml", "firth" or "ols"
 
 
-def fit_burden(null: Null, start: Ints, person: Ints, weight: Floats) -> Fits:
+def fit_burden(null: NullModel, start: Ints, person: Ints, weight: Floats) -> Fits:
     """Add each gene's predictor to the null model in turn, and test it.
 
     Gene g's predictor is `weight[start[g]:start[g + 1]]` at the distinct places `person[start[g]:start[g + 1]]` of the
@@ -59,7 +60,7 @@ def fit_burden(null: Null, start: Ints, person: Ints, weight: Floats) -> Fits:
     return Fits(beta, se, statistic, np.maximum(p, SMALLEST_P), method)
 
 
-def _least_squares(null: Null, score: Floats, score_variance: Floats) -> tuple[Floats, Floats, Floats]:
+def _least_squares(null: NullModel, score: Floats, score_variance: Floats) -> tuple[Floats, Floats, Floats]:
     """Beta, its standard error and F."""
     variance, freedom = null.variance[0], len(null.variance) - projection(null).rank
     beta = score * variance / score_variance

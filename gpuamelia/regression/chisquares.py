@@ -9,7 +9,7 @@ import math
 import sys
 
 from gpuamelia.jit import jit
-from gpuamelia.model import Floats
+from gpuamelia.model.arrays import Floats
 
 SMALLEST_P = sys.float_info.min  # what stands for a p too small to write
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from gpuamelia.model import Floats, Null
+from gpuamelia.model.arrays import Floats
+from gpuamelia.model.null_model import NullModel
 from gpuamelia.regression.projection import EXPLAINED, projection
 
 MAX_PAIRS = 1e8  # of entries that share a person
@@ -25,7 +26,7 @@ class Condensed(NamedTuple):
 class _Implicit:
     """The covariance of the scores of these variants x people, never formed whole."""
 
-    def __init__(self, null: Null, doses: sparse.csr_array) -> None:
+    def __init__(self, null: NullModel, doses: sparse.csr_array) -> None:
         self.loadings = projection(null).loadings(doses)
         self.rows = doses @ sparse.diags_array(np.sqrt(null.variance))
         self.columns = self.rows.T.tocsr()
@@ -42,7 +43,7 @@ class _Implicit:
         return float(sum(np.sum(block.data**2) for block in blocks) - projected)
 
 
-def condense(null: Null, doses: sparse.csr_array) -> Condensed:
+def condense(null: NullModel, doses: sparse.csr_array) -> Condensed:
     """Lanczos's method from the vector of ones gives the core, and from fixed random vectors the bulk.
 
     The bulk is then scaled so that the sum of squares has the right mean and variance.

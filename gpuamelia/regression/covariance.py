@@ -7,7 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from gpuamelia.jit import jit
-from gpuamelia.model import Floats, Ints, Null
+from gpuamelia.model.arrays import Floats, Ints
+from gpuamelia.model.null_model import NullModel
 from gpuamelia.regression.condensed import Condensed, condense
 from gpuamelia.regression.null import small_strata_inflation
 from gpuamelia.regression.projection import EXPLAINED, batches, projection
@@ -18,7 +19,7 @@ Covariance = Floats | Condensed
 
 
 def score_covariances(
-    null: Null, dosage: sparse.csr_array, missing: sparse.csr_array, fill: Floats, first_variant: Ints
+    null: NullModel, dosage: sparse.csr_array, missing: sparse.csr_array, fill: Floats, variant_offsets: Ints
 ) -> Iterator[Covariance]:
     """For each gene, the covariance of `G @ null.residual`, with the strata and covariates projected out.
 
@@ -27,13 +28,19 @@ def score_covariances(
     """
     design, variance = projection(null), np.ascontiguousarray(null.variance, np.float64)
     stretch = np.sqrt(small_strata_inflation(null.variance, null.strata)) if null.binary else 1.0
-    work = dosage.indptr[first_variant].astype(np.int64) + missing.indptr[first_variant] + design.rank * first_variant
+    work = (
+        dosage.indptr[variant_offsets].astype(np.int64)
+        + missing.indptr[variant_offsets]
+        + design.rank * variant_offsets
+    )
     for first_gene, stop in batches(work):
-        first = first_variant[first_gene : stop + 1]
+        first = variant_offsets[first_gene : stop + 1]
         variants = slice(first[0], first[-1])
-        gaps = missing[variants]
-        filled = np.repeat(fill[variants], np.diff(gaps.indptr)).astype(np.float64)
-        rows = sparse.csr_array((filled, gaps.indices, gaps.indptr), gaps.shape) + sparse.csr_array(dosage[variants])
+        uncertain_calls = missing[variants]
+        filled = np.repeat(fill[variants], np.diff(uncertain_calls.indptr)).astype(np.float64)
+        rows = sparse.csr_array(
+            (filled, uncertain_calls.indices, uncertain_calls.indptr), uncertain_calls.shape
+        ) + sparse.csr_array(dosage[variants])
         loadings, squares = design.loadings(rows), rows.power(2) @ variance
         # All that is left of a variant that the covariates explain is rounding.
         informative = squares - (loadings**2).sum(axis=1) > EXPLAINED * squares

@@ -12,7 +12,8 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, logit
 
-from gpuamelia.model import Floats, Ints, Null
+from gpuamelia.model.arrays import Floats, Ints
+from gpuamelia.model.null_model import NullModel
 from gpuamelia.regression.basis import orthonormal
 from gpuamelia.regression.newton import ADJUSTED, CASES, FIRTH, HELD, OFFSET, PEOPLE, PLAIN, Climber
 from gpuamelia.regression.projection import once_per_null, projection
@@ -78,7 +79,7 @@ def _variance(log_odds: Floats) -> Floats:
 
 
 @once_per_null
-def _baseline(null: Null) -> Baseline:
+def _baseline(null: NullModel) -> Baseline:
     people = np.flatnonzero(null.variance > 0)
     people = people[np.argsort(null.strata[people], kind="stable")]
     row_of = np.full(len(null.variance), -1)
@@ -91,7 +92,7 @@ def _baseline(null: Null) -> Baseline:
     return Baseline(row_of, stratum, np.concatenate([[0], np.cumsum(sizes)]), x, rows)
 
 
-def fit_logistic(null: Null, predictors: sparse.csr_array, explained: Floats) -> Floats:
+def fit_logistic(null: NullModel, predictors: sparse.csr_array, explained: Floats) -> Floats:
     """Rows of beta, its standard error, the chi-square, and 1 for Firth's fit or else 0, with a column for each gene.
 
     `explained` is the share of each predictor's sum of squares that the null's design accounts for, and is below 1.

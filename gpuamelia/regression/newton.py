@@ -13,7 +13,7 @@ import numpy as np
 from numpy import uintp
 
 from gpuamelia.jit import jit
-from gpuamelia.model import Floats, Ints
+from gpuamelia.model.arrays import Floats, Ints
 
 # What is known of each row. ADJUSTED is CASES plus the share of Firth's penalty that the row had in the null fit.
 OFFSET, PEOPLE, CASES, ADJUSTED = range(4)

@@ -7,7 +7,9 @@ import numpy as np
 from scipy.special import expit
 
 from gpuamelia.errors import InputError
-from gpuamelia.model import Flags, Floats, Ints, Null, Trait
+from gpuamelia.model.arrays import Flags, Floats, Ints
+from gpuamelia.model.null_model import NullModel
+from gpuamelia.model.people import Trait
 from gpuamelia.regression.basis import REDUNDANT, orthonormal
 
 MAX_CELLS = 40_000_000  # people x strata, as the design holds each stratum's indicator
@@ -15,7 +17,7 @@ MAX_CELLS = 40_000_000  # people x strata, as the design holds each stratum's in
 FEW_STRATA, SMALL_STRATUM = 10, 10
 
 
-def fit_null(trait: Trait, *, drop_redundant: bool = False) -> Null:
+def fit_null(trait: Trait, *, drop_redundant: bool = False) -> NullModel:
     """Logistic regression or least squares on the strata and covariates.
 
     A covariate that is constant, or a combination of earlier ones, is an error unless `drop_redundant` is set.
@@ -45,7 +47,7 @@ def fit_null(trait: Trait, *, drop_redundant: bool = False) -> Null:
     else:
         fitted += covariates @ (covariates.T @ (outcome - fitted))
         variance = everyone * _residual_variance(trait, fitted, count + covariates.shape[1])
-    return Null(trait.binary, trait.people, outcome, fitted, variance, _design(strata, covariates), strata)
+    return NullModel(trait.binary, trait.people, outcome, fitted, variance, _design(strata, covariates), strata)
 
 
 def small_strata_inflation(variance: Floats, strata: Ints) -> float:

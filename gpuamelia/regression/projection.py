@@ -10,7 +10,8 @@ from typing import TypeVar
 import numpy as np
 from scipy import sparse
 
-from gpuamelia.model import Floats, Ints, Null
+from gpuamelia.model.arrays import Floats, Ints
+from gpuamelia.model.null_model import NullModel
 from gpuamelia.regression.basis import stratum_means
 
 # A predictor that keeps less than this share of its sum of squares is explained by the covariates.
@@ -26,12 +27,12 @@ def batches(work: Ints) -> Iterator[tuple[int, int]]:
     return pairwise([*np.unique(work[:-1] // BATCH, return_index=True)[1].tolist(), len(work) - 1])
 
 
-def once_per_null(prepare: Callable[[Null], T]) -> Callable[[Null], T]:
+def once_per_null(prepare: Callable[[NullModel], T]) -> Callable[[NullModel], T]:
     """Keep the result for as long as the null lives. Its arrays make it unhashable, so `functools.cache` can't."""
     kept: dict[int, T] = {}
 
     @wraps(prepare)
-    def cached(null: Null) -> T:
+    def cached(null: NullModel) -> T:
         if id(null) not in kept:
             kept[id(null)] = prepare(null)
             weakref.finalize(null, kept.pop, id(null), None)
@@ -57,7 +58,7 @@ class Projection:
 
 
 @once_per_null
-def projection(null: Null) -> Projection:
+def projection(null: NullModel) -> Projection:
     variance, people = null.variance, len(null.variance)
     total = np.bincount(null.strata, variance)[null.strata]
     scaled = np.divide(variance, np.sqrt(total), out=np.zeros(people), where=total > 0)

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 from scipy.special import chdtri
 
-from gpuamelia.model import Floats
+from gpuamelia.model.arrays import Floats
 from gpuamelia.regression.chisquares import SMALLEST_P, log_tail
 from gpuamelia.regression.condensed import Condensed
 from gpuamelia.regression.covariance import Covariance, score_covariances

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from gpuamelia.errors import InputError
-from gpuamelia.model import UNKNOWN_SEX, Cohort, Flags
+from gpuamelia.model.arrays import Flags
+from gpuamelia.model.people import UNKNOWN_SEX, Cohort
 from gpuamelia.run.outcome import Outcome
 from gpuamelia.run.study import Study
 from gpuamelia.sets.filters import Status
@@ -27,10 +28,10 @@ class Accounts:
     def __init__(self, study: Study, first: Sequence[Outcome]) -> None:
         self._study, books = study, [outcome.accounts for outcome in first]
         self.alleles_read, self.alleles_in_sets = sum((own["alleles"] for own in books), np.zeros(2, int)).tolist()
-        shape = len(study.analysts), len(study.masks), len(Status)
+        shape = len(study.analyses), len(study.masks), len(Status)
         self._statuses = sum((own["statuses"] for own in books), np.zeros(shape, int))
         self._example = next((own["example"][0] for own in books if own["example"][0]), "")
-        self._zones = {zone for outcome in first for zone in outcome.blocked["zone"].tolist()}
+        self._zones = {ploidy_region for outcome in first for ploidy_region in outcome.blocked["zone"].tolist()}
         self._met_x_or_y = any(own["met_x_or_y"][0] for own in books)
         listed = study.catalog.listed()
         absent = np.ones(len(listed), bool)
@@ -53,15 +54,18 @@ class Accounts:
                 f"No variant of {files} is in any set{f' ({clue})' if (clue := ', and '.join(clues)) else ''}. "
                 "Check that the genotypes and the sets use the same genome build, and any --gene or --region."
             )
-        for analyst, statuses in zip(study.analysts, self._statuses, strict=True):
+        for analysis, statuses in zip(study.analyses, self._statuses, strict=True):
             if statuses[:, Status.USED].any():
                 continue
             counts = statuses[statuses[:, Status.NOT_IN_MASK].argmin()]
             reasons = ", ".join(f"{counts[status]:,} {status.label}" for status in Status if counts[status])
             remedy = _REMEDIES.get(Status(counts[: Status.NOT_IN_GENOTYPES].argmax()))
-            remedy = remedy or "; ".join(sorted({analyst.obstacles.get(zone, "") for zone in self._zones})) + "."
+            remedy = (
+                remedy
+                or "; ".join(sorted({analysis.obstacles.get(ploidy_region, "") for ploidy_region in self._zones})) + "."
+            )
             raise InputError(
-                f"{analyst.name}: no variant of {files} can be tested ({reasons}). {remedy[0].upper()}{remedy[1:]}"
+                f"{analysis.name}: no variant of {files} can be tested ({reasons}). {remedy[0].upper()}{remedy[1:]}"
             )
 
     def traits(self, cohort: Cohort) -> list[dict[str, Any]]:
@@ -75,14 +79,14 @@ class Accounts:
                 "cases": int(trait.values.sum()) if trait.binary else None,
                 "controls": int((trait.values == 0).sum()) if trait.binary else None,
                 "covariates": list(trait.covariate_names),
-                "tests": list(analyst.tests),
+                "tests": list(analysis.tests),
                 "left_out": {reason: len(ids) for reason, ids in trait.left_out.items()},
                 "variants": {
                     mask.label: {status.label: int(counts[status]) for status in Status if counts[status]}
                     for mask, counts in zip(self._study.masks, statuses, strict=True)
                 },
             }
-            for trait, analyst, statuses in zip(cohort.traits, self._study.analysts, self._statuses, strict=True)
+            for trait, analysis, statuses in zip(cohort.traits, self._study.analyses, self._statuses, strict=True)
         ]
 
     def _lost_on_x(self, cohort: Cohort) -> Flags:

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from gpuamelia.analysis.analyst import Analyst
 from gpuamelia.analysis.conclude import EVERY_MASK
 from gpuamelia.analysis.findings import NOTHING_PASSED, Findings, add_note, blank, joined
+from gpuamelia.analysis.trait_analysis import TraitAnalysis
 from gpuamelia.contigs import Interval, canonical, rank
 from gpuamelia.methods.registry import OMNIBUS
 from gpuamelia.output.results import adjusted, as_frame
@@ -32,34 +32,34 @@ def assemble(study: Study, first: Sequence[Outcome], second: Sequence[Outcome], 
     )
 
     tables = []
-    for trait, analyst in enumerate(study.analysts):
-        layout = _layout(study, analyst)
+    for trait, analysis in enumerate(study.analyses):
+        layout = _layout(study, analysis)
         table = blank(len(place) * len(layout), NOTHING_PASSED)
         table["note"][np.repeat(~seen, len(layout))] = _NOTHING_FOUND
-        if not analyst.binary:
+        if not analysis.binary:
             table["control_carriers"][:] = np.nan
         own = np.flatnonzero(found["trait"] == trait)
         slots = [layout[key] for key in zip(found["mask"][own].tolist(), found["test"][own].tolist(), strict=True)]
         rows = found["gene"][own] * len(layout) + np.array(slots, int)
         for name, column in table.items():
             column[rows] = found[name][own]
-        _note_blocked(table, first, trait, analyst, place, len(layout))
-        tables.append(table | _labels(study, analyst, genes, layout) | _adjustments(table, len(layout)))
+        _note_blocked(table, first, trait, analysis, place, len(layout))
+        tables.append(table | _labels(study, analysis, genes, layout) | _adjustments(table, len(layout)))
     return as_frame(joined(tables))
 
 
-def _layout(study: Study, analyst: Analyst) -> dict[tuple[int, str], int]:
+def _layout(study: Study, analysis: TraitAnalysis) -> dict[tuple[int, str], int]:
     """The place among a gene's rows of each mask and test."""
-    keys = [(mask, test) for mask in range(len(study.masks)) for test in analyst.tests if test != OMNIBUS]
-    return {key: slot for slot, key in enumerate(keys + [(EVERY_MASK, OMNIBUS)] * (OMNIBUS in analyst.tests))}
+    keys = [(mask, test) for mask in range(len(study.masks)) for test in analysis.tests if test != OMNIBUS]
+    return {key: slot for slot, key in enumerate(keys + [(EVERY_MASK, OMNIBUS)] * (OMNIBUS in analysis.tests))}
 
 
-def _labels(study: Study, analyst: Analyst, genes: Findings, layout: dict[tuple[int, str], int]) -> Findings:
+def _labels(study: Study, analysis: TraitAnalysis, genes: Findings, layout: dict[tuple[int, str], int]) -> Findings:
     masks = {place: mask.label for place, mask in enumerate(study.masks)}
     masks[EVERY_MASK] = masks[0] if len(masks) == 1 else "any"
     count = len(genes["gene"])
     return {name: np.repeat(column, len(layout)) for name, column in genes.items()} | {
-        "trait": np.full(count * len(layout), analyst.name, object),
+        "trait": np.full(count * len(layout), analysis.name, object),
         "mask": np.tile(np.array([masks[mask] for mask, _ in layout], object), count),
         "test": np.tile(np.array([test for _, test in layout], object), count),
     }
@@ -71,12 +71,14 @@ def _adjustments(table: Findings, slots: int) -> Findings:
 
 
 def _note_blocked(
-    table: Findings, first: Sequence[Outcome], trait: int, analyst: Analyst, place: dict[str, int], slots: int
+    table: Findings, first: Sequence[Outcome], trait: int, analysis: TraitAnalysis, place: dict[str, int], slots: int
 ) -> None:
     notes = {
-        gene: analyst.obstacles[zone]
+        gene: analysis.obstacles[ploidy_region]
         for outcome in first
-        for own, gene, zone in zip(*(outcome.blocked[name].tolist() for name in ("trait", "gene", "zone")), strict=True)
+        for own, gene, ploidy_region in zip(
+            *(outcome.blocked[name].tolist() for name in ("trait", "gene", "zone")), strict=True
+        )
         if own == trait
     }
     for gene, note in notes.items():

@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 from gpuamelia.engine.devices import choose
 from gpuamelia.errors import InputError, OptionError, RunError
 from gpuamelia.interrupts import safe_interrupts
-from gpuamelia.model import Cohort
+from gpuamelia.model.people import Cohort
 from gpuamelia.options import RunOptions
 from gpuamelia.output import variants
 from gpuamelia.readers.genotypes.spool import is_regular

@@ -7,7 +7,8 @@ import numpy as np
 
 from gpuamelia.contigs import canonical
 from gpuamelia.errors import InputError
-from gpuamelia.model import Ints, Sites, Source, Span
+from gpuamelia.model.arrays import Ints
+from gpuamelia.model.calls import Sites, Source, Span
 
 
 def _identity(sites: Sites, allele: int) -> str:

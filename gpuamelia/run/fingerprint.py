@@ -9,7 +9,8 @@ from hashlib import file_digest, sha256
 from pathlib import Path
 from typing import Any
 
-from gpuamelia.model import Catalog, Cohort
+from gpuamelia.model.membership import Catalog
+from gpuamelia.model.people import Cohort
 from gpuamelia.readers.genotypes.spool import is_regular
 from gpuamelia.run.study import Study
 from gpuamelia.settings import Settings, flag

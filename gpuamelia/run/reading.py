@@ -9,23 +9,26 @@ import numpy as np
 
 from gpuamelia.contigs import canonical
 from gpuamelia.errors import InputError
-from gpuamelia.model import MISSING, Calls, Flags, Ints, Membership, Sites, Source
+from gpuamelia.model.arrays import Flags, Ints
+from gpuamelia.model.calls import Calls, Sites, Source
+from gpuamelia.model.codes import MISSING
+from gpuamelia.model.membership import Membership
 from gpuamelia.output import variants
 from gpuamelia.run.duplicates import allele_keys
 from gpuamelia.run.outcome import Outcome, table_of
 from gpuamelia.run.study import Study, lacks_people
 from gpuamelia.run.tasks import Task
 from gpuamelia.sets.block import Block
-from gpuamelia.sets.collector import Batch, Ledger
-from gpuamelia.sets.coverage import OPEN_BYTES
+from gpuamelia.sets.collector import Batch, VariantQC
 from gpuamelia.sets.filters import Status
-from gpuamelia.sets.zones import UNCLEAR, X, Y, refuse_unclear, zones_of
+from gpuamelia.sets.ploidy import UNCLEAR, X, Y, ploidy_regions_of, refuse_unclear
+from gpuamelia.sets.quality_sums import OPEN_BYTES
 
 
 def read(study: Study, task: Task) -> tuple[list[list[Batch]], Outcome]:
     """Each trait's sets, and an outcome that lacks only their results."""
-    open_bytes = OPEN_BYTES / len(study.analysts) if task.only is None else math.inf
-    collectors = [analyst.collector(study.masks, open_bytes) for analyst in study.analysts]
+    open_bytes = OPEN_BYTES / len(study.analyses) if task.only is None else math.inf
+    collectors = [analysis.collector(study.masks, open_bytes) for analysis in study.analyses]
     books = _Books(study)
     for place, span in task.spans:
         source, columns = study.sources[place], study.columns[place]
@@ -39,20 +42,22 @@ def read(study: Study, task: Task) -> tuple[list[list[Batch]], Outcome]:
             if not members.name:
                 continue
             rows, row_of_member = np.unique(members.allele.astype(np.int64), return_inverse=True)
-            zones = zones_of(sites, rows, study.build)
-            _check(study, source, calls, rows, zones, columns < 0)
-            block = Block(calls, rows, zones, study.sex, study.filters)
-            ledgers = [collector.add(block, members, zones[row_of_member]) for collector in collectors]
+            ploidy_regions = ploidy_regions_of(sites, rows, study.build)
+            _check(study, source, calls, rows, ploidy_regions, columns < 0)
+            block = Block(calls, rows, ploidy_regions, study.sex, study.filters)
+            ledgers = [collector.add(block, members, ploidy_regions[row_of_member]) for collector in collectors]
             if task.only is None:
-                books.note_members(sites, members, rows, zones[row_of_member], ledgers)
+                books.note_members(sites, members, rows, ploidy_regions[row_of_member], ledgers)
     put_off = books.likely_incomplete(task).union(*(collector.incomplete for collector in collectors))
     return [collector.batches(put_off) for collector in collectors], books.outcome(put_off)
 
 
-def _check(study: Study, source: Source, calls: Calls, rows: np.ndarray, zones: np.ndarray, absent: Flags) -> None:
+def _check(
+    study: Study, source: Source, calls: Calls, rows: np.ndarray, ploidy_regions: np.ndarray, absent: Flags
+) -> None:
     sites = calls.sites
-    if (zones == UNCLEAR).any():
-        raise refuse_unclear(sites, rows[zones == UNCLEAR][0])
+    if (ploidy_regions == UNCLEAR).any():
+        raise refuse_unclear(sites, rows[ploidy_regions == UNCLEAR][0])
     if study.filters.quality == "site" and len(unreadable := rows[np.isneginf(sites.qual[rows])]):
         place = f"{source.name}, {sites.chrom}:{sites.pos[unreadable[0]]}"
         raise InputError(f"{place}: QUAL is not a number. Correct it, or use --quality none.")
@@ -75,7 +80,7 @@ class _Books:
     def __init__(self, study: Study) -> None:
         self._study = study
         self._alleles = np.zeros(2, np.int64)  # read, and in some set
-        self._statuses = np.zeros((len(study.analysts), len(study.masks), len(Status)), np.int64)
+        self._statuses = np.zeros((len(study.analyses), len(study.masks), len(Status)), np.int64)
         self._keys: list[Ints] = [np.zeros(0, np.uint64)]
         self._listed: list[Ints] = [np.zeros(0, np.int64)]
         self._lines: list[str] = []
@@ -97,19 +102,19 @@ class _Books:
         self._at_end = list(compress(members.name, members.allele == len(sites.pos) - 1))
 
     def note_members(
-        self, sites: Sites, members: Membership, rows: np.ndarray, zones: np.ndarray, ledgers: list[Ledger]
+        self, sites: Sites, members: Membership, rows: np.ndarray, ploidy_regions: np.ndarray, ledgers: list[VariantQC]
     ) -> None:
         study = self._study
         self._alleles[1] += len(rows)
-        self._met_x_or_y |= bool(((zones == X) | (zones == Y)).any())
+        self._met_x_or_y |= bool(((ploidy_regions == X) | (ploidy_regions == Y)).any())
         self._keys.append(allele_keys(sites, rows[sites.passed[rows] | study.filters.keep_filtered]))
         self._listed.append(members.listed[members.listed >= 0].astype(np.int64))
-        traits = [(analyst.name, analyst.binary, own) for analyst, own in zip(study.analysts, ledgers, strict=True)]
+        traits = [(analysis.name, analysis.binary, own) for analysis, own in zip(study.analyses, ledgers, strict=True)]
         self._lines.append(variants.lines(sites, members, study.masks, traits))
         for trait, ledger in enumerate(ledgers):
             self._statuses[trait] += [np.bincount(status, minlength=len(Status)) for status in ledger.status]
             for entry in np.flatnonzero((ledger.status == Status.NO_NULL_FOR_THIS_CHROMOSOME).any(0)).tolist():
-                self._blocked.add((trait, members.name[entry], int(zones[entry])))
+                self._blocked.add((trait, members.name[entry], int(ploidy_regions[entry])))
         places = sites.pos[members.allele].tolist(), sites.address[members.allele].tolist()
         for gene, pos, address in zip(members.name, *places, strict=True):
             seen = self._sightings.get((gene, sites.chrom)) or [pos, pos, address, address, 0]

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from gpuamelia.errors import InputError, OptionError
-from gpuamelia.model import Span
+from gpuamelia.model.calls import Span
 from gpuamelia.run.outcome import Outcome
 from gpuamelia.run.store import FORMAT, MANIFEST, Store, difference
 from gpuamelia.run.tasks import Task

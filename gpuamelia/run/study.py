@@ -6,17 +6,20 @@ from pathlib import Path
 
 import numpy as np
 
-from gpuamelia.analysis.analyst import Analyst
+from gpuamelia.analysis.trait_analysis import TraitAnalysis
 from gpuamelia.errors import InputError, OptionError
 from gpuamelia.methods.registry import check_weights
-from gpuamelia.model import FEMALE, Catalog, Cohort, Ints, Source
+from gpuamelia.model.arrays import Ints
+from gpuamelia.model.calls import Source
+from gpuamelia.model.membership import Catalog
+from gpuamelia.model.people import FEMALE, Cohort
 from gpuamelia.options import Build, FilterOptions
 from gpuamelia.readers.genotypes import open_sources
 from gpuamelia.readers.phenotypes import read_cohort
 from gpuamelia.sets.catalog import open_catalog
 from gpuamelia.sets.filters import Mask, masks_of
+from gpuamelia.sets.ploidy import OUTSIDE_PARS, detect_build
 from gpuamelia.sets.sex import Evidence
-from gpuamelia.sets.zones import OUTSIDE_PARS, detect_build
 from gpuamelia.settings import Settings
 
 MAX_PEOPLE = 1_000_000
@@ -34,7 +37,7 @@ class Study:
     filters: FilterOptions  # with `quality` settled
     build: Build
     sex: Ints | None
-    analysts: tuple[Analyst, ...]  # one a trait
+    analyses: tuple[TraitAnalysis, ...]  # one a trait
 
 
 def open_study(settings: Settings, scratch: Path) -> tuple[Study, Cohort, list[str]]:
@@ -63,9 +66,11 @@ def open_study(settings: Settings, scratch: Path) -> tuple[Study, Cohort, list[s
         by_call=any(_has_call_quality(source, settings.filters) for source in sources),
         by_site=any(source.has_site_quality for source in sources),
     )
-    analysts = tuple(Analyst(trait, len(cohort.samples), sex, filters, settings.inference) for trait in cohort.traits)
+    analyses = tuple(
+        TraitAnalysis(trait, len(cohort.samples), sex, filters, settings.inference) for trait in cohort.traits
+    )
     if settings.sets.weights:
-        check_weights({test for analyst in analysts for test in analyst.tests})
+        check_weights({test for analysis in analyses for test in analysis.tests})
     study = Study(
         sources=tuple(sources),
         columns=columns,
@@ -74,7 +79,7 @@ def open_study(settings: Settings, scratch: Path) -> tuple[Study, Cohort, list[s
         filters=filters,
         build=_build(settings.genotypes.build, sources),
         sex=sex,
-        analysts=analysts,
+        analyses=analyses,
     )
     return study, replace(cohort, sex=sex), notes
 

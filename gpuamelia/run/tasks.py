@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpuamelia.model import Span
+from gpuamelia.model.calls import Span
 from gpuamelia.run.outcome import Table
 from gpuamelia.run.study import Study
-from gpuamelia.sets.coverage import OPEN_BYTES, bytes_a_gene
+from gpuamelia.sets.quality_sums import OPEN_BYTES, bytes_a_gene
 
 _MOST_CALLS = 256_000_000  # in a task, which bounds its carriers
 
@@ -36,7 +36,7 @@ def _records(samples: int, literal: bool) -> int:
 
 def first_round(study: Study) -> list[Task]:
     tasks: list[Task] = []
-    intervals, literal = study.catalog.intervals(), study.analysts[0].inference.null == "literal"
+    intervals, literal = study.catalog.intervals(), study.analyses[0].inference.null == "literal"
     for place, source in enumerate(study.sources):
         spans = source.spans(_records(len(source.samples), literal), intervals)
         starts, stops = {span.start for span in spans}, {span.stop for span in spans}
@@ -61,7 +61,7 @@ def second_round(study: Study, tasks: Sequence[Task], sightings: Sequence[Table]
                 put_off.add(gene)
     genes = [gene for gene in found if gene in put_off or len(tasks_of[gene]) > 1]
     people = len(study.columns[0])
-    fitting = max(1, OPEN_BYTES // (bytes_a_gene(people, len(study.masks)) * len(study.analysts)))
+    fitting = max(1, OPEN_BYTES // (bytes_a_gene(people, len(study.masks)) * len(study.analyses)))
     # Small groups keep many workers busy. But scattered sets, such as pathways, each need much of the same records.
     local, scattered = ([gene for gene in genes if (len(tasks_of[gene]) > 2) == far] for far in (False, True))
     groups = [

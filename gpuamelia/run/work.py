@@ -36,20 +36,20 @@ def prepare(study: Study, task: Task) -> Prepared:
     batches, outcome = read(study, task)
     outcome.effort["seconds"] = np.array([perf_counter() - start, 0, 0, 0])
     with _timed(outcome, "statistics and regressions"):
-        plans = [(trait, study.analysts[trait].plan(batch)) for trait, own in enumerate(batches) for batch in own]
+        plans = [(trait, study.analyses[trait].plan(batch)) for trait, own in enumerate(batches) for batch in own]
     return Prepared(plans, outcome)
 
 
 def count(study: Study, prepared: Prepared, backend: Backend) -> list[Counts]:
     with _timed(prepared.outcome, "permutations"):
-        return [study.analysts[trait].count(plan, backend) for trait, plan in prepared.plans]
+        return [study.analyses[trait].count(plan, backend) for trait, plan in prepared.plans]
 
 
 def finish(study: Study, prepared: Prepared, counts: list[Counts], threads: int) -> Outcome:
     parts = []
     with _timed(prepared.outcome, "refinement"):
         for (trait, plan), own in zip(prepared.plans, counts, strict=True):
-            for test, findings in study.analysts[trait].conclude(plan, own, threads).items():
+            for test, findings in study.analyses[trait].conclude(plan, own, threads).items():
                 size = len(findings["p"])
                 parts.append(findings | {"trait": np.full(size, trait), "test": np.full(size, test, object)})
     prepared.outcome.results = joined(parts) if parts else {}

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from gpuamelia.contigs import Interval, canonical
-from gpuamelia.model import Sites
+from gpuamelia.model.calls import Sites
 from gpuamelia.readers.genes.annotations import Effects, Entry
 from gpuamelia.sets.grouping import Members
 from gpuamelia.sets.selection import Regions

@@ -5,20 +5,24 @@ from functools import cached_property
 import numpy as np
 
 from gpuamelia import ragged
-from gpuamelia.model import HAPLOID_ALT, MALE, MISSING, UNKNOWN_SEX, Calls, Flags, Floats, Ints, Null, phred_to_quality
+from gpuamelia.model.arrays import Flags, Floats, Ints
+from gpuamelia.model.calls import Calls
+from gpuamelia.model.codes import HAPLOID_ALT, MISSING, phred_to_quality
+from gpuamelia.model.null_model import NullModel
+from gpuamelia.model.people import MALE, UNKNOWN_SEX
 from gpuamelia.options import FilterOptions
 from gpuamelia.sets import call_loops
-from gpuamelia.sets.variant_sets import CARRIER, GAP, VARIANT
-from gpuamelia.sets.zones import X, Y
+from gpuamelia.sets.ploidy import X, Y
+from gpuamelia.sets.variant_sets import CARRIER, UNCERTAIN_CALL, VARIANT
 
 UNEVEN_STANDARD_ERRORS = 3
 _OUTSIDE = 2  # the group of someone who isn't in a null
 
 
-class Roster:
+class SampleIndex:
     """A null, spread over the whole cohort."""
 
-    def __init__(self, null: Null, cohort_size: int) -> None:
+    def __init__(self, null: NullModel, cohort_size: int) -> None:
         self.place = np.full(cohort_size, -1, np.int32)
         self.place[null.people] = np.arange(len(null.people))
         self.group = np.full(cohort_size, _OUTSIDE, np.uint8)
@@ -32,7 +36,9 @@ class Roster:
 class Block:
     """Some alleles of a block of calls, with the rules for missing calls applied."""
 
-    def __init__(self, calls: Calls, rows: Ints, zones: Ints, sex: Ints | None, filters: FilterOptions) -> None:
+    def __init__(
+        self, calls: Calls, rows: Ints, ploidy_regions: Ints, sex: Ints | None, filters: FilterOptions
+    ) -> None:
         self.sites, self.codes = calls.sites, calls.codes
         self.quality: Floats = np.empty((0, 0))  # empty when every call's is 1
         if filters.quality == "genotype" and calls.quality is not None:
@@ -42,10 +48,10 @@ class Block:
         least = max(float(phred_to_quality(filters.min_quality)) - 1e-15, 1e-300)
         male = np.zeros(self.codes.shape[1], bool) if sex is None else sex == MALE
         if sex is not None:
-            for zone, left_out in (X, sex == UNKNOWN_SEX), (Y, ~male):
-                if (zones == zone).any():
-                    self.codes[np.ix_(rows[zones == zone], left_out)] = MISSING
-        call_loops.settle(self.codes, self.quality, rows, zones, male, least)
+            for ploidy_region, left_out in (X, sex == UNKNOWN_SEX), (Y, ~male):
+                if (ploidy_regions == ploidy_region).any():
+                    self.codes[np.ix_(rows[ploidy_regions == ploidy_region], left_out)] = MISSING
+        call_loops.settle(self.codes, self.quality, rows, ploidy_regions, male, least)
         other = np.flatnonzero(self.codes != 0)
         self._others = np.searchsorted(other, np.arange(len(self.codes) + 1) * self.codes.shape[1]), other
 
@@ -55,7 +61,7 @@ class Block:
             return np.ones(len(self.codes))
         return np.nan_to_num(phred_to_quality(np.maximum(self.sites.qual, 0)), nan=1.0)
 
-    def totals(self, rows: Ints, roster: Roster) -> tuple[np.ndarray, Flags]:
+    def totals(self, rows: Ints, roster: SampleIndex) -> tuple[np.ndarray, Flags]:
         """A VARIANT for each row, and whether REF is the allele that it counts."""
         residual, variance = roster.columns[2:]
         counts, missing = np.zeros((len(rows), 3, HAPLOID_ALT + 1), np.int64), np.empty((len(rows), 2))
@@ -69,15 +75,15 @@ class Block:
         flipped = 2 * copies.sum(1) > alleles.sum(1)
         variants["copies"] = np.where(flipped[:, None], alleles - copies, copies)
         variants["carriers"] = np.where(flipped[:, None], called - hom - haploid_alt, het + hom + haploid_alt)
-        variants["missing_r"] = missing_r
+        variants["missing_residual"] = missing_r
         variants["site_quality"] = self.site_quality[rows]
         if self.quality.size:
             sums = np.empty((len(rows), 7))
             call_loops.add_up_quality(self.quality, rows, roster.columns, sums)
-            variants["q"], variants["q_squared"] = sums[:, :2], sums[:, 2:4]
+            variants["quality_sum"], variants["quality_squared_sum"] = sums[:, :2], sums[:, 2:4]
             q_r, q_v, q_squared_v = sums[:, 4:].T
         else:
-            variants["q"] = variants["q_squared"] = called
+            variants["quality_sum"] = variants["quality_squared_sum"] = called
             q_r = -missing_r
             q_v = q_squared_v = variance.sum() - missing_v
         # The floor keeps rounding from making calls of one quality look uneven.
@@ -86,13 +92,13 @@ class Block:
         variants["unevenness"][uneven] = q_r[uneven] / q_v[uneven]
         return variants, flipped
 
-    def carriers(self, rows: Ints, roster: Roster, flipped: Flags, total: int) -> tuple[Ints, np.ndarray]:
+    def carriers(self, rows: Ints, roster: SampleIndex, flipped: Flags, total: int) -> tuple[Ints, np.ndarray]:
         """Where each row's carriers start, and a CARRIER for each."""
         carriers = np.zeros(total, CARRIER)
         first = call_loops.list_carriers(self.codes, self.quality, rows, *self._others, roster.group, flipped, carriers)
         return first, carriers
 
-    def gaps(self, rows: Ints, roster: Roster, uncertain_too: bool) -> tuple[Ints, np.ndarray]:
+    def uncertain_calls(self, rows: Ints, roster: SampleIndex, uncertain_too: bool) -> tuple[Ints, np.ndarray]:
         """Where each row's gaps start, and a GAP for each."""
         codes, width = self.codes.ravel(), self.codes.shape[1]
         if uncertain_too and self.quality.size:
@@ -104,12 +110,12 @@ class Block:
             missing = codes[calls] == MISSING
             row, calls = ragged.owners(first)[missing], calls[missing]
             person = calls - rows[row] * width
-        gaps = np.zeros(len(calls), GAP)
-        gaps["person"], gaps["missing"] = person, codes[calls] == MISSING
+        uncertain_calls = np.zeros(len(calls), UNCERTAIN_CALL)
+        uncertain_calls["person"], uncertain_calls["missing"] = person, codes[calls] == MISSING
         if self.quality.size:
-            gaps["quality"] = self.quality.ravel()[calls]
+            uncertain_calls["quality"] = self.quality.ravel()[calls]
         analysed = roster.group[person] != _OUTSIDE
-        return ragged.starts(np.bincount(row[analysed], minlength=len(rows))), gaps.compress(analysed)
+        return ragged.offsets(np.bincount(row[analysed], minlength=len(rows))), uncertain_calls.compress(analysed)
 
     def add_losses(self, rows: Ints, lost: Floats) -> None:
         call_loops.add_losses(self.codes, self.quality, rows, *self._others, self.site_quality[rows], lost)

@@ -9,8 +9,9 @@ from numpy import uint8 as u8
 from numpy import uint64 as u64
 
 from gpuamelia.jit import jit
-from gpuamelia.model import HALF_REF, HAPLOID_ALT, HAPLOID_REF, HET, HOM_ALT, HOM_REF, MISSING, Flags, Floats, Ints
-from gpuamelia.sets.zones import AUTOSOME, PAR
+from gpuamelia.model.arrays import Flags, Floats, Ints
+from gpuamelia.model.codes import HALF_REF, HAPLOID_ALT, HAPLOID_REF, HET, HOM_ALT, HOM_REF, MISSING
+from gpuamelia.sets.ploidy import AUTOSOME, PAR
 
 # By code, once half calls are settled.
 _ALLELES = np.array([2, 2, 2, 0, 1, 1], np.int64)
@@ -18,11 +19,14 @@ _COPIES = np.array([0, 1, 2, 0, 0, 1], np.int64)
 
 
 @jit
-def settle(codes: Ints, quality: Floats, rows: Ints, zones: Ints, male: Flags, least: float) -> None:
+def settle(codes: Ints, quality: Floats, rows: Ints, ploidy_regions: Ints, male: Flags, least: float) -> None:
     """Apply the rules for half calls, males and --min-quality in place, and give missing calls a quality of 0."""
     for k in range(rows.size):
         row = codes[rows[k]]
-        half_is_haploid, hemizygous = zones[k] != AUTOSOME, zones[k] != AUTOSOME and zones[k] != PAR
+        half_is_haploid, hemizygous = (
+            ploidy_regions[k] != AUTOSOME,
+            ploidy_regions[k] != AUTOSOME and ploidy_regions[k] != PAR,
+        )
         for i in range(row.size):
             haploid = u8(row[i] - u8(HALF_REF - HAPLOID_REF)) if half_is_haploid else u8(MISSING)
             row[i] = haploid if row[i] >= u8(HALF_REF) else row[i]

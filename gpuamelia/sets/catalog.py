@@ -7,7 +7,9 @@ import numpy as np
 
 from gpuamelia.contigs import LAST_POSITION, Interval
 from gpuamelia.errors import InputError, OptionError
-from gpuamelia.model import Catalog, Floats, Membership, Sites
+from gpuamelia.model.arrays import Floats
+from gpuamelia.model.calls import Sites
+from gpuamelia.model.membership import Catalog, Membership
 from gpuamelia.options import SetOptions
 from gpuamelia.readers.genes import regenie
 from gpuamelia.readers.genes.annotations import Effects, Entry

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuamelia.model import Floats, Ints, Sites
+from gpuamelia.model.arrays import Floats, Ints
+from gpuamelia.model.calls import Sites
 from gpuamelia.options import FilterOptions
 
 

@@ -6,7 +6,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from gpuamelia.contigs import Interval
-from gpuamelia.model import Flags, Ints, Sites
+from gpuamelia.model.arrays import Flags, Ints
+from gpuamelia.model.calls import Sites
 from gpuamelia.readers.genes.annotations import Entry
 
 

@@ -11,7 +11,8 @@ import numpy as np
 
 from gpuamelia.contigs import Interval, canonical
 from gpuamelia.errors import InputError
-from gpuamelia.model import Flags, Floats, Ints, Sites
+from gpuamelia.model.arrays import Flags, Floats, Ints
+from gpuamelia.model.calls import Sites
 from gpuamelia.readers.genes.lines import Location, location, trimmed
 from gpuamelia.readers.genes.records import Listing
 from gpuamelia.sets.grouping import Members, runs

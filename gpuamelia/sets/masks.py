@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuamelia.errors import OptionError
-from gpuamelia.model import Flags
+from gpuamelia.model.arrays import Flags
 from gpuamelia.readers.text import examples
 
 # Sequence Ontology terms without "_variant", most severe first: Ensembl's order, with SnpEff's terms beside their kin.

@@ -8,7 +8,8 @@ import numpy as np
 
 from gpuamelia.contigs import LAST_POSITION, Interval, canonical, rank
 from gpuamelia.errors import OptionError
-from gpuamelia.model import Ints, Sites
+from gpuamelia.model.arrays import Ints
+from gpuamelia.model.calls import Sites
 from gpuamelia.readers.genes.records import Ranges
 from gpuamelia.sets.grouping import Members, runs
 from gpuamelia.sets.selection import Regions, parse_regions, require_known

@@ -7,7 +7,8 @@ from typing import Protocol
 import numpy as np
 
 from gpuamelia.errors import OptionError
-from gpuamelia.model import Floats, Sites
+from gpuamelia.model.arrays import Floats
+from gpuamelia.model.calls import Sites
 from gpuamelia.readers.genes.annotations import EFFECT_KEYS, Effects, InfoField, info_fields
 from gpuamelia.readers.genes.records import GROUP
 from gpuamelia.readers.text import examples

@@ -10,7 +10,7 @@ import numpy as np
 
 from gpuamelia.contigs import LAST_POSITION, Interval, canonical, rank
 from gpuamelia.errors import OptionError
-from gpuamelia.model import Flags, Ints
+from gpuamelia.model.arrays import Flags, Ints
 from gpuamelia.readers.text import examples, open_text
 
 POSITION = r"\d{1,3}(?:,\d{3})+(?![\d:])|\d+"

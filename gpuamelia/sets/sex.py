@@ -7,8 +7,11 @@ import numpy as np
 
 from gpuamelia.contigs import canonical
 from gpuamelia.errors import InputError
-from gpuamelia.model import FEMALE, HAPLOID_REF, HET, MALE, MISSING, UNKNOWN_SEX, Calls, Flags, Ints
-from gpuamelia.sets.zones import OUTSIDE_PARS
+from gpuamelia.model.arrays import Flags, Ints
+from gpuamelia.model.calls import Calls
+from gpuamelia.model.codes import HAPLOID_REF, HET, MISSING
+from gpuamelia.model.people import FEMALE, MALE, UNKNOWN_SEX
+from gpuamelia.sets.ploidy import OUTSIDE_PARS
 
 _ALLELES = 1000
 _CALLS = 50_000_000  # fewer alleles in a very large study, which is quicker

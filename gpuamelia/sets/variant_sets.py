@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuamelia import ragged
-from gpuamelia.model import Flags, Floats, Ints
+from gpuamelia.model.arrays import Flags, Floats, Ints
 
 # It starts with sums over everyone, which the null holds as observed. The pairs are (controls, cases); a quantitative
 # trait has only controls. q is a call's quality, and 0 if it is missing.
@@ -17,9 +17,9 @@ VARIANT = np.dtype(
         ("alleles", "f8", 2),
         ("copies", "f8", 2),
         ("carriers", "f8", 2),
-        ("q", "f8", 2),
-        ("q_squared", "f8", 2),
-        ("missing_r", "f8"),  # the residuals of the people with no call
+        ("quality_sum", "f8", 2),
+        ("quality_squared_sum", "f8", 2),
+        ("missing_residual", "f8"),  # the residuals of the people with no call
         ("site_quality", "f8"),
         ("weight", "f8"),
         ("maf", "f8"),  # the one that cut-offs apply to
@@ -29,17 +29,24 @@ VARIANT = np.dtype(
 )
 # `coverage` and `called` are the person's sums, over the set's variants, of q and of being called.
 CARRIER = np.dtype(
-    [("quality", "f8"), ("coverage", "f8"), ("called", "f8"), ("person", "i4"), ("dose", "u1"), ("copies", "u1")],
+    [
+        ("quality", "f8"),
+        ("gene_quality_sum", "f8"),
+        ("gene_called", "f8"),
+        ("person", "i4"),
+        ("dose", "u1"),
+        ("copies", "u1"),
+    ],
     align=True,
 )
 # A call that is missing or, for the literal null, less than certain.
-GAP = np.dtype([("quality", "f8"), ("person", "i4"), ("missing", "?")], align=True)
+UNCERTAIN_CALL = np.dtype([("quality", "f8"), ("person", "i4"), ("missing", "?")], align=True)
 
 
 class People(NamedTuple):
     """Each set's carriers, each once, in ascending order."""
 
-    first: Ints
+    offsets: Ints
     person: Ints
     of_carrier: Ints  # the place here of each of VariantSets.carriers
 
@@ -51,15 +58,15 @@ class VariantSets:
     With --maf-from cases or controls, a set also holds the variants that only a permutation would select.
     """
 
-    first_variant: Ints
+    variant_offsets: Ints
     variants: np.ndarray
-    first_carrier: Ints
+    carrier_offsets: Ints
     carriers: np.ndarray  # `person` is a place in the null's people
-    first_gap: Ints
-    gaps: np.ndarray  # empty unless a test needs them
+    uncertain_offsets: Ints
+    uncertain_calls: np.ndarray  # empty unless a test needs them
 
     def __len__(self) -> int:
-        return len(self.first_variant) - 1
+        return len(self.variant_offsets) - 1
 
     @property
     def selected(self) -> Flags:
@@ -68,11 +75,11 @@ class VariantSets:
 
     @cached_property
     def set_of_variant(self) -> Ints:
-        return ragged.owners(self.first_variant)
+        return ragged.owners(self.variant_offsets)
 
     @cached_property
     def variant_of_carrier(self) -> Ints:
-        return ragged.owners(self.first_carrier)
+        return ragged.owners(self.carrier_offsets)
 
     @cached_property
     def people(self) -> People:
@@ -93,27 +100,27 @@ class VariantSets:
 
     def over_people(self, of_person: np.ndarray) -> Floats:
         """Each set's sum of something that follows `people`."""
-        return ragged.sums(self.people.first, of_person)
+        return ragged.sums(self.people.offsets, of_person)
 
     def carries(self, variants: Flags) -> Flags:
         """Which of `people` carry any of these variants."""
         return self.per_person(variants[self.variant_of_carrier]) > 0
 
-    def regroup(self, first_variant: Ints, variants: Ints) -> "VariantSets":
+    def regroup(self, variant_offsets: Ints, variants: Ints) -> "VariantSets":
         """New sets, made of the variants at these places."""
-        first_carrier, carriers = ragged.take(self.first_carrier, variants)
-        first_gap, gaps = ragged.take(self.first_gap, variants)
+        carrier_offsets, carriers = ragged.take(self.carrier_offsets, variants)
+        uncertain_offsets, uncertain_calls = ragged.take(self.uncertain_offsets, variants)
         return VariantSets(
-            first_variant,
+            variant_offsets,
             self.variants.take(variants),
-            first_carrier,
+            carrier_offsets,
             self.carriers.take(carriers),
-            first_gap,
-            self.gaps.take(gaps),
+            uncertain_offsets,
+            self.uncertain_calls.take(uncertain_calls),
         )
 
     def take(self, sets: Ints) -> "VariantSets":
-        return self if len(sets) == len(self) else self.regroup(*ragged.take(self.first_variant, sets))
+        return self if len(sets) == len(self) else self.regroup(*ragged.take(self.variant_offsets, sets))
 
     def narrowed(self, cutoff: float, *, weighted: bool, reselected: bool) -> tuple[Ints, "VariantSets"]:
         """The sets that keep a variant under a stricter --maf, and without the unweighted if `weighted`, and those."""
@@ -126,8 +133,8 @@ class VariantSets:
         has_any = self.per_set(stricter.selected & usable) > 0
         kept = has_any[self.set_of_variant] & usable & (stricter.selected | reselected)
         sizes = self.per_set(kept)[has_any].astype(np.int64)
-        return np.flatnonzero(has_any), stricter.regroup(ragged.starts(sizes), np.flatnonzero(kept))
+        return np.flatnonzero(has_any), stricter.regroup(ragged.offsets(sizes), np.flatnonzero(kept))
 
     def each_variant(self) -> "VariantSets":
         """A set for each variant."""
-        return replace(self, first_variant=np.arange(len(self.variants) + 1))
+        return replace(self, variant_offsets=np.arange(len(self.variants) + 1))

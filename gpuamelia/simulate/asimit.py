@@ -6,7 +6,8 @@ from typing import ClassVar
 import numpy as np
 from numpy.random import Generator
 
-from gpuamelia.model import MISSING, Floats, Ints
+from gpuamelia.model.arrays import Floats, Ints
+from gpuamelia.model.codes import MISSING
 from gpuamelia.options import FilterOptions, Quality
 from gpuamelia.simulate.genes import Codes, Gene, log_uniform, population
 from gpuamelia.simulate.quality import called, two_humps

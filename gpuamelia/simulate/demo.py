@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 from numpy.random import Generator
 
-from gpuamelia.model import MISSING, Floats
+from gpuamelia.model.arrays import Floats
+from gpuamelia.model.codes import MISSING
 from gpuamelia.simulate import asimit
 from gpuamelia.simulate.files import TRUTH, write_study
 from gpuamelia.simulate.genes import Gene, log_uniform, population

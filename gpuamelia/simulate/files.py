@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from gpuamelia.errors import OptionError, RunError
-from gpuamelia.model import HET, HOM_ALT
+from gpuamelia.model.codes import HET, HOM_ALT
 from gpuamelia.readers.genotypes.spool import bgzf_blocks
 from gpuamelia.readers.genotypes.streams import BGZF_END
 from gpuamelia.simulate.genes import PHREDS, Gene, frequencies

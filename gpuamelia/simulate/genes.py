@@ -6,7 +6,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from gpuamelia.model import MISSING, Floats
+from gpuamelia.model.arrays import Floats
+from gpuamelia.model.codes import MISSING
 
 Codes = NDArray[np.uint8]  # variants x people: copies of the minor allele, or MISSING
 

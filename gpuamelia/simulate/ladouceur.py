@@ -6,7 +6,8 @@ from typing import ClassVar
 import numpy as np
 from numpy.random import Generator
 
-from gpuamelia.model import HET, HOM_ALT, Floats
+from gpuamelia.model.arrays import Floats
+from gpuamelia.model.codes import HET, HOM_ALT
 from gpuamelia.options import FilterOptions
 from gpuamelia.readers.phenotypes.transforms import extremes
 from gpuamelia.simulate.genes import Codes, Gene

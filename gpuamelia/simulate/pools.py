@@ -9,7 +9,9 @@ import numpy as np
 
 from gpuamelia.contigs import canonical
 from gpuamelia.errors import InputError
-from gpuamelia.model import HOM_ALT, MISSING, Floats, Source
+from gpuamelia.model.arrays import Floats
+from gpuamelia.model.calls import Source
+from gpuamelia.model.codes import HOM_ALT, MISSING
 from gpuamelia.options import FilterOptions, GenotypeOptions, SetOptions
 from gpuamelia.simulate import asimit, ladouceur
 from gpuamelia.simulate.genes import Codes, frequencies, sequenced_gene
@@ -97,7 +99,7 @@ def _variants(
 ) -> Iterator[tuple[str, _Allele, Codes]]:
     """Each gene's variants that a scan would keep at any MAF, as copies of the minor allele."""
     from gpuamelia.sets.catalog import open_catalog
-    from gpuamelia.sets.zones import AUTOSOME, zones_of
+    from gpuamelia.sets.ploidy import AUTOSOME, ploidy_regions_of
 
     catalog, samples = open_catalog(sets, sources[0].header), sorted(sources[0].samples)
     for source in sources:
@@ -113,7 +115,9 @@ def _variants(
                 codes = _COPIES.take(calls.codes[rows])
                 major = (frequencies(codes) > 0.5)[:, None] & (codes != MISSING)
                 codes[major] = HOM_ALT - codes[major]
-                usable = sites.passed[rows] & (zones_of(sites, rows, "auto") == AUTOSOME) & (frequencies(codes) > 0)
+                usable = (
+                    sites.passed[rows] & (ploidy_regions_of(sites, rows, "auto") == AUTOSOME) & (frequencies(codes) > 0)
+                )
                 usable &= (codes == MISSING).mean(axis=1) <= FilterOptions().max_missing
                 for member, at, own in zip(kept[usable], rows[usable], codes[usable], strict=True):
                     allele = canonical(sites.chrom), int(sites.pos[at]), sites.ref[at], sites.alt[at]

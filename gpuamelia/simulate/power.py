@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from gpuamelia.engine.devices import Choice, choose
 from gpuamelia.errors import OptionError, RunError
 from gpuamelia.methods.registry import METHODS, choose_tests
-from gpuamelia.model import Floats
+from gpuamelia.model.arrays import Floats
 from gpuamelia.options import Alternative, Device, GenotypeOptions, InferenceOptions, SetOptions
 from gpuamelia.run.local import allowed_cores
 from gpuamelia.run.worker import ONE_THREAD

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.random import Generator
 
-from gpuamelia.model import MISSING, Floats, Ints, phred_to_quality
+from gpuamelia.model.arrays import Floats, Ints
+from gpuamelia.model.codes import MISSING, phred_to_quality
 from gpuamelia.simulate.genes import PHREDS, Codes, Gene, frequencies
 
 QUANTILES = 1024

@@ -10,7 +10,9 @@ import numpy as np
 from gpuamelia import ragged
 from gpuamelia.analysis.arrays import ArrayScanner
 from gpuamelia.engine.devices import Choice
-from gpuamelia.model import Floats, Trait, phred_to_quality
+from gpuamelia.model.arrays import Floats
+from gpuamelia.model.codes import phred_to_quality
+from gpuamelia.model.people import Trait
 from gpuamelia.options import FilterOptions, InferenceOptions
 from gpuamelia.simulate.genes import PHREDS, Gene
 from gpuamelia.simulate.grid import Cell
@@ -74,7 +76,7 @@ def _scan(scanner: ArrayScanner, genes: Sequence[Gene]) -> dict[str, dict[str, n
     by_site = [gene.site_phred for gene in genes if gene.site_phred is not None]
     return scanner.scan(
         np.concatenate([gene.codes for gene in genes]),
-        ragged.starts(np.array([len(gene.codes) for gene in genes])),
+        ragged.offsets(np.array([len(gene.codes) for gene in genes])),
         quality=_QUALITY.take(np.concatenate(by_call)) if by_call else None,
         site_phred=np.concatenate(by_site) if by_site else None,
     )
@@ -92,4 +94,4 @@ def _causal_found(scanner: ArrayScanner, genes: Sequence[Gene], tested: Floats, 
         return np.full(len(genes), np.nan)
     alone = [gene.variant(place) for gene in genes for place in np.flatnonzero(gene.effect).tolist()]
     found = _significant(_scan(scanner, alone)["single"]["p"] * np.repeat(tested, counts), level)
-    return ragged.sums(ragged.starts(counts), found) / np.where(counts, counts, np.nan)
+    return ragged.sums(ragged.offsets(counts), found) / np.where(counts, counts, np.nan)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gpuamelia.model import HET, MISSING
+from gpuamelia.model.codes import HET, MISSING
 from tests.cohorts import Genes, Scanner, awkward_genes, case_control, trait_of
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

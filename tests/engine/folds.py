@@ -5,10 +5,11 @@ from unittest import mock
 
 import numpy as np
 
-from gpuamelia.analysis import analyst
+from gpuamelia.analysis import analysis
 from gpuamelia.analysis.arrays import ArrayScanner
 from gpuamelia.engine.numpy_backend import NumpyBackend
-from gpuamelia.model import MISSING, Trait
+from gpuamelia.model.codes import MISSING
+from gpuamelia.model.people import Trait
 from gpuamelia.options import FilterOptions, InferenceOptions
 
 PEOPLE = 150
@@ -43,7 +44,7 @@ def scan(design, backend, perms=200):
 @cache
 def jobs(design):
     """The design's folds, ready to count, and its permutations."""
-    with mock.patch.object(analyst, "count", wraps=analyst.count) as count:
+    with mock.patch.object(analysis, "count", wraps=analysis.count) as count:
         scan(design, NumpyBackend(), perms=1)
     plan, _, permutations = count.call_args.args[:3]
     return plan.jobs, permutations

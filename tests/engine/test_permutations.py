@@ -6,13 +6,13 @@ import pytest
 from scipy.stats import chisquare
 
 from gpuamelia.engine.permutations import Permutations, unpack
-from gpuamelia.model import Null
+from gpuamelia.model.null_model import NullModel
 
 
 def null_of(outcome, fitted, strata=None, binary=True):
     outcome, fitted = np.array(outcome, float), np.array(fitted, float)
     strata = np.zeros(len(outcome), int) if strata is None else np.array(strata)
-    return Null(
+    return NullModel(
         binary, np.arange(len(outcome)), outcome, fitted, fitted * (1 - fitted), np.ones((len(outcome), 1)), strata
     )
 

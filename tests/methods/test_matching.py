@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gpuamelia.model import HET, HOM_ALT, MISSING
+from gpuamelia.model.codes import HET, HOM_ALT, MISSING
 from tests.cohorts import Genes, Scanner, awkward_genes, awkward_trait, case_control, trait_of
 from tests.literal.matching import group_by_pairs, group_by_totals
 from tests.literal.scan import at_least

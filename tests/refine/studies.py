@@ -6,28 +6,29 @@ import numpy as np
 from scipy.special import expit
 
 from gpuamelia import ragged
-from gpuamelia.engine.fold import Fold
 from gpuamelia.engine.numba_backend import NumbaBackend
 from gpuamelia.engine.numpy_backend import observed_scores, tie_thresholds
 from gpuamelia.engine.packing import pack
 from gpuamelia.engine.permutations import Permutations
-from gpuamelia.methods.definition import Context, reselected, reselecting
+from gpuamelia.engine.reduction import GeneReduction
+from gpuamelia.methods.definition import GeneData, reselected, reselecting
 from gpuamelia.methods.registry import METHODS
-from gpuamelia.model import Null, Trait
+from gpuamelia.model.null_model import NullModel
+from gpuamelia.model.people import Trait
 from gpuamelia.options import FilterOptions, InferenceOptions
 from gpuamelia.refine.driver import null_of, refine
 from gpuamelia.refine.splitting import Splitting
 from gpuamelia.regression.null import fit_null
-from gpuamelia.sets.variant_sets import CARRIER, GAP, VARIANT, VariantSets
+from gpuamelia.sets.variant_sets import CARRIER, UNCERTAIN_CALL, VARIANT, VariantSets
 
 
 @dataclass(frozen=True)
 class Question:
     """What is the chance of a score at or above the threshold?"""
 
-    fold: Fold
+    fold: GeneReduction
     threshold: float
-    null: Null
+    null: NullModel
 
     def refine(self, seed=0, hits=0, perms=10_000, **options):
         return refine(self.fold, self.threshold, self.null, hits=hits, perms=perms, seed=seed, **options)
@@ -64,17 +65,17 @@ def fold_of(test, doses, null, quality=None, alternative="two-sided", cases_maf=
     cases = null.outcome * null.binary
     groups, variants = np.column_stack([1 - cases, cases]), np.zeros(len(doses), VARIANT)
     variants["called"], variants["alleles"], variants["copies"] = groups.sum(0), 2 * groups.sum(0), doses @ groups
-    variants["q"], variants["q_squared"] = quality @ groups, quality**2 @ groups
+    variants["quality_sum"], variants["quality_squared_sum"] = quality @ groups, quality**2 @ groups
     variants["site_quality"] = variants["weight"] = 1
     variant, person = np.nonzero(doses)
     carriers = np.zeros(len(person), CARRIER)
     carriers["person"], carriers["quality"] = person, quality[variant, person]
     carriers["dose"] = carriers["copies"] = doses[variant, person]
-    carriers["coverage"], carriers["called"] = quality.sum(0)[person], len(doses)
+    carriers["gene_quality_sum"], carriers["gene_called"] = quality.sum(0)[person], len(doses)
     variants["cutoff"] = cases_maf or 1
-    first, no_gaps = ragged.starts(np.count_nonzero(doses, axis=1)), np.zeros(len(doses) + 1, int)
-    sets = VariantSets(np.array([0, len(doses)]), variants, first, carriers, no_gaps, np.zeros(0, GAP))
-    context = Context(
+    first, no_gaps = ragged.offsets(np.count_nonzero(doses, axis=1)), np.zeros(len(doses) + 1, int)
+    sets = VariantSets(np.array([0, len(doses)]), variants, first, carriers, no_gaps, np.zeros(0, UNCERTAIN_CALL))
+    context = GeneData(
         sets,
         null,
         FilterOptions(quality="genotype", maf_from="cases" if cases_maf else "all"),
@@ -83,8 +84,8 @@ def fold_of(test, doses, null, quality=None, alternative="two-sided", cases_maf=
     definition = METHODS[test].define(context)
     if cases_maf:
         part = replace(definition.part, statistic=reselected(definition.part.statistic))
-        return Fold(reselecting(context, definition.rows), (part,))
-    return Fold(definition.rows, (definition.part,))
+        return GeneReduction(reselecting(context, definition.rows), (part,))
+    return GeneReduction(definition.rows, (definition.part,))
 
 
 def as_observed(fold, null):

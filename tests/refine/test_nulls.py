@@ -8,7 +8,7 @@ import pytest
 from scipy.stats import chisquare
 
 from gpuamelia.engine.permutations import unpack
-from gpuamelia.model import Null
+from gpuamelia.model.null_model import NullModel
 from gpuamelia.refine import labels
 from gpuamelia.refine.chain import Chain
 from gpuamelia.refine.counts import log_chances
@@ -28,7 +28,7 @@ def tiny_null(kind):
         fitted = np.array([0.7, 0.1, 0.2, 0.3, 0.5, 0.8, 0.4, 0, 0])
     if kind == "quantitative":
         outcome, fitted = np.array([-2.0, 0.5, 1, 0.5, -3, -1, 4, 0.25, -0.25]), np.zeros(9)
-    return Null(kind != "quantitative", np.arange(9), outcome, fitted, np.ones(9), np.ones((9, 1)), STRATA)
+    return NullModel(kind != "quantitative", np.arange(9), outcome, fitted, np.ones(9), np.ones((9, 1)), STRATA)
 
 
 def every_permutation(null):

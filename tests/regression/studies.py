@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from gpuamelia.model import Trait
+from gpuamelia.model.people import Trait
 
 
 def make_trait(values, covariates=None, strata=None, binary=True):
@@ -80,8 +80,12 @@ def weighted_and_imputed(doses):
 
 def skat_inputs(doses):
     """The dosage, missing and fill that `score_covariances` takes."""
-    full, gaps = weighted_and_imputed(doses), np.isnan(doses)
-    return sparse.csr_array(full * ~gaps), sparse.csr_array(gaps), (full * gaps).max(axis=1)
+    full, uncertain_calls = weighted_and_imputed(doses), np.isnan(doses)
+    return (
+        sparse.csr_array(full * ~uncertain_calls),
+        sparse.csr_array(uncertain_calls),
+        (full * uncertain_calls).max(axis=1),
+    )
 
 
 def from_r(name):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gpuamelia.model import Sites
+from gpuamelia.model.calls import Sites
 from gpuamelia.options import SetOptions
 from gpuamelia.sets.catalog import open_catalog
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from gpuamelia.errors import OptionError
-from gpuamelia.model import MISSING, phred_to_quality
+from gpuamelia.model.codes import MISSING, phred_to_quality
 from gpuamelia.simulate import asimit, ladouceur
 from gpuamelia.simulate.genes import PHREDS, Gene, frequencies, population, sequenced_gene
 from gpuamelia.simulate.grid import cells, read_axes

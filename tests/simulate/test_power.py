@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import binomtest, ttest_ind
 
 from gpuamelia.errors import InputError, OptionError
-from gpuamelia.model import MISSING
+from gpuamelia.model.codes import MISSING
 from gpuamelia.options import GenotypeOptions, SetOptions
 from gpuamelia.simulate import pools
 from gpuamelia.simulate.grid import read_axes

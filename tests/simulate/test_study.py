@@ -9,7 +9,7 @@ from cyvcf2 import VCF
 from scipy.stats import binomtest
 
 from gpuamelia.errors import OptionError, RunError
-from gpuamelia.model import MISSING
+from gpuamelia.model.codes import MISSING
 from gpuamelia.simulate.demo import PLANTED, write_demo
 from gpuamelia.simulate.files import STUDY_FILES, write_study
 from gpuamelia.simulate.genes import PHREDS, Gene

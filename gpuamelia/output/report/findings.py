@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuamelia.model import Ints
+from gpuamelia.model.arrays import Ints
 from gpuamelia.output.report.study import LEVEL, Study
 
 FEWEST_PICTURES, MOST_PICTURES = 20, 100  # genes for each trait

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaincinv, chdtri
 
-from gpuamelia.model import Floats, Ints
+from gpuamelia.model.arrays import Floats, Ints
 
 # Twenty carriers, all in one of two equal groups, just reach exome-wide significance: 2 / 2**20 < 2.5e-6.
 MANY_CARRIERS = 20

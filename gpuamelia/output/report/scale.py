@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpuamelia.model import Floats
+from gpuamelia.model.arrays import Floats
 
 _SHARE_BELOW_KNEE = 0.6
 

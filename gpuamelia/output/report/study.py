@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gpuamelia.contigs import canonical, rank
-from gpuamelia.model import Floats, Ints
+from gpuamelia.model.arrays import Floats, Ints
 from gpuamelia.output.report.qq import Curve, curves
 from gpuamelia.output.report.scale import Scale, scale_for
 

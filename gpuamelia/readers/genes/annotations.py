@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from math import isfinite, nan
 
 from gpuamelia.errors import InputError
-from gpuamelia.model import Sites
+from gpuamelia.model.calls import Sites
 from gpuamelia.readers.genes.lines import trimmed
 
 INFO_LINE = re.compile(r"##INFO=<ID=([^,>]+)")

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
-from gpuamelia.model import Floats
+from gpuamelia.model.arrays import Floats
 
 
 @dataclass

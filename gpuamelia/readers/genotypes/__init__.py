@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from gpuamelia.errors import InputError, OptionError
-from gpuamelia.model import Source
+from gpuamelia.model.calls import Source
 from gpuamelia.options import GenotypeOptions
 
 

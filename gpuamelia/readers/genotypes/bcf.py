@@ -9,7 +9,7 @@ from contextlib import suppress
 import numpy as np
 
 from gpuamelia.errors import InputError
-from gpuamelia.model import Calls
+from gpuamelia.model.calls import Calls
 from gpuamelia.readers.genotypes.bcf_records import LAYOUT, MALFORMED_ERRORS, NUMBERING, Dictionary
 from gpuamelia.readers.genotypes.bcf_scan import CHAR, FIXED, KEYS, scan_records
 from gpuamelia.readers.genotypes.blocks import Records, to_calls

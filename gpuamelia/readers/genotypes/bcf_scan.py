@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numba import float32, int8, int16, int32, int64, uint8, uint64
 
-from gpuamelia.model import MISSING
+from gpuamelia.model.codes import MISSING
 from gpuamelia.readers.genotypes.calls import (
     BAD_GT,
     BAD_SCORE,

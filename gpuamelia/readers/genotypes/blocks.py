@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from gpuamelia.contigs import LAST_POSITION
 from gpuamelia.errors import InputError
-from gpuamelia.model import Calls, Floats, Ints, Sites
+from gpuamelia.model.arrays import Floats, Ints
+from gpuamelia.model.calls import Calls, Sites
 
 BLOCK_CALLS = 1 << 20
 BLOCK_ROWS = 1 << 14

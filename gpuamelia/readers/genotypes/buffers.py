@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuamelia.model import Floats, Ints
+from gpuamelia.model.arrays import Floats, Ints
 from gpuamelia.readers.genotypes.blocks import block_rows, checked_columns
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numba import uint64
 
 from gpuamelia.jit import jit
-from gpuamelia.model import HALF_REF, HAPLOID_REF, MISSING, phred_to_quality
+from gpuamelia.model.codes import HALF_REF, HAPLOID_REF, MISSING, phred_to_quality
 from gpuamelia.readers.genotypes.simd import byte_at, lowest_bit, matches
 
 # Kernels only read and write arrays that they are given, so they can do without reference counts.

@@ -8,7 +8,7 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from gpuamelia.contigs import LAST_POSITION, Interval, canonical
-from gpuamelia.model import Span
+from gpuamelia.model.calls import Span
 
 FREE_PEEKS = 512  # any more must be paid for by what has been skipped
 PEEK_PRICE = 16  # in leaves, as one process peeks but many read

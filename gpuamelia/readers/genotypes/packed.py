@@ -9,7 +9,8 @@ from pathlib import Path
 
 from gpuamelia.contigs import Interval
 from gpuamelia.errors import InputError
-from gpuamelia.model import Calls, Ints, Span
+from gpuamelia.model.arrays import Ints
+from gpuamelia.model.calls import Calls, Span
 from gpuamelia.readers.genotypes import locate
 from gpuamelia.readers.genotypes.buffers import Buffers
 from gpuamelia.readers.genotypes.calls import DOSAGES, FAULTS, NO_GT

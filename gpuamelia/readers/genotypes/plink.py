@@ -14,7 +14,9 @@ from numba import uint64
 
 from gpuamelia.contigs import Interval
 from gpuamelia.errors import InputError
-from gpuamelia.model import MISSING, Calls, Ints, Span
+from gpuamelia.model.arrays import Ints
+from gpuamelia.model.calls import Calls, Span
+from gpuamelia.model.codes import MISSING
 from gpuamelia.readers.genotypes import locate
 from gpuamelia.readers.genotypes.blocks import block_rows, checked_columns, to_calls
 from gpuamelia.readers.genotypes.calls import kernel

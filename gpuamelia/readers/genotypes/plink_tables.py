@@ -11,7 +11,9 @@ from typing import IO, Any
 import numpy as np
 
 from gpuamelia.errors import InputError
-from gpuamelia.model import FEMALE, MALE, UNKNOWN_SEX, Ints, Span
+from gpuamelia.model.arrays import Ints
+from gpuamelia.model.calls import Span
+from gpuamelia.model.people import FEMALE, MALE, UNKNOWN_SEX
 from gpuamelia.readers.genotypes.blocks import Records, positions
 from gpuamelia.readers.genotypes.locate import Cover
 

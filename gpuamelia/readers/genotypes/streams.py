@@ -11,7 +11,7 @@ import deflate
 import numpy as np
 
 from gpuamelia.errors import InputError
-from gpuamelia.model import Ints
+from gpuamelia.model.arrays import Ints
 
 BLOCK = 1 << 16  # the most that a BGZF block holds, before or after inflating
 GZIP_MAGIC = b"\x1f\x8b\x08"

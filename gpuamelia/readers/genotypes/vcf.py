@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from gpuamelia.errors import InputError
-from gpuamelia.model import Calls
+from gpuamelia.model.calls import Calls
 from gpuamelia.readers.genotypes.blocks import Records, to_calls
 from gpuamelia.readers.genotypes.buffers import Buffers
 from gpuamelia.readers.genotypes.calls import FULL, LATE_HEADER, TOO_FEW

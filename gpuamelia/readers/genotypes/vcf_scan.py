@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numba import uint64
 
-from gpuamelia.model import MISSING, Ints
+from gpuamelia.model.arrays import Ints
+from gpuamelia.model.codes import MISSING
 from gpuamelia.readers.genotypes.calls import (
     BAD_SCORE,
     DOSAGES,

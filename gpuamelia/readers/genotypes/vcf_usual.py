@@ -7,7 +7,7 @@ from typing import Any
 
 from numba import uint8, uint32, uint64
 
-from gpuamelia.model import MISSING
+from gpuamelia.model.codes import MISSING
 from gpuamelia.readers.genotypes.calls import WHOLE_PHRED, inner
 from gpuamelia.readers.genotypes.simd import byte_at, four_at, lowest_bit, matches
 from gpuamelia.readers.genotypes.vcf_fields import BAR, COLON, COMMA, DOT, SLASH, TAB, ZERO

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from gpuamelia.errors import InputError, OptionError
-from gpuamelia.model import Cohort, Flags, Ints, Trait
+from gpuamelia.model.arrays import Flags, Ints
+from gpuamelia.model.people import Cohort, Trait
 from gpuamelia.options import PhenotypeOptions
 from gpuamelia.readers.phenotypes.covariates import Covariate, read_covariate, read_levels, read_sex
 from gpuamelia.readers.phenotypes.files import Files

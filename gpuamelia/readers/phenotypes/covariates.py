@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuamelia.errors import InputError, OptionError
-from gpuamelia.model import FEMALE, MALE, UNKNOWN_SEX, Flags, Floats, Ints
+from gpuamelia.model.arrays import Flags, Floats, Ints
+from gpuamelia.model.people import FEMALE, MALE, UNKNOWN_SEX
 from gpuamelia.readers.column import Column
 from gpuamelia.readers.table import plain
 from gpuamelia.readers.text import examples

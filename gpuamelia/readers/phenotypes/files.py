@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuamelia.errors import InputError, OptionError
-from gpuamelia.model import Flags
+from gpuamelia.model.arrays import Flags
 from gpuamelia.options import PhenotypeOptions
 from gpuamelia.readers.column import Column, spelling
 from gpuamelia.readers.phenotypes.covariates import SEX_NAMES

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuamelia.errors import InputError, OptionError
-from gpuamelia.model import Floats
+from gpuamelia.model.arrays import Floats
 from gpuamelia.options import PhenotypeOptions
 from gpuamelia.readers.column import Column, is_number, spelling
 from gpuamelia.readers.text import examples

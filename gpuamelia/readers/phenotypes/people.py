@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from gpuamelia.errors import InputError, OptionError
-from gpuamelia.model import Flags
+from gpuamelia.model.arrays import Flags
 from gpuamelia.readers.column import Column, is_value
 from gpuamelia.readers.table import Table, plain
 from gpuamelia.readers.text import examples, suffix

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpuamelia.model import Floats
+from gpuamelia.model.arrays import Floats
 
 
 def rank_normal(values: Floats) -> Floats:

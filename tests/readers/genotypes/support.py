@@ -14,7 +14,7 @@ import cyvcf2
 import numpy as np
 import pytest
 
-from gpuamelia import model
+from gpuamelia.model import codes as model
 from gpuamelia.options import GenotypeOptions
 from gpuamelia.readers.genotypes import open_sources
 

@@ -12,7 +12,8 @@ import cyvcf2
 import numpy as np
 import pytest
 
-from gpuamelia.model import HAPLOID_ALT, HET, HOM_ALT, HOM_REF, MISSING, Span
+from gpuamelia.model.calls import Span
+from gpuamelia.model.codes import HAPLOID_ALT, HET, HOM_ALT, HOM_REF, MISSING
 from gpuamelia.readers.genotypes import blocks
 from tests.readers.genotypes.support import (
     as_bcf,

@@ -4,7 +4,8 @@ import pytest
 
 from gpuamelia.contigs import Interval
 from gpuamelia.errors import InputError
-from gpuamelia.model import FEMALE, HET, HOM_ALT, HOM_REF, MALE, MISSING, UNKNOWN_SEX
+from gpuamelia.model.codes import HET, HOM_ALT, HOM_REF, MISSING
+from gpuamelia.model.people import FEMALE, MALE, UNKNOWN_SEX
 from gpuamelia.readers.genotypes import plink_tables
 from tests.readers.genotypes.support import literal, open_path, random_vcf, read, run
 

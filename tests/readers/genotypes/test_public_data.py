@@ -4,7 +4,7 @@ import re
 import numpy as np
 import pytest
 
-from gpuamelia.model import HALF_ALT, HAPLOID_ALT, HET, HOM_ALT, MISSING
+from gpuamelia.model.codes import HALF_ALT, HAPLOID_ALT, HET, HOM_ALT, MISSING
 from tests.readers.genotypes.support import assert_same, literal, open_path, read, run
 
 FILES = """1kg_exome_1182_gq.vcf 1kg_highcov_3202_chr21_gq.vcf.gz 1kg_p1_CFH_85_ds_gl.vcf.gz 1kg_p3_ADH1B_vep.vcf.gz

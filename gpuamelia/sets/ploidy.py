@@ -7,7 +7,8 @@ import numpy as np
 
 from gpuamelia.contigs import Interval, canonical
 from gpuamelia.errors import InputError
-from gpuamelia.model import Ints, Sites
+from gpuamelia.model.arrays import Ints
+from gpuamelia.model.calls import Sites
 from gpuamelia.options import Build
 
 # PAR is analysed as AUTOSOME is, except that its half calls are haploid. UNCLEAR is PAR in one build only.
@@ -41,7 +42,7 @@ def detect_build(header: Sequence[str]) -> Build:
     return builds[0] if len(builds) == 1 else "auto"
 
 
-def zones_of(sites: Sites, alleles: Ints, build: Build) -> Ints:
+def ploidy_regions_of(sites: Sites, alleles: Ints, build: Build) -> Ints:
     contig, pos = canonical(sites.chrom), sites.pos[alleles]
     if contig not in ("X", "Y"):
         return np.full(len(pos), AUTOSOME)

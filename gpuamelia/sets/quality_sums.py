@@ -8,7 +8,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from gpuamelia.model import Flags, Floats, Ints
+from gpuamelia.model.arrays import Flags, Floats, Ints
 from gpuamelia.sets.block import Block
 
 OPEN_BYTES = 128 * 2**20  # for all of a task's traits
@@ -18,7 +18,7 @@ def bytes_a_gene(people: int, masks: int) -> int:
     return 16 * people * masks
 
 
-class Coverage:
+class QualitySums:
     def __init__(self, people: int, masks: int, open_bytes: float) -> None:
         self.reopened: set[int] = set()  # genes that had another variant after they were closed
         self._shape, self._most_open = (masks, 2, people), open_bytes / bytes_a_gene(people, masks)
@@ -26,9 +26,9 @@ class Coverage:
         self._carriers: dict[int, list[Ints]] = defaultdict(list)
         self._closed: dict[int, tuple[Ints, Floats]] = {}
 
-    def add(self, block: Block, rows: Ints, gene: Ints, used: Flags, first_carrier: Ints, person: Ints) -> None:
+    def add(self, block: Block, rows: Ints, gene: Ints, used: Flags, carrier_offsets: Ints, person: Ints) -> None:
         """`gene` and `used` (masks x rows) follow the rows, and so do the lists of carriers."""
-        gene_of_carrier, genes = np.repeat(gene, np.diff(first_carrier)), np.unique(gene).tolist()
+        gene_of_carrier, genes = np.repeat(gene, np.diff(carrier_offsets)), np.unique(gene).tolist()
         self.reopened |= self._closed.keys() & genes
         for one in genes:
             lost = self._open[one] = self._open.pop(one) if one in self._open else np.zeros(self._shape)
