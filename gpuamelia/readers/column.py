@@ -38,7 +38,7 @@ def spelling(cell: str) -> str:
     return whole[1] if whole else cell.lower()
 
 
-class Column:
+class TableColumn:
     """Its meaning is decided from all of its rows, so that it doesn't change with who is genotyped."""
 
     def __init__(
@@ -159,3 +159,6 @@ class Column:
             f"{self.table.where(row)}: {self.cells[row][:40]!r} in column {self.name!r} isn't a number. "
             f"Correct it{remedy}."
         )
+
+
+Column = TableColumn

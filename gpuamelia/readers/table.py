@@ -32,13 +32,27 @@ def plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
 
 
-def separator_of(lines: Sequence[str]) -> str | None:
-    """What separates the cells of most of these lines; None for runs of blanks."""
-    bare = [QUOTED.sub("x", line) for line in lines if line.strip()]
-    aligned = len({len(line.split()) for line in bare}) == 1
+def separator_of(lines: Sequence[str], *, cells_hold_lists: bool = False) -> str | None:
+    """Return the character that separates the cells of most of these lines, or None for runs of blanks.
+
+    In gene files, commas and semicolons also join exons or IDs within a cell. With `cells_hold_lists`,
+    they count as the separator only where they end a line's first word.
+    """
+    # A separator between quotation marks is part of its cell.
+    lines = [QUOTED.sub("x", line) for line in lines if line.strip()]
+    first_words = lines[0].split()
+    blanks_make_columns = len(first_words) > 1 and all(len(line.split()) == len(first_words) for line in lines)
     for separator in "\t;,|":
-        in_first = separator in bare[0] or not aligned or len(bare[0].split()) == 1
-        if in_first and 2 * sum(separator in line for line in bare) > len(bare):
+        if not cells_hold_lists:
+            if blanks_make_columns and separator not in lines[0]:
+                continue  # The header lacks it, so it is something else, such as a decimal comma.
+            count = sum(separator in line for line in lines)
+        elif separator == "\t":
+            count = sum("\t" in line.strip() for line in lines)
+        else:
+            ends_first_word = re.compile(rf'\s*[^\s"]+? *{re.escape(separator)}')
+            count = sum(ends_first_word.match(line) is not None for line in lines)
+        if 2 * count > len(lines):
             return separator
     return None
 
