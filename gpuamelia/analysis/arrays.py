@@ -45,7 +45,7 @@ class ArrayScanner:
         rows, no_text, ploidy_regions = np.arange(size), [""] * size, np.full(size, AUTOSOME)
         qual = np.full(size, np.nan) if site_phred is None else np.asarray(site_phred, np.float64)
         sites = Sites("1", rows + 1, no_text, no_text, no_text, no_text, rows, qual, np.ones(size, bool), None, rows)
-        calls = Calls(sites, np.array(codes, np.uint8, order="C"), None)
+        calls = Calls.from_dense(sites, np.asarray(codes, np.uint8))
         if quality is not None:
             calls = replace(calls, quality=np.array(quality, np.float64, order="C"))
         members = Membership(

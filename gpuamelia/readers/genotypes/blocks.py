@@ -1,4 +1,4 @@
-"""From decoded records to `Calls`: one entry for each allele that can be tested, one contig a block."""
+"""Turns decoded records into `Calls`, with one entry for each allele that can be tested, and one contig a block."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -9,12 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuamelia.contigs import LAST_POSITION
+from gpuamelia import ragged
+from gpuamelia.contigs import HUMAN_AUTOSOMES, LAST_POSITION
 from gpuamelia.errors import InputError
 from gpuamelia.model.arrays import Floats, Ints
 from gpuamelia.model.calls import Calls, Sites
 
-BLOCK_CALLS = 1 << 20
+BLOCK_CALLS = 1 << 20  # that a block holds: every call if it is dense, and the listed ones if it is sparse
 BLOCK_ROWS = 1 << 14
 UNTESTED = frozenset({"*", "<*>", "<NON_REF>", "."})
 PASSING = frozenset({"PASS", "."})
@@ -34,12 +35,23 @@ class Records(NamedTuple):
     info: list[str] | None = None
 
 
+class CallLists(NamedTuple):
+    """The calls that aren't 0/0, as in `Calls`, but with a list for every entry of every record's ALT column."""
+
+    people: int
+    offsets: Ints
+    person: NDArray[np.int32]
+    code: NDArray[np.uint8]
+    phase: Ints | None = None
+
+
 def block_rows(people: int) -> int:
+    """Return how many alleles a dense block holds."""
     return min(max(BLOCK_CALLS // max(people, 1), 1), BLOCK_ROWS)
 
 
 def checked_columns(columns: Ints, samples: int) -> NDArray[np.int64]:
-    """The kernels don't check their indices."""
+    """Return a copy of the sample numbers that is safe for compiled loops, which don't check their indices."""
     columns = np.array(columns, np.int64)
     if columns.ndim != 1 or not np.all((columns >= 0) & (columns < samples)):
         raise ValueError(f"columns must be a list of numbers from 0 to {samples - 1}")
@@ -47,58 +59,103 @@ def checked_columns(columns: Ints, samples: int) -> NDArray[np.int64]:
 
 
 def to_calls(
-    name: str, records: Records, address: Ints, codes: NDArray[np.uint8], quality: Floats | None
+    name: str,
+    records: Records,
+    address: Ints,
+    codes: NDArray[np.uint8],
+    quality: Floats | None,
+    autosomes: int = HUMAN_AUTOSOMES,
 ) -> Iterator[Calls]:
-    """`codes` and `quality` have a row for every entry of every ALT column. Those not tested are squeezed out."""
-    pos, qual = positions(name, records.chrom, records.pos), np.array([_site_score(text) for text in records.qual])
+    """Yield each contig's calls. `codes` and `quality` have a row for every entry of every ALT column."""
+    for sites, rows in _sites_by_contig(name, records, address, autosomes):
+        yield Calls.from_dense(sites, _take_rows(codes, rows), None if quality is None else _take_rows(quality, rows))
+
+
+def lists_to_calls(
+    name: str,
+    records: Records,
+    address: Ints,
+    lists: CallLists,
+    quality: Floats | None,
+    autosomes: int = HUMAN_AUTOSOMES,
+) -> Iterator[Calls]:
+    """Yield each contig's calls. `quality` has a row for each of the lists."""
+    for sites, rows in _sites_by_contig(name, records, address, autosomes):
+        if len(rows) == len(lists.offsets) - 1:
+            yield Calls(sites, lists.people, lists.offsets, lists.person, lists.code, quality, lists.phase)
+            continue
+        offsets, kept = ragged.take(lists.offsets, rows)
+        kept_quality = None if quality is None else _take_rows(quality, rows)
+        phase = None if lists.phase is None else lists.phase[kept]
+        yield Calls(sites, lists.people, offsets, lists.person[kept], lists.code[kept], kept_quality, phase)
+
+
+def _take_rows(matrix: np.ndarray, rows: Ints) -> np.ndarray:
+    """Return these ascending rows, with no copy if they are consecutive."""
+    if len(rows) and rows[-1] - rows[0] == len(rows) - 1:
+        return matrix[rows[0] : rows[-1] + 1]
+    return matrix[rows]
+
+
+def _sites_by_contig(name: str, records: Records, address: Ints, autosomes: int) -> Iterator[tuple[Sites, Ints]]:
+    """Yield each contig's testable alleles, and their numbers among all the entries of the ALT columns."""
+    pos = positions(name, records.chrom, records.pos)
+    qual = np.array([_site_score(text) for text in records.qual])
     passed = np.array([value in PASSING for value in records.filter])
-    first = row = 0
+
+    all_alts = ",".join(records.alts).split(",")
+    alt_offsets = np.arange(len(all_alts) + 1)
+    if len(all_alts) > len(records.alts):
+        alt_offsets = ragged.offsets(np.array([column.count(",") + 1 for column in records.alts]))
+    record_of_alt = ragged.owners(alt_offsets)
+    if "" in all_alts:
+        empty = record_of_alt[all_alts.index("")]
+        where = f"{name}, {records.chrom[empty]}:{pos[empty]}"
+        raise InputError(f"{where}: ALT has an empty allele. Correct or remove the record.")
+    is_tested = np.ones(len(all_alts), bool)
+    if not UNTESTED.isdisjoint(all_alts):
+        is_tested = np.array([alt not in UNTESTED for alt in all_alts])
+
+    stop = 0
     for chrom, run in groupby(records.chrom):
-        stop = first + len(list(run))
-        alts = records.alts[first:stop]
-        alt = ",".join(alts).split(",")
-        rows, row = slice(row, row + len(alt)), row + len(alt)
-        record, allele = np.arange(first, stop), np.ones(len(alt), np.int64)
-        if len(alt) > len(alts):
-            counts = np.array([column.count(",") + 1 for column in alts])
-            record = record.repeat(counts)
-            allele = np.arange(1, len(alt) + 1) - (counts.cumsum() - counts).repeat(counts)
-        if "" in alt:
-            empty = record[alt.index("")]
-            raise InputError(f"{name}, {chrom}:{pos[empty]}: ALT has an empty allele. Correct or remove the record.")
-        if not UNTESTED.isdisjoint(alt):
-            kept = [place for place, text in enumerate(alt) if text not in UNTESTED]
-            record, allele, alt = record[kept], allele[kept], [alt[place] for place in kept]
-            for table in (codes,) if quality is None else (codes, quality):
-                _squeeze(table[rows], kept)
-            rows = slice(rows.start, rows.start + len(kept))
-        if alt:
-            places = record.tolist()
-            ids, refs, columns = (
-                [texts[place] for place in places] for texts in (records.id, records.ref, records.alts)
-            )
-            info = None if records.info is None else [records.info[place] for place in places]
-            sites = Sites(
-                chrom, pos[record], ids, refs, alt, columns, allele, qual[record], passed[record], info, address[record]
-            )
-            yield Calls(sites, codes[rows], None if quality is None else quality[rows])
-        first = stop
+        start = stop
+        stop = start + len(list(run))
+        rows = np.arange(alt_offsets[start], alt_offsets[stop])
+        rows = rows[is_tested[rows]]
+        if not len(rows):
+            continue
+        record = record_of_alt[rows]
+        sites = Sites(
+            chrom=chrom,
+            pos=pos[record],
+            id=_take_texts(records.id, record),
+            ref=_take_texts(records.ref, record),
+            alt=_take_texts(all_alts, rows),
+            alts=_take_texts(records.alts, record),
+            allele=rows - alt_offsets[record] + 1,
+            qual=qual[record],
+            passed=passed[record],
+            info=None if records.info is None else _take_texts(records.info, record),
+            address=address[record],
+            autosomes=autosomes,
+        )
+        yield sites, rows
 
 
-def _squeeze(table: NDArray[np.generic], kept: list[int]) -> None:
-    for row, source in enumerate(kept):
-        if row != source:
-            table[row] = table[source]
+def _take_texts(texts: list[str], indices: Ints) -> list[str]:
+    return [texts[index] for index in indices.tolist()]
 
 
 def positions(name: str, chroms: Sequence[str], column: Sequence[str] | Sequence[int]) -> Ints:
+    """Return the POS column as numbers, or refuse the first record that has no valid CHROM and POS."""
     with suppress(ValueError, OverflowError):
         pos = np.array(column, np.int64)
         if "" not in chroms and np.all((pos >= 0) & (pos <= LAST_POSITION)):
             return pos
     if len(column) == 1:
         raise InputError(f"{name}, {chroms[0]:.40}:{column[0]!s:.40}: this isn't a position. Correct the record.")
-    return np.concatenate([positions(name, chroms[at : at + 1], column[at : at + 1]) for at in range(len(column))])
+    # Some record is at fault. Trying each alone finds it.
+    return np.concatenate([positions(name, chroms[k : k + 1], column[k : k + 1]) for k in range(len(column))])
 
 
 def _site_score(qual: str | float) -> float:
