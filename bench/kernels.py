@@ -20,9 +20,9 @@ from gpuamelia.engine.reduction import BoundStatistic, GeneReduction, Rows, Weig
 from gpuamelia.methods.registry import METHODS
 from gpuamelia.model.calls import Span
 from gpuamelia.options import Device
+from gpuamelia.run.pieces import Piece, first_round
 from gpuamelia.run.reading import read
 from gpuamelia.run.study import open_study
-from gpuamelia.run.tasks import Task, first_round
 from gpuamelia.settings import Settings
 
 PERMS: dict[Device, int] = {"numpy": 1024, "cpu": 18_432, "gpu": 100_000}
@@ -49,7 +49,7 @@ def load(workload: Workload, **options: object) -> Genes:
     with TemporaryDirectory(dir=WORK) as scratch:
         study, _, _ = open_study(Settings.of(workload.files | {"tests": "all"} | options), Path(scratch))
         spans = [task.spans[0][1] for task in first_round(study)]
-        batches, _ = read(study, Task("all", ((0, Span(spans[0].start, spans[-1].stop)),)))
+        batches, _ = read(study, Piece("all", ((0, Span(spans[0].start, spans[-1].stop)),)))
     return Genes(study.analyses[0], batches[0][0])
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from gpuamelia.errors import InputError
 from gpuamelia.model.arrays import Flags
 from gpuamelia.model.people import UNKNOWN_SEX, Cohort
-from gpuamelia.run.outcome import Outcome
+from gpuamelia.run.piece_result import PieceResult
 from gpuamelia.run.study import Study
 from gpuamelia.sets.filters import Status
 
@@ -25,13 +25,15 @@ _REMEDIES = {
 
 
 class Accounts:
-    def __init__(self, study: Study, first: Sequence[Outcome]) -> None:
+    def __init__(self, study: Study, first: Sequence[PieceResult]) -> None:
         self._study, books = study, [outcome.accounts for outcome in first]
         self.alleles_read, self.alleles_in_sets = sum((own["alleles"] for own in books), np.zeros(2, int)).tolist()
         shape = len(study.analyses), len(study.masks), len(Status)
         self._statuses = sum((own["statuses"] for own in books), np.zeros(shape, int))
         self._example = next((own["example"][0] for own in books if own["example"][0]), "")
-        self._zones = {ploidy_region for outcome in first for ploidy_region in outcome.blocked["zone"].tolist()}
+        self._zones = {
+            ploidy_region for outcome in first for ploidy_region in outcome.blocked["ploidy_region"].tolist()
+        }
         self._met_x_or_y = any(own["met_x_or_y"][0] for own in books)
         listed = study.catalog.listed()
         absent = np.ones(len(listed), bool)

@@ -12,13 +12,15 @@ from gpuamelia.analysis.trait_analysis import TraitAnalysis
 from gpuamelia.contigs import Interval, canonical, rank
 from gpuamelia.methods.registry import OMNIBUS
 from gpuamelia.output.results import adjusted, as_frame
-from gpuamelia.run.outcome import Outcome
+from gpuamelia.run.piece_result import PieceResult
 from gpuamelia.run.study import Study
 
 _NOTHING_FOUND = "no variant in the genotypes"
 
 
-def assemble(study: Study, first: Sequence[Outcome], second: Sequence[Outcome], redone: set[str]) -> pd.DataFrame:
+def assemble(
+    study: Study, first: Sequence[PieceResult], second: Sequence[PieceResult], redone: set[str]
+) -> pd.DataFrame:
     """A row for every trait, gene, mask and test. `redone` names the genes of the second round."""
     genes, seen = _genes(study, first)
     place = {gene: k for k, gene in enumerate(genes["gene"])}
@@ -71,13 +73,18 @@ def _adjustments(table: Findings, slots: int) -> Findings:
 
 
 def _note_blocked(
-    table: Findings, first: Sequence[Outcome], trait: int, analysis: TraitAnalysis, place: dict[str, int], slots: int
+    table: Findings,
+    first: Sequence[PieceResult],
+    trait: int,
+    analysis: TraitAnalysis,
+    place: dict[str, int],
+    slots: int,
 ) -> None:
     notes = {
         gene: analysis.obstacles[ploidy_region]
         for outcome in first
         for own, gene, ploidy_region in zip(
-            *(outcome.blocked[name].tolist() for name in ("trait", "gene", "zone")), strict=True
+            *(outcome.blocked[name].tolist() for name in ("trait", "gene", "ploidy_region")), strict=True
         )
         if own == trait
     }
@@ -87,12 +94,12 @@ def _note_blocked(
         add_note(table, rows, note)
 
 
-def _genes(study: Study, first: Sequence[Outcome]) -> tuple[Findings, np.ndarray]:
+def _genes(study: Study, first: Sequence[PieceResult]) -> tuple[Findings, np.ndarray]:
     """Every set's name and place, in genome order, and whether any allele of it was read."""
     sighted: dict[str, list[Interval]] = defaultdict(list)
     spelling: dict[str, str] = {}
     for outcome in first:
-        columns = (outcome.sightings[name].tolist() for name in ("gene", "chrom", "start", "end"))
+        columns = (outcome.gene_extents[name].tolist() for name in ("gene", "chrom", "start", "end"))
         for gene, chrom, start, end in zip(*columns, strict=True):
             spelling.setdefault(contig := canonical(chrom), chrom)
             sighted[gene].append(Interval(contig, start, end))

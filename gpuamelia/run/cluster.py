@@ -19,9 +19,9 @@ from gpuamelia.errors import RunError
 from gpuamelia.options import Device
 from gpuamelia.run.fingerprint import stamps
 from gpuamelia.run.local import Deliver
-from gpuamelia.run.outcome import Outcome
+from gpuamelia.run.piece_result import PieceResult
+from gpuamelia.run.pieces import Piece
 from gpuamelia.run.study import Study
-from gpuamelia.run.tasks import Task
 from gpuamelia.run.work import work
 from gpuamelia.version import VERSION
 
@@ -31,7 +31,7 @@ _LOST = "no longer answers, or dropped the work"
 _OPENING = Lock()
 
 
-def work_on_worker(brief: bytes, task: bytes) -> tuple[Outcome, str]:
+def work_on_worker(brief: bytes, task: bytes) -> tuple[PieceResult, str]:
     with _OPENING:
         study, backend, description = _opened(brief)
     return work(study, pickle.loads(task), backend), description
@@ -76,7 +76,7 @@ class ClusterRunner:
     def description(self) -> str:
         return f"Dask workers: {'; '.join(sorted(self._devices)) or 'none needed'}"
 
-    def run(self, tasks: Sequence[Task], deliver: Deliver) -> None:
+    def run(self, tasks: Sequence[Piece], deliver: Deliver) -> None:
         if self._client.status != "running":
             raise self._failure(_LOST)
 
@@ -97,7 +97,7 @@ class ClusterRunner:
             if time.monotonic() - last_worker > _NO_WORKER_SECONDS:
                 raise self._failure(f"has had no worker for {_NO_WORKER_SECONDS // 60} minutes")
 
-    def _result(self, future: Any) -> Outcome:
+    def _result(self, future: Any) -> PieceResult:
         try:
             outcome, device = future.result()
         except CancelledError:

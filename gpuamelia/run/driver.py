@@ -26,11 +26,11 @@ from gpuamelia.run.accounts import Accounts
 from gpuamelia.run.duplicates import refuse_duplicates
 from gpuamelia.run.fingerprint import Fingerprint, fingerprint, stamps
 from gpuamelia.run.local import Deliver, LocalRunner, allowed_cores
-from gpuamelia.run.outcome import Outcome
+from gpuamelia.run.piece_result import PieceResult
+from gpuamelia.run.pieces import Piece, first_round, second_round
 from gpuamelia.run.publish import RUN_RECORD, publish, refuse_overwrite
 from gpuamelia.run.store import FORMAT, UNFINISHED, Store, open_store
 from gpuamelia.run.study import Study, open_study
-from gpuamelia.run.tasks import Task, first_round, second_round
 from gpuamelia.run.work import STAGES
 from gpuamelia.settings import Settings
 from gpuamelia.version import VERSION
@@ -45,7 +45,7 @@ Progress = Callable[[str, int, int], None]
 class Runner(Protocol):
     @property
     def description(self) -> str: ...
-    def run(self, tasks: Sequence[Task], deliver: Deliver) -> None: ...
+    def run(self, tasks: Sequence[Piece], deliver: Deliver) -> None: ...
     def close(self) -> None: ...
 
 
@@ -66,18 +66,18 @@ class _Scan:
         self._stage, self._since = stage, perf_counter()
         self.progress(stage, 0, 0)
 
-    def stored(self, task: Task, *tables: str) -> Outcome | None:
+    def stored(self, task: Piece, *tables: str) -> PieceResult | None:
         return (self.merged if self.merged and task.only is None else self.store).load(task, *tables)
 
-    def complete(self, runner: Runner, tasks: Sequence[Task]) -> list[Outcome]:
+    def complete(self, runner: Runner, tasks: Sequence[Piece]) -> list[PieceResult]:
         """The tasks' outcomes, from the store where it has them. Their text stays there."""
-        done: dict[str, Outcome] = {}
+        done: dict[str, PieceResult] = {}
 
-        def keep(task: Task, outcome: Outcome) -> None:
+        def keep(task: Piece, outcome: PieceResult) -> None:
             outcome.text, done[task.name] = {}, outcome
             self.progress(self._stage, len(done), len(tasks))
 
-        def deliver(task: Task, outcome: Outcome) -> None:
+        def deliver(task: Piece, outcome: PieceResult) -> None:
             self.store.save(task, outcome)
             keep(task, outcome)
 
@@ -130,7 +130,7 @@ def run_scan(
             accounts = Accounts(study, first)
             accounts.refuse_if_empty()
             scan.enter("joining genes that span pieces")
-            joins = second_round(study, tasks, [outcome.sightings for outcome in first])
+            joins = second_round(study, tasks, [outcome.gene_extents for outcome in first])
             second = scan.complete(runner, joins)
             _refuse_if_changed(study, as_opened)
 
@@ -194,7 +194,7 @@ def _is_pipe(path: Path) -> bool:
 
 def _claim(
     scan: _Scan, out: Path, study: Study, cohort: Cohort, merged: list[Path] | None
-) -> tuple[dict[str, Any], list[Task]]:
+) -> tuple[dict[str, Any], list[Piece]]:
     """Make sure that the folder and the work in it are this run's. Returns the start of its record, and its tasks."""
     settings, store = scan.settings, scan.store
     record = {
@@ -231,7 +231,7 @@ def _write(
     scan: _Scan,
     study: Study,
     cohort: Cohort,
-    tasks: list[Task],
+    tasks: list[Piece],
     accounts: Accounts,
     results: "pd.DataFrame",
     record: dict[str, Any],

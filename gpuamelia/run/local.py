@@ -12,12 +12,12 @@ from gpuamelia.engine.backend import Backend
 from gpuamelia.engine.devices import Choice, open_backend
 from gpuamelia.options import Device
 from gpuamelia.run import work
-from gpuamelia.run.outcome import Outcome
+from gpuamelia.run.piece_result import PieceResult
+from gpuamelia.run.pieces import Piece
 from gpuamelia.run.study import Study
-from gpuamelia.run.tasks import Task
 from gpuamelia.run.worker import Worker
 
-Deliver = Callable[[Task, Outcome], None]
+Deliver = Callable[[Piece, PieceResult], None]
 
 
 def allowed_cores() -> int:
@@ -41,7 +41,7 @@ class LocalRunner:
         self._ready: list[Future[None]] = []
         self._threads = ThreadPoolExecutor(2 * cores)  # for each worker, one to load it and one to feed it
 
-    def run(self, tasks: Sequence[Task], deliver: Deliver) -> None:
+    def run(self, tasks: Sequence[Piece], deliver: Deliver) -> None:
         """`deliver` is called for one task at a time, from any thread."""
         waiting, lock, threads = deque(tasks), Lock(), max(1, self._cores // max(len(tasks), 1))
         if self._device != "gpu":
@@ -56,7 +56,7 @@ class LocalRunner:
             with suppress(InvalidStateError):
                 none_waiting.set_result(None)
 
-        def lane(do: Callable[[Task], Outcome]) -> None:
+        def lane(do: Callable[[Piece], PieceResult]) -> None:
             try:
                 for task in _drain(waiting):
                     outcome = do(task)
@@ -88,7 +88,7 @@ class LocalRunner:
                 self._workers.append(Worker())
                 self._ready.append(self._threads.submit(self._workers[-1].load, study))
 
-    def _in_worker(self, task: Task, place: int, threads: int) -> Outcome:
+    def _in_worker(self, task: Piece, place: int, threads: int) -> PieceResult:
         self._ready[place].result()
         worker = self._workers[place]
         if self._device != "gpu":
@@ -110,7 +110,7 @@ class LocalRunner:
             worker.close()
 
 
-def _drain(waiting: deque[Task]) -> Iterator[Task]:
+def _drain(waiting: deque[Piece]) -> Iterator[Piece]:
     with suppress(IndexError):
         while True:
             yield waiting.popleft()
@@ -121,7 +121,7 @@ def _workers_backend(device: Device) -> Backend:
     return open_backend(device, 1)
 
 
-def _work_on_cpu(study: Study, task: Task, device: Device, threads: int) -> Outcome:
+def _work_on_cpu(study: Study, task: Piece, device: Device, threads: int) -> PieceResult:
     backend = _workers_backend(device)
     backend.threads = threads
     return work.work(study, task, backend)

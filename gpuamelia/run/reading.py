@@ -15,9 +15,9 @@ from gpuamelia.model.codes import MISSING
 from gpuamelia.model.membership import Membership
 from gpuamelia.output import variants
 from gpuamelia.run.duplicates import allele_keys
-from gpuamelia.run.outcome import Outcome, table_of
+from gpuamelia.run.piece_result import PieceResult, table_of
+from gpuamelia.run.pieces import Piece
 from gpuamelia.run.study import Study, lacks_people
-from gpuamelia.run.tasks import Task
 from gpuamelia.sets.block import Block
 from gpuamelia.sets.collector import Batch, VariantQC
 from gpuamelia.sets.filters import Status
@@ -25,7 +25,7 @@ from gpuamelia.sets.ploidy import UNCLEAR, X, Y, ploidy_regions_of, refuse_uncle
 from gpuamelia.sets.quality_sums import OPEN_BYTES
 
 
-def read(study: Study, task: Task) -> tuple[list[list[Batch]], Outcome]:
+def read(study: Study, task: Piece) -> tuple[list[list[Batch]], PieceResult]:
     """Each trait's sets, and an outcome that lacks only their results."""
     open_bytes = OPEN_BYTES / len(study.analyses) if task.only is None else math.inf
     collectors = [analysis.collector(study.masks, open_bytes) for analysis in study.analyses]
@@ -48,8 +48,8 @@ def read(study: Study, task: Task) -> tuple[list[list[Batch]], Outcome]:
             ledgers = [collector.add(block, members, ploidy_regions[row_of_member]) for collector in collectors]
             if task.only is None:
                 books.note_members(sites, members, rows, ploidy_regions[row_of_member], ledgers)
-    put_off = books.likely_incomplete(task).union(*(collector.incomplete for collector in collectors))
-    return [collector.batches(put_off) for collector in collectors], books.outcome(put_off)
+    deferred = books.likely_incomplete(task).union(*(collector.incomplete for collector in collectors))
+    return [collector.batches(deferred) for collector in collectors], books.outcome(deferred)
 
 
 def _check(
@@ -85,7 +85,7 @@ class _Books:
         self._listed: list[Ints] = [np.zeros(0, np.int64)]
         self._lines: list[str] = []
         # By set and contig: the first and last position, the first and last address, and the alleles.
-        self._sightings: dict[tuple[str, str], list[int]] = {}
+        self._gene_extents: dict[tuple[str, str], list[int]] = {}
         self._blocked: set[tuple[int, str, int]] = set()
         self._at_start: list[str] | None = None
         self._at_end: list[str] = []
@@ -117,18 +117,24 @@ class _Books:
                 self._blocked.add((trait, members.name[entry], int(ploidy_regions[entry])))
         places = sites.pos[members.allele].tolist(), sites.address[members.allele].tolist()
         for gene, pos, address in zip(members.name, *places, strict=True):
-            seen = self._sightings.get((gene, sites.chrom)) or [pos, pos, address, address, 0]
-            self._sightings[gene, sites.chrom] = [min(seen[0], pos), max(seen[1], pos), seen[2], address, seen[4] + 1]
+            seen = self._gene_extents.get((gene, sites.chrom)) or [pos, pos, address, address, 0]
+            self._gene_extents[gene, sites.chrom] = [
+                min(seen[0], pos),
+                max(seen[1], pos),
+                seen[2],
+                address,
+                seen[4] + 1,
+            ]
 
-    def likely_incomplete(self, task: Task) -> frozenset[str]:
+    def likely_incomplete(self, task: Piece) -> frozenset[str]:
         """Sets not worth testing yet. One that is missed here is only tested twice."""
         genes = [*((self._at_start or []) if task.cut_before else []), *(self._at_end if task.cut_after else [])]
         if task.cut_before or task.cut_after:
-            genes += [gene for gene, _ in self._sightings if len(self._study.catalog.extent(gene)) > 1]
+            genes += [gene for gene, _ in self._gene_extents if len(self._study.catalog.extent(gene)) > 1]
         return frozenset(genes)
 
-    def outcome(self, put_off: frozenset[str]) -> Outcome:
-        sightings = [(*key, *seen, key[0] in put_off) for key, seen in self._sightings.items()]
+    def outcome(self, deferred: frozenset[str]) -> PieceResult:
+        gene_extents = [(*key, *seen, key[0] in deferred) for key, seen in self._gene_extents.items()]
         accounts = {
             "alleles": self._alleles,
             "statuses": self._statuses,
@@ -137,11 +143,11 @@ class _Books:
             "met_x_or_y": np.array([self._met_x_or_y]),
             "example": np.array([self._example], object),
         }
-        return Outcome(
-            sightings=table_of(
-                sightings, "gene", "chrom", "start", "end", "first_address", "last_address", "alleles", "put_off"
+        return PieceResult(
+            gene_extents=table_of(
+                gene_extents, "gene", "chrom", "start", "end", "first_address", "last_address", "alleles", "deferred"
             ),
-            blocked=table_of(sorted(self._blocked), "trait", "gene", "zone"),
+            blocked=table_of(sorted(self._blocked), "trait", "gene", "ploidy_region"),
             accounts=accounts,
             text={"variants": np.frombuffer("".join(self._lines).encode(), np.uint8)},
         )

@@ -6,30 +6,30 @@ from typing import Any
 
 from gpuamelia.errors import InputError, OptionError
 from gpuamelia.model.calls import Span
-from gpuamelia.run.outcome import Outcome
+from gpuamelia.run.piece_result import PieceResult
+from gpuamelia.run.pieces import Piece
 from gpuamelia.run.store import FORMAT, MANIFEST, Store, difference
-from gpuamelia.run.tasks import Task
 
 
 def folder_name(shard: int, shards: int) -> str:
     return f"shard-{shard}-of-{shards}"
 
 
-def share(tasks: Sequence[Task], shard: int, shards: int) -> Sequence[Task]:
+def share(tasks: Sequence[Piece], shard: int, shards: int) -> Sequence[Piece]:
     """Neighbouring tasks, so that a shard reads one stretch of the files."""
     return tasks[(shard - 1) * len(tasks) // shards : shard * len(tasks) // shards]
 
 
-def listing(tasks: Sequence[Task]) -> list[list[Any]]:
+def listing(tasks: Sequence[Piece]) -> list[list[Any]]:
     """For a manifest. A merge takes its tasks from there, as a later release may cut the files elsewhere."""
     return [
         [task.name, task.spans[0][0], *map(int, task.spans[0][1]), task.cut_before, task.cut_after] for task in tasks
     ]
 
 
-def _tasks_in(manifest: dict[str, Any]) -> list[Task]:
+def _tasks_in(manifest: dict[str, Any]) -> list[Piece]:
     return [
-        Task(name, ((source, Span(start, stop)),), cut_before, cut_after)
+        Piece(name, ((source, Span(start, stop)),), cut_before, cut_after)
         for name, source, start, stop, cut_before, cut_after in manifest["tasks"]
     ]
 
@@ -99,7 +99,7 @@ class Shards:
             del store.manifest["tasks"]  # A thousand copies of the list would be large.
             self._homes |= {task.name: store for task in share(self.tasks, *store.manifest["shard"])}
 
-    def load(self, task: Task, *tables: str) -> Outcome:
+    def load(self, task: Piece, *tables: str) -> PieceResult:
         home = self._homes[task.name]
         if outcome := home.load(task, *tables):
             return outcome

@@ -13,8 +13,8 @@ import filelock
 
 from gpuamelia.errors import InputError, OptionError, RunError
 from gpuamelia.run.fingerprint import changes
-from gpuamelia.run.outcome import Outcome
-from gpuamelia.run.tasks import Task
+from gpuamelia.run.piece_result import PieceResult
+from gpuamelia.run.pieces import Piece
 
 # Raise this when what is stored changes, and go on reading the older forms: tests/run/stored holds one of each.
 FORMAT = 1
@@ -66,19 +66,19 @@ class Store:
         (self.scratch / MANIFEST).replace(self.folder / MANIFEST)
         self.manifest, self._adopted = manifest, True
 
-    def path(self, task: Task) -> Path:
+    def path(self, task: Piece) -> Path:
         return self.folder / f"{task.name}{_PIECE}"
 
-    def load(self, task: Task, *tables: str) -> Outcome | None:
+    def load(self, task: Piece, *tables: str) -> PieceResult | None:
         """None if the task isn't done, or its file was damaged, as by a power cut, or is of other work."""
         try:
             stored = self.path(task).read_bytes()
         except FileNotFoundError:
             return None
         body, seal = stored[:-_SEAL_BYTES], stored[-_SEAL_BYTES:]
-        return Outcome.from_bytes(body, *tables) if seal == self._seal(task, body) else None
+        return PieceResult.from_bytes(body, *tables) if seal == self._seal(task, body) else None
 
-    def save(self, task: Task, outcome: Outcome) -> None:
+    def save(self, task: Piece, outcome: PieceResult) -> None:
         body = outcome.to_bytes()
         (self.scratch / task.name).write_bytes(body + self._seal(task, body))
         (self.scratch / task.name).replace(self.path(task))
@@ -91,7 +91,7 @@ class Store:
     def pieces(self) -> list[Path]:
         return list(self.folder.glob(f"*{_PIECE}"))
 
-    def _seal(self, task: Task, body: bytes) -> bytes:
+    def _seal(self, task: Piece, body: bytes) -> bytes:
         """Ties a piece to its run and to its records: a task's name alone means others once the file gets an index."""
         run = [self.manifest[key] for key in ("format", "fingerprint", "copies")]
         work = [task.name, task.spans, task.cut_before, task.cut_after, sorted(task.only or ())]

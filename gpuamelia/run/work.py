@@ -11,27 +11,27 @@ from gpuamelia.analysis.count import Counts
 from gpuamelia.analysis.findings import joined
 from gpuamelia.analysis.plan import Plan
 from gpuamelia.engine.backend import Backend
-from gpuamelia.run.outcome import Outcome
+from gpuamelia.run.piece_result import PieceResult
+from gpuamelia.run.pieces import Piece
 from gpuamelia.run.reading import read
 from gpuamelia.run.study import Study
-from gpuamelia.run.tasks import Task
 
 STAGES = ("reading", "statistics and regressions", "permutations", "refinement")
 
 
 class Prepared(NamedTuple):
     plans: list[tuple[int, Plan]]  # each with its trait's place
-    outcome: Outcome
+    outcome: PieceResult
 
 
 @contextmanager
-def _timed(outcome: Outcome, stage: str) -> Iterator[None]:
+def _timed(outcome: PieceResult, stage: str) -> Iterator[None]:
     start = perf_counter()
     yield
     outcome.effort["seconds"][STAGES.index(stage)] += perf_counter() - start
 
 
-def prepare(study: Study, task: Task) -> Prepared:
+def prepare(study: Study, task: Piece) -> Prepared:
     start = perf_counter()
     batches, outcome = read(study, task)
     outcome.effort["seconds"] = np.array([perf_counter() - start, 0, 0, 0])
@@ -45,7 +45,7 @@ def count(study: Study, prepared: Prepared, backend: Backend) -> list[Counts]:
         return [study.analyses[trait].count(plan, backend) for trait, plan in prepared.plans]
 
 
-def finish(study: Study, prepared: Prepared, counts: list[Counts], threads: int) -> Outcome:
+def finish(study: Study, prepared: Prepared, counts: list[Counts], threads: int) -> PieceResult:
     parts = []
     with _timed(prepared.outcome, "refinement"):
         for (trait, plan), own in zip(prepared.plans, counts, strict=True):
@@ -56,6 +56,6 @@ def finish(study: Study, prepared: Prepared, counts: list[Counts], threads: int)
     return prepared.outcome
 
 
-def work(study: Study, task: Task, backend: Backend) -> Outcome:
+def work(study: Study, task: Piece, backend: Backend) -> PieceResult:
     prepared = prepare(study, task)
     return finish(study, prepared, count(study, prepared, backend), backend.threads)

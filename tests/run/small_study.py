@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import gpuamelia
-from gpuamelia.run import tasks
+import gpuamelia.run.pieces
 
 TABLES = "results.tsv", "variants.tsv", "samples.tsv"
 ROOT = Path(__file__).parents[2]
@@ -42,7 +42,7 @@ def write_study(folder, *, people=120, genes=6, files=("chr1.vcf", "chr2.vcf", "
 
 def cut_finely(patch, records=26):
     """Only the main process cuts the files, so this holds for workers too."""
-    patch.setattr(tasks, "_records", lambda *_: records)
+    patch.setattr(gpuamelia.run.pieces, "_records", lambda *_: records)
 
 
 def tables(out):

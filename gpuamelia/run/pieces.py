@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuamelia.model.calls import Span
-from gpuamelia.run.outcome import Table
+from gpuamelia.run.piece_result import Table
 from gpuamelia.run.study import Study
 from gpuamelia.sets.quality_sums import OPEN_BYTES, bytes_a_gene
 
@@ -19,7 +19,7 @@ _MOST_CALLS = 256_000_000  # in a task, which bounds its carriers
 
 
 @dataclass(frozen=True)
-class Task:
+class Piece:
     name: str
     spans: tuple[tuple[int, Span], ...]  # each with its source's place
     cut_before: bool = False  # another task reads the records just before
@@ -34,32 +34,32 @@ def _records(samples: int, literal: bool) -> int:
     return min(records, max(1_000_000 // samples, 16)) if literal else records
 
 
-def first_round(study: Study) -> list[Task]:
-    tasks: list[Task] = []
+def first_round(study: Study) -> list[Piece]:
+    tasks: list[Piece] = []
     intervals, literal = study.catalog.intervals(), study.analyses[0].inference.null == "literal"
     for place, source in enumerate(study.sources):
         spans = source.spans(_records(len(source.samples), literal), intervals)
         starts, stops = {span.start for span in spans}, {span.stop for span in spans}
         for span in spans:
-            tasks.append(Task(f"read-{len(tasks):06}", ((place, span),), span.start in stops, span.stop in starts))
+            tasks.append(Piece(f"read-{len(tasks):06}", ((place, span),), span.start in stops, span.stop in starts))
     return tasks
 
 
-def second_round(study: Study, tasks: Sequence[Task], sightings: Sequence[Table]) -> list[Task]:
-    """`sightings` has each first-round task's."""
+def second_round(study: Study, tasks: Sequence[Piece], gene_extents: Sequence[Table]) -> list[Piece]:
+    """`gene_extents` has each first-round task's."""
     found: dict[str, list[tuple[int, Span]]] = defaultdict(list)
     tasks_of: dict[str, set[str]] = defaultdict(set)
     alleles: Counter[str] = Counter()
-    put_off: set[str] = set()
-    for task, seen in zip(tasks, sightings, strict=True):
-        columns = (seen[name].tolist() for name in ("gene", "first_address", "last_address", "alleles", "put_off"))
-        for gene, first, last, count, is_put_off in zip(*columns, strict=True):
+    deferred: set[str] = set()
+    for task, seen in zip(tasks, gene_extents, strict=True):
+        columns = (seen[name].tolist() for name in ("gene", "first_address", "last_address", "alleles", "deferred"))
+        for gene, first, last, count, is_deferred in zip(*columns, strict=True):
             found[gene].append((task.spans[0][0], Span(first, last + 1)))
             tasks_of[gene].add(task.name)
             alleles[gene] += count
-            if is_put_off:
-                put_off.add(gene)
-    genes = [gene for gene in found if gene in put_off or len(tasks_of[gene]) > 1]
+            if is_deferred:
+                deferred.add(gene)
+    genes = [gene for gene in found if gene in deferred or len(tasks_of[gene]) > 1]
     people = len(study.columns[0])
     fitting = max(1, OPEN_BYTES // (bytes_a_gene(people, len(study.masks)) * len(study.analyses)))
     # Small groups keep many workers busy. But scattered sets, such as pathways, each need much of the same records.
@@ -69,7 +69,7 @@ def second_round(study: Study, tasks: Sequence[Task], sightings: Sequence[Table]
         *_grouped(scattered, fitting, alleles, _MOST_CALLS // people),
     ]
     return [
-        Task(f"join-{place:06}", _merged([span for gene in group for span in found[gene]]), only=frozenset(group))
+        Piece(f"join-{place:06}", _merged([span for gene in group for span in found[gene]]), only=frozenset(group))
         for place, group in enumerate(groups)
     ]
 

@@ -1,0 +1,78 @@
+"""The one way in which every output table is written: tab-separated UTF-8, one header line, and NA for no value.
+
+Names come from users' files, so a cell of text is made safe for the programs that will open the table:
+
+- A spreadsheet runs a cell that starts with =, +, - or @ as a formula. Such a cell gets an apostrophe in front.
+- pandas and R read a quotation mark as the start of a quoted cell, and R's read.table does the same with an apostrophe
+  and ends a line at #. A cell that holds one of these, or a tab or a line break, is quoted as in a CSV file.
+"""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+NO_VALUE = "NA"
+_NEEDS_QUOTES = re.compile("[\"'#\t\r\n]")
+_MAY_CHANGE = re.compile("[\"'#\r\n]|\t[-=+@\t]")
+# An apostrophe before these is one that `text_cell` added. Names that start so get another, to keep that true.
+_LIKE_A_FORMULA = re.compile(r"'*[-=+@]")
+
+
+def text_cell(text: str) -> str:
+    """Return the cell for one name or other text. Empty text is NA."""
+    if not text:
+        return NO_VALUE
+    if _LIKE_A_FORMULA.match(text):
+        text = "'" + text
+    if _NEEDS_QUOTES.search(text):
+        return '"' + text.replace('"', '""') + '"'
+    return text
+
+
+def original_text(cell: str) -> str:
+    """Return the text behind a cell, once a CSV reader has taken off its quotation marks."""
+    return cell[1:] if cell.startswith("'") and _LIKE_A_FORMULA.match(cell) else cell
+
+
+def text_cells(texts: Sequence[str]) -> list[str]:
+    """Return `text_cell` of each text. This is much faster where none needs a change, as is usual."""
+    joined = "\t" + "\t".join(texts) + "\t"
+    if joined.count("\t") == len(texts) + 1 and not _MAY_CHANGE.search(joined):
+        return list(texts)
+    cells = {text: text_cell(text) for text in set(texts)}
+    return [cells[text] for text in texts]
+
+
+def number_cells(values: np.ndarray, template: str = "%.10g") -> list[str]:
+    """Return the cell for each number, with NA for NaN. `template` is a printf format, such as %d."""
+    cells = np.full(len(values), NO_VALUE, object)
+    present = ~np.isnan(values)
+    cells[present] = [template % value for value in values[present].tolist()]
+    return cells.tolist()
+
+
+def lines(columns: Iterable[Sequence[str]]) -> str:
+    """Return the lines of a table whose columns of cells are given."""
+    return "".join(["\t".join(row) + "\n" for row in zip(*columns, strict=True)])
+
+
+def write_table(path: Path, columns: Mapping[str, Any]) -> None:
+    """Write a DataFrame, or a mapping of names to arrays. Numbers get 10 significant digits, and integers all theirs.
+
+    DataFrame.to_csv is several times slower, and has no way to keep a name from being read as a formula.
+    """
+    cells = [_cells(column) for _, column in columns.items()]
+    with path.open("w", encoding="utf-8", newline="\n") as file:
+        file.write("\t".join(text_cells(list(columns))) + "\n")
+        file.write(lines(cells))
+
+
+def _cells(column: Any) -> list[str]:
+    kind = column.dtype.kind
+    if kind not in "fiub":
+        return text_cells([text if isinstance(text, str) else "" for text in column.tolist()])
+    values = column if isinstance(column, np.ndarray) else column.to_numpy(np.float64, na_value=np.nan)
+    return number_cells(values, "%.10g" if kind == "f" else "%d")
