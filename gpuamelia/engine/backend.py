@@ -78,7 +78,7 @@ class Backend(ABC):
 
     def _each_batch(self, work: Callable[[Any, int, int], None], permutations: Permutations, perms: int) -> None:
         # An odd number of cache lines a person, so that a gene's carriers don't compete for the same cache sets.
-        unit = _CACHE_LINE if permutations.null.binary else WORD
+        unit = _CACHE_LINE if permutations.scheme.binary else WORD
         width = min(self.batch_limit, unit * (int(self.batch_bytes / permutations.bytes_each) // unit | 1))
 
         def one(first: int) -> None:

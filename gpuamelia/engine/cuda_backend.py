@@ -81,7 +81,7 @@ class CudaBackend(Backend):
         return cupy.asarray(np.hstack(in_threads(some, range(0, size, step), self.threads)))
 
     def _load(self, fold: PackedReduction, permutations: Permutations) -> Callable[..., None]:
-        kernel = _kernel(fold.program, permutations.null.binary)
+        kernel = _kernel(fold.program, permutations.scheme.binary)
         arrays = [cupy.asarray(array) for array in fold.arrays]
 
         def launch(draws: Any, size: int, thresholds: Any, counts: Any, out: Any, first: int) -> None:

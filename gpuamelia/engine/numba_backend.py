@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from gpuamelia.engine.backend import Backend
-from gpuamelia.engine.numba_steps import add_row, add_single, count_scores, register, start, store_scores, tally_row
+from gpuamelia.engine.llvm import register
+from gpuamelia.engine.numba_reduction import add_row, add_single, count_scores, start_gene, store_scores, sum_carriers
 from gpuamelia.engine.packing import PackedArrays, PackedReduction
 from gpuamelia.engine.permutations import WORD, Permutations, width_of
 from gpuamelia.engine.program import Program
@@ -25,11 +26,11 @@ def _compile(program: Program, binary: bool) -> Callable[..., None]:
         # Genes go outermost: a gene's rows stay in the cache, and its branches are soon learnt.
         for gene in range(len(arrays.base)):
             for word in range((size + WORD - 1) // WORD):
-                state = start(name, arrays, gene)
+                state = start_gene(name, arrays, gene)
                 for single in range(arrays.first_single[gene], arrays.first_single[gene + 1]):
                     state = add_single(name, state, arrays, single, draws, word)
                 for row in range(arrays.first_row[gene], arrays.first_row[gene + 1]):
-                    totals = tally_row(name, arrays, row, draws, word)
+                    totals = sum_carriers(name, arrays, row, draws, word)
                     end = np.uint64((row + 1) * carrier_sums)
                     if carrier_sums > 1 and arrays.first_entry[end - np.uint64(1)] == arrays.first_entry[end]:
                         state = add_row(name, True, state, totals, arrays, row)
@@ -48,7 +49,7 @@ def _compile(program: Program, binary: bool) -> Callable[..., None]:
 
 class NumbaBackend(Backend):
     def _load(self, fold: PackedReduction, permutations: Permutations) -> Callable[..., None]:
-        return partial(_compile(fold.program, permutations.null.binary), fold.arrays)
+        return partial(_compile(fold.program, permutations.scheme.binary), fold.arrays)
 
     def _count(self, fold: Callable[..., None], draws: np.ndarray, size: int, thresholds: Floats) -> Ints:
         counts = np.zeros(thresholds.shape, np.int64)

@@ -104,7 +104,7 @@ class NumpyBackend(Backend):
     def _load(self, fold: PackedReduction, permutations: Permutations) -> list[tuple[slice, NumpyReduction]]:
         starts = np.unique(fold.arrays.first_row[:-1] // _ROWS, return_index=True)[1]
         pieces = pairwise([*starts, fold.shape[0]])
-        return [(slice(*genes), NumpyReduction(fold.slice(*genes), len(permutations.null.people))) for genes in pieces]
+        return [(slice(*genes), NumpyReduction(fold.slice(*genes), len(permutations.scheme))) for genes in pieces]
 
     def _tiles(
         self, fold: list[tuple[slice, NumpyReduction]], draws: np.ndarray

@@ -1,22 +1,30 @@
-"""A formula's operations on NumPy arrays."""
+"""Evaluates a program's formulas on NumPy arrays."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from gpuamelia.engine.formula import Formula
+from gpuamelia.engine.program import Program
 from gpuamelia.model.arrays import Floats
 
-_UFUNCS = {
-    name: getattr(np, name)
-    for name in ("add", "subtract", "multiply", "divide", "absolute", "less", "where", "maximum", "sqrt")
-}
+# Arrays by number: a list of them, or an array whose first axis numbers them. They are broadcast together.
+Numbered = Sequence[Floats] | Floats
+
+_SAME_NAME_IN_NUMPY = ("add", "subtract", "multiply", "divide", "absolute", "less", "where", "maximum", "sqrt")
 
 
-def evaluate(formula: Formula, table: Floats, **leaves: Sequence[Floats] | Floats) -> list[Floats]:
-    """`leaves` gives, for each kind of leaf that the formula reads, its values by number."""
-    operations = _UFUNCS | {kind: values.__getitem__ for kind, values in leaves.items()}
-    operations |= {"number": np.float64, "lookup": lambda index: table[index.astype(np.intp)]}
+def row_terms(program: Program, table: Floats, carrier_sums: Numbered, constants: Numbered) -> list[Floats]:
+    """Return what rows add to each of a gene's sums. `constants` are the rows' constants, column by column."""
+    return evaluate(program.terms, table, tally=carrier_sums, row=constants)
+
+
+def evaluate(formula: Formula, table: Floats, **inputs: Numbered) -> list[Floats]:
+    """Return a formula's outputs. For each kind of input that it reads, `inputs` gives the values by number."""
+    operations = {name: getattr(np, name) for name in _SAME_NAME_IN_NUMPY}
+    operations["number"] = np.float64
+    operations["lookup"] = lambda index: table[index.astype(np.intp)]
+    operations |= {kind: values.__getitem__ for kind, values in inputs.items()}
     # Both sides of a where() are worked out, so the side that isn't chosen may divide by 0.
     with np.errstate(divide="ignore", invalid="ignore"):
         return formula.run(operations)

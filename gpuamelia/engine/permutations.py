@@ -7,27 +7,32 @@ import numpy as np
 
 from gpuamelia import ragged
 from gpuamelia.engine import samplers
+from gpuamelia.engine.draws import WORD, unpack, width_of
 from gpuamelia.engine.odds import OddsTree, odds_tree
+from gpuamelia.engine.scheme import PermutationScheme
 from gpuamelia.model.arrays import Floats, Ints
 from gpuamelia.model.null_model import NullModel
 
-WORD = 32  # permutations a word of label bits
+__all__ = ["WORD", "Permutations", "unpack", "width_of"]
 _building = Lock()  # or each thread would build a null's trees for itself
 
 
 class Permutations:
-    def __init__(self, null: NullModel, seed: int) -> None:
-        self.null = null
+    def __init__(self, scheme: PermutationScheme | NullModel, seed: int) -> None:
+        if isinstance(scheme, NullModel):
+            self.null = scheme
+            scheme = PermutationScheme.of(scheme)
+        self.scheme = scheme
         self.seed = np.uint64(seed)
 
     @property
     def observed(self) -> Floats:
         """What the permutations move: case status, or a quantitative trait's residuals."""
-        return self.null.outcome if self.null.binary else self.null.residual
+        return self.scheme.observed
 
     @property
     def bytes_each(self) -> float:
-        return len(self.null.people) * (1 / 8 if self.null.binary else 8)
+        return len(self.scheme) * (1 / 8 if self.scheme.binary else 8)
 
     def draw(self, first: int, count: int) -> np.ndarray:
         """Permutations from `first` on, rounded up to whole words.
@@ -35,9 +40,9 @@ class Permutations:
         For a binary trait, uint32 people x words, with bit b of word w for permutation first + 32 w + b.
         For a quantitative one, float64 people x permutations.
         """
-        people, words = len(self.null.people), -(-count // WORD)
+        people, words = len(self.scheme), -(-count // WORD)
         keys = samplers.permutation_keys(self.seed, first, words * WORD)
-        if not self.null.binary:
+        if not self.scheme.binary:
             values, residual = np.empty((people, keys.size)), self.observed
             for members in self._strata:
                 samplers.shuffle(keys, members, residual, values)
@@ -46,7 +51,7 @@ class Permutations:
         with _building:
             trees = self._trees
         for members, tree in zip(self._strata, trees, strict=True):
-            cases = int(self.null.outcome[members].sum())
+            cases = int(self.scheme.values[members].sum())
             if tree is None:
                 samplers.choose_evenly(keys, members, cases, bits)
             else:
@@ -56,23 +61,11 @@ class Permutations:
     @cached_property
     def _strata(self) -> list[Ints]:
         """Each stratum's people."""
-        bounds = ragged.offsets(np.bincount(self.null.strata))[1:-1]
-        return [part for part in np.split(np.argsort(self.null.strata, kind="stable"), bounds) if part.size]
+        bounds = ragged.offsets(np.bincount(self.scheme.strata))[1:-1]
+        return [part for part in np.split(np.argsort(self.scheme.strata, kind="stable"), bounds) if part.size]
 
     @cached_property
     def _trees(self) -> list[OddsTree | None]:
         """None for a stratum whose people all have the same odds."""
-        chances = (self.null.fitted[members] for members in self._strata)
+        chances = (self.scheme.case_chance[members] for members in self._strata)
         return [odds_tree(chance) if np.ptp(chance) > 0 else None for chance in chances]
-
-
-def width_of(draws: np.ndarray) -> int:
-    """The number of permutations."""
-    return draws.shape[1] * (1 if draws.dtype == np.float64 else WORD)
-
-
-def unpack(draws: np.ndarray) -> Floats:
-    """People x permutations as numbers."""
-    if draws.dtype == np.float64:
-        return draws
-    return np.unpackbits(np.ascontiguousarray(draws).view(np.uint8), axis=1, bitorder="little").astype(np.float64)

@@ -5,7 +5,7 @@ from unittest import mock
 
 import numpy as np
 
-from gpuamelia.analysis import analysis
+from gpuamelia.analysis import trait_analysis as analysis
 from gpuamelia.analysis.arrays import ArrayScanner
 from gpuamelia.engine.numpy_backend import NumpyBackend
 from gpuamelia.model.codes import MISSING

@@ -19,7 +19,7 @@ def test_every_kernel_compiles_with_nvrtc(nvrtc, design):
     own, permutations = jobs(design)
     options = [option.encode() for option in (*cuda_source.COMPILE_OPTIONS, "--gpu-architecture=sm_90")]
     for program in {job.packed.program for job in own}:
-        source = cuda_source.source(program, permutations.null.binary)
+        source = cuda_source.source(program, permutations.scheme.binary)
         _, unit = nvrtc.nvrtcCreateProgram(source.encode(), b"fold.cu", 0, [], [])
         (status,) = nvrtc.nvrtcCompileProgram(unit, len(options), options)
         log = bytearray(nvrtc.nvrtcGetProgramLogSize(unit)[1])

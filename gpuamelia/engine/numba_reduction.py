@@ -1,0 +1,134 @@
+"""The steps of a gene's reduction as Numba functions, each on the 32 permutations of one word.
+
+Compiled code passes each step the name of a Program, from `llvm.register`. `arrays` is a `PackedArrays`. A gene's
+*state* is a tuple of lanes: its sums, and then its running maxima. The `emit_` functions are for use in intrinsics.
+"""
+
+import math
+from typing import Any
+
+from numba import types
+from numba.core import cgutils
+
+from gpuamelia.engine.draws import WORD
+from gpuamelia.engine.llvm import INDEX, LANES, VECTOR, ArrayAddress, Emitter, intrinsic
+from gpuamelia.engine.program import Program
+
+
+def state_type(program: Program) -> Any:
+    """Return the Numba type of a gene's state."""
+    return types.UniTuple(LANES, program.sums + program.peaks)
+
+
+def _carrier_sums_type(program: Program) -> Any:
+    return types.UniTuple(LANES, program.carrier_sums)
+
+
+@intrinsic(state_type)
+def start_gene(emit: Emitter, program: Program, arrays: Any, gene: Any) -> list[Any]:
+    """Return a gene's state before its first row."""
+    sums = [emit.spread(arrays.base(gene, k)) for k in range(program.sums)]
+    peaks = [VECTOR([-math.inf] * WORD)] * program.peaks
+    return sums + peaks
+
+
+@intrinsic(state_type)
+def add_single(
+    emit: Emitter, program: Program, state: Any, arrays: Any, single: Any, draws: ArrayAddress, word: Any
+) -> list[Any]:
+    """Return the state after a row that has only one person."""
+    person = emit.builder.zext(emit.builder.load(arrays.single_person(single)), INDEX)
+    for k in range(program.sums):
+        change = emit.spread(arrays.single_change(single, k))
+        state[k] = emit_weighted_add(emit, state[k], change, draws, person, word)
+    return state
+
+
+@intrinsic(_carrier_sums_type)
+def sum_carriers(emit: Emitter, program: Program, arrays: Any, row: Any, draws: ArrayAddress, word: Any) -> list[Any]:
+    """Return a row's carrier sums, as a tuple of lanes."""
+    builder = emit.builder
+    first_list = builder.mul(row, INDEX(program.carrier_sums))
+    lists = [builder.add(first_list, INDEX(k)) for k in range(program.carrier_sums + 1)]
+    offsets = [builder.load(arrays.first_entry(index)) for index in lists]
+    carrier_sums = []
+    for k in range(program.carrier_sums):
+        total = cgutils.alloca_once_value(builder, VECTOR(None))
+        with cgutils.for_range(builder, start=offsets[k], count=offsets[k + 1]) as loop:
+            person = builder.zext(builder.load(arrays.person(loop.index)), INDEX)
+            weight = emit.spread(arrays.weight(loop.index))
+            builder.store(emit_weighted_add(emit, builder.load(total), weight, draws, person, word), total)
+        carrier_sums.append(builder.load(total))
+    return carrier_sums
+
+
+@intrinsic(state_type)
+def add_row(
+    emit: Emitter, program: Program, last_is_empty: bool, state: Any, carrier_sums: Any, arrays: Any, row: Any
+) -> list[Any]:
+    """Return the state after a row. `last_is_empty` is a constant: whether the row's last carrier list is empty."""
+    terms = emit_terms(emit, program, arrays, row, carrier_sums, last_is_empty=last_is_empty)
+    sums = list(map(emit.builder.fadd, state[: program.sums], terms))
+    return sums + emit_peaks(emit, program, arrays, row, sums, state[program.sums :])
+
+
+@intrinsic()
+def count_scores(
+    emit: Emitter, program: Program, state: Any, arrays: Any, gene: Any, counted: Any, thresholds: Any, counts: Any
+) -> None:
+    """Add to `counts` the lanes that score at least their threshold, among those in the mask `counted`."""
+    builder = emit.builder
+    for statistic, score in enumerate(emit_scores(emit, program, state, arrays, gene)):
+        reached = emit.compare(">=", score, emit.spread(thresholds(gene, statistic)))
+        hits = builder.ctpop(builder.and_(reached, counted))
+        count = counts(gene, statistic)
+        builder.store(builder.add(builder.load(count), hits), count)
+
+
+@intrinsic()
+def store_scores(emit: Emitter, program: Program, state: Any, arrays: Any, gene: Any, out: Any, first: Any) -> None:
+    """Write each statistic's 32 scores to out[gene, statistic, first:]."""
+    for statistic, score in enumerate(emit_scores(emit, program, state, arrays, gene)):
+        emit.store(score, out(gene, statistic, first))
+
+
+def emit_weighted_add(emit: Emitter, total: Any, weight: Any, draws: ArrayAddress, person: Any, word: Any) -> Any:
+    """Return total + weight x the person's labels in one word of a batch of draws."""
+    builder = emit.builder
+    if draws.dtype != types.float64:
+        return emit.add_where(builder.load(draws(person, word)), total, weight)
+    values = emit.load(draws(person, builder.mul(word, INDEX(WORD))))
+    return builder.fadd(total, builder.fmul(weight, values))
+
+
+def emit_terms(
+    emit: Emitter, program: Program, arrays: Any, row: Any, carrier_sums: list[Any], *, last_is_empty: bool = False
+) -> list[Any]:
+    """Return what a row with these carrier sums adds to each of the gene's sums."""
+    return emit.evaluate(
+        program.lean_terms if last_is_empty else program.terms,
+        arrays.table,
+        tally=carrier_sums.__getitem__,
+        row=lambda column: emit.spread(arrays.row_constants(row, column)),
+    )
+
+
+def emit_peaks(emit: Emitter, program: Program, arrays: Any, row: Any, sums: list[Any], peaks: list[Any]) -> list[Any]:
+    """Return the running maxima after a row, from the sums after it and the maxima before it."""
+    running = emit.evaluate(
+        program.running,
+        arrays.table,
+        sum=sums.__getitem__,
+        row=lambda column: emit.spread(arrays.row_constants(row, column)),
+    )
+    return list(map(emit.maximum, peaks, running))
+
+
+def emit_scores(emit: Emitter, program: Program, state: list[Any], arrays: Any, gene: Any) -> list[Any]:
+    """Return each statistic's scores, from a gene's final state."""
+    return emit.evaluate(
+        program.scores,
+        arrays.table,
+        sum=state.__getitem__,
+        gene=lambda column: emit.spread(arrays.gene_constants(gene, column)),
+    )

@@ -1,0 +1,41 @@
+import numpy as np
+
+from gpuamelia.engine import simd
+from gpuamelia.jit import jit
+
+
+@jit
+def every_operation(rows, table, whole_numbers, out):
+    total = 0
+    for row in range(len(rows)):
+        total += simd.load(rows, row)
+    first = simd.load(rows, 0)
+    second = simd.load(rows, 1)
+    simd.store(out, 0, total)
+    simd.store(out, 1, (1 - first) * second / 3 + -abs(first))
+    simd.store(out, 2, simd.where(first < second, first, 7))
+    simd.store(out, 3, simd.gather(table, simd.load(whole_numbers, 0)))
+    simd.store(out, 4, simd.maximum(simd.truncate(4.0 * first), -1))
+    simd.store(whole_numbers, 0, simd.spread(np.uint32(5)))
+    return first >= 0.25
+
+
+def test_lanes_do_the_arithmetic_that_numpy_does():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(3, 32))
+    table = rng.normal(size=10)
+    whole_numbers = rng.integers(0, 10, (1, 32), np.int32)
+    first, second, third = rows
+    expected = [
+        first + second + third,
+        (1 - first) * second / 3 + -abs(first),
+        np.where(first < second, first, 7),
+        table[whole_numbers[0]],
+        np.maximum(np.trunc(4 * first), -1),
+    ]
+    out = simd.aligned(5)
+    mask = every_operation(rows, table, whole_numbers, out)
+    np.testing.assert_array_equal(out, expected)
+    assert mask == sum(1 << lane for lane in range(32) if first[lane] >= 0.25)
+    assert (whole_numbers == 5).all()
+    assert out.ctypes.data % 64 == 0
