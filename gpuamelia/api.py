@@ -1,89 +1,41 @@
 """The Python interface. The command line is a thin layer over it."""
 
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Callable, Iterable, Sequence
+from inspect import cleandoc
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, TypedDict, Unpack
+from typing import TYPE_CHECKING, TypeVar, Unpack
 
-from gpuamelia.errors import OptionError
-from gpuamelia.options import Alternative, Build, Device, MafFrom, NullKind, Quality, TraitType
+from gpuamelia.keywords import File, MergeOptions, ScanOptions
+from gpuamelia.methods.registry import METHODS
 from gpuamelia.run.driver import Progress, run_scan
 from gpuamelia.run.shards import find_shards
-from gpuamelia.settings import Settings
+from gpuamelia.settings import OPTIONS, Settings, refuse_unknown
 
 if TYPE_CHECKING:
     import pandas as pd
 
-File = str | PathLike[str]
-Names = str | Sequence[str]
+_Function = TypeVar("_Function", bound=Callable)
 
 
-class MachineOptions(TypedDict, total=False):
-    device: Device
-    threads: int | None
+def documenting_options(names: Iterable[str]) -> Callable[[_Function], _Function]:
+    """Return a decorator that adds these options, with their defaults and help, to a function's docstring."""
+    lines = ["", "", "Options", "-------"]
+    for name in names:
+        option = OPTIONS[name]
+        text = option.declaration.help.replace("{tests}", ", ".join(METHODS))
+        lines.append(name if option.default in (None, ()) else f"{name} (default {option.default!r})")
+        lines += textwrap.wrap(text, 100, initial_indent="    ", subsequent_indent="    ")
+
+    def decorate(function: _Function) -> _Function:
+        function.__doc__ = cleandoc(function.__doc__ or "") + "\n".join(lines)
+        return function
+
+    return decorate
 
 
-class GeneOptions(MachineOptions, total=False):
-    """The options that don't concern files."""
-
-    tests: Names
-    alternative: Alternative
-    perms: int
-    null: NullKind
-    seed: int
-    refine: bool
-    rel_error: float
-    maf: float | Sequence[float]
-    maf_from: MafFrom
-    min_quality: float
-    max_missing: float
-    trait_type: TraitType
-
-
-class MergeOptions(MachineOptions, total=False):
-    out: File | None
-    report: bool
-    force: bool
-    scheduler: str | None
-
-
-class ScanOptions(GeneOptions, MergeOptions, total=False):
-    vcf: File | Sequence[File]
-    bfile: File | Sequence[File]
-    pfile: File | Sequence[File]
-    build: Build
-    pheno: File
-    trait: Names
-    case: str
-    control: str
-    missing: Names
-    id_column: str
-    covar: Names
-    covar_file: File
-    categorical: Names
-    strata: str
-    sex: str
-    keep: File
-    remove: File
-    rank_normal: bool
-    extremes: float
-    genes: File
-    genes_format: str
-    window: int
-    flank: int
-    gene: Names
-    region: Names
-    anno_file: File
-    set_list: File
-    mask_def: File
-    mask: Names
-    weights: str
-    frequency: str
-    quality: Quality
-    keep_filtered: bool
-    shard: str
-
-
+@documenting_options(ScanOptions.__annotations__)
 def scan(*, progress: Progress | None = None, **options: Unpack[ScanOptions]) -> "pd.DataFrame":
     """Test every variant set of a study, and return the table of results.tsv.
 
@@ -96,14 +48,17 @@ def scan(*, progress: Progress | None = None, **options: Unpack[ScanOptions]) ->
     return run_scan(Settings.of(options), progress)
 
 
+@documenting_options(MergeOptions.__annotations__)
 def merge(
     folders: File | Sequence[File], *, progress: Progress | None = None, **options: Unpack[MergeOptions]
 ) -> "pd.DataFrame":
-    """Finish a scan whose shards are in these folders, and return its results as `scan` does."""
-    if unknown := sorted(options.keys() - MergeOptions.__annotations__):
-        raise OptionError(f"merge has no option {unknown[0]!r}: the shards' own options apply.")
-    shards, manifest = find_shards(
-        [Path(folder) for folder in ([folders] if isinstance(folders, str | PathLike) else folders)]
-    )
+    """Finish a scan whose shards are in these folders, and return its results as `scan` does.
+
+    The options that affect results are those that the shards were run with.
+    """
+    refuse_unknown(options, MergeOptions.__annotations__, "merge")
+    if isinstance(folders, str | PathLike):
+        folders = [folders]
+    shards, manifest = find_shards([Path(folder) for folder in folders])
     kept = {name: value for name, value in manifest["options"].items() if name not in MergeOptions.__annotations__}
     return run_scan(Settings.of(kept | options | {"shard": None}), progress, (shards, manifest["fingerprint"]))

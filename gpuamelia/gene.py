@@ -9,10 +9,11 @@ from threadpoolctl import threadpool_limits
 
 from gpuamelia.analysis.arrays import ArrayScanner
 from gpuamelia.analysis.findings import joined
-from gpuamelia.api import GeneOptions
+from gpuamelia.api import documenting_options
 from gpuamelia.engine.devices import choose
 from gpuamelia.errors import InputError, OptionError
 from gpuamelia.interrupts import safe_interrupts
+from gpuamelia.keywords import GeneOptions
 from gpuamelia.methods.registry import check_weights
 from gpuamelia.model.arrays import Floats
 from gpuamelia.model.codes import MISSING, phred_to_quality
@@ -21,9 +22,10 @@ from gpuamelia.options import TraitType
 from gpuamelia.output.results import as_frame
 from gpuamelia.run.local import allowed_cores
 from gpuamelia.run.study import settle_quality
-from gpuamelia.settings import Settings
+from gpuamelia.settings import Settings, refuse_unknown
 
 
+@documenting_options(GeneOptions.__annotations__)
 def scan_gene(
     genotypes: ArrayLike,
     trait: ArrayLike,
@@ -40,10 +42,9 @@ def scan_gene(
     `genotypes` is people x variants: 0, 1 or 2 copies, with -1 or NaN for a missing call. `trait` has 1 for a case
     and 0 for a control, or a measurement. `gq` (people x variants) or `qual` (one a variant) gives Phred scores, NaN
     where there is none. `covariates` is people x columns, `strata` a label for each person, and `weights` a number
-    for each variant. People whose trait or covariates are NaN are left out. Other keywords are as for `scan`.
+    for each variant. People whose trait or covariates are NaN are left out.
     """
-    if unknown := sorted(options.keys() - GeneOptions.__annotations__):
-        raise OptionError(f"scan_gene has no option {unknown[0]!r}. It has {', '.join(GeneOptions.__annotations__)}.")
+    refuse_unknown(options, GeneOptions.__annotations__, "scan_gene")
     settings = Settings.of(options)
     if len(settings.filters.maf) > 1:
         raise OptionError("scan_gene takes one maf.")

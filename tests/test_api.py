@@ -3,15 +3,32 @@ import pytest
 
 import gpuamelia
 from gpuamelia import InputError, OptionError
-from gpuamelia.api import ScanOptions
-from gpuamelia.settings import Settings
+from gpuamelia.settings import OPTIONS, Settings
+from tests import write_keywords
 from tests.scans.studies import Study, diploid, record
 
 QUICK = {"perms": 300, "refine": False, "threads": 1}
 
 
 def test_the_typed_keywords_are_the_options():
-    assert ScanOptions.__annotations__.keys() == {name for _, name, _, _ in Settings.options()}
+    assert write_keywords.KEYWORDS.read_text() == write_keywords.source(), "run python -m tests.write_keywords"
+
+
+def test_scan_documents_every_option():
+    assert all(f"\n{name}" in gpuamelia.scan.__doc__ for name in OPTIONS)
+    assert "perms (default 10000)\n    Permutations" in gpuamelia.scan.__doc__
+
+
+@pytest.mark.parametrize("value", [list(range(20_000)), "x" * 100_000, {"a": "b" * 100_000}, np.zeros((900, 1))])
+def test_a_huge_value_gives_a_short_message(value):
+    for name in OPTIONS:
+        try:
+            Settings.of({name: value})
+        except OptionError as error:
+            assert len(str(error)) < 200 and name.replace("_", "-") in str(error)
+    with pytest.raises(gpuamelia.GpuameliaError) as caught:
+        gpuamelia.scan(vcf=value)
+    assert len(str(caught.value)) <= 1000
 
 
 @pytest.mark.parametrize(
@@ -22,6 +39,7 @@ def test_the_typed_keywords_are_the_options():
         ({"perms": 1.5}, "whole number"),
         ({"perms": "many"}, "whole number"),
         ({"maf": "0.01,0.7"}, "up to 0.5"),
+        ({"maf": []}, "--maf is empty"),
         ({"maf": float("nan")}, "up to 0.5"),
         ({"max_missing": 15}, "from 0 to 1"),
         ({"quality": "gq"}, "choose from auto, genotype"),

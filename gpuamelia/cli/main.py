@@ -16,6 +16,7 @@ from gpuamelia.cli.scan_options import DEFAULT_OUT, with_options
 from gpuamelia.cli.simulate import simulate
 from gpuamelia.errors import GpuameliaError, OptionError
 from gpuamelia.interrupts import safe_interrupts
+from gpuamelia.keywords import MergeOptions
 
 _FILE_LISTS = ("--vcf", "--bfile", "--pfile")
 
@@ -50,7 +51,7 @@ def scan(
     _run("scan", **options)
 
 
-@with_options({"out", "device", "threads", "seed", "tests", "perms", "force"}, out="gpuamelia-demo")
+@with_options(["tests", "perms", "seed", "out", "device", "threads", "force"], out="gpuamelia-demo")
 def demo(**options: Any) -> None:
     """Simulate a small study with planted genes, and scan it."""
     from gpuamelia.simulate.demo import write_demo
@@ -66,7 +67,7 @@ def demo(**options: Any) -> None:
     _run("scan", trait="status", **inputs, **options)
 
 
-@with_options({"out", "device", "threads", "report", "force", "scheduler"})
+@with_options(MergeOptions.__annotations__)
 def merge(
     folders: Annotated[list[Path], typer.Argument(help="The --out of the runs with --shard.", show_default=False)],
     **options: Any,

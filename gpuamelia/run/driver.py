@@ -98,8 +98,8 @@ def run_scan(
     choice = None if options.scheduler else choose(options.device)
     cores = options.threads or allowed_cores()
     if options.scheduler:
-        settings = Settings.of(settings.keywords(absolute=True))
-    if shard and (pipes := [path for path in _inputs(settings) if _is_pipe(path)]):
+        settings = settings.with_absolute_paths()
+    if shard and (pipes := [path for path in settings.input_files() if _is_pipe(path)]):
         raise OptionError(f"--shard can't read the pipe {pipes[0]}, as the merge reads the inputs again. Give a file.")
     with safe_interrupts(), _explaining_memory_errors(), ExitStack() as stack:
         stack.enter_context(threadpool_limits(1))
@@ -181,13 +181,6 @@ def _explaining_memory_errors() -> Iterator[None]:
         raise RunError("Out of memory. The same command carries on from here; fewer --threads need less.") from None
 
 
-def _inputs(settings: Settings) -> list[Path]:
-    groups = settings.genotypes, settings.phenotypes, settings.sets
-    values = [*settings.genotypes.vcf, *(value for group in groups for value in vars(group).values())]
-    values += [Path(gene[1:]) for gene in settings.sets.gene if gene.startswith("@")]
-    return [value for value in values if isinstance(value, Path)]
-
-
 def _is_pipe(path: Path) -> bool:
     return str(path) in ("-", "/dev/stdin") or (path.exists() and not path.is_dir() and not is_regular(path))
 
@@ -201,14 +194,14 @@ def _claim(
         "format": FORMAT,
         "version": VERSION,
         "fingerprint": fingerprint(settings, study, cohort, store.scratch),
-        "options": settings.keywords(absolute=bool(settings.shard)),
+        "options": (settings.with_absolute_paths() if settings.shard else settings).keywords(),
     }
     # Tasks address the seekable copy of a plain gzip file, whose bytes may differ between machines.
     manifest = record | {"copies": sorted(path.stat().st_size for path in store.scratch.iterdir())}
     scan.merged = shards.Shards(merged, manifest) if merged else None
     tasks = scan.merged.tasks if scan.merged else first_round(study)
     if not settings.shard:
-        refuse_overwrite(out, record, _inputs(settings), force=settings.run.force)
+        refuse_overwrite(out, record, settings.input_files(), force=settings.run.force)
     store.adopt(manifest | {"shard": settings.shard, "tasks": shards.listing(tasks)}, force=settings.run.force)
     return record, tasks
 

@@ -6,7 +6,7 @@ import pytest
 
 from gpuamelia.cli.main import main
 from gpuamelia.methods.registry import METHODS
-from gpuamelia.settings import Settings, flag
+from gpuamelia.settings import OPTIONS, flag
 from tests.scans.studies import Study, diploid, read_table, record
 
 
@@ -62,7 +62,7 @@ def test_help_lists_every_option_and_test_without_loading_numpy():
     script += "; from gpuamelia.cli.main import main; main()"
     out = subprocess.run([sys.executable, "-c", script, "--help"], capture_output=True, text=True, check=True).stdout
     words = set(re.findall(r"[\w-]+", re.sub(r"\x1b\[[\d;]*m", "", out)))
-    assert {flag(name) for _, name, _, _ in Settings.options()} | METHODS.keys() <= words
+    assert {flag(name) for name in OPTIONS} | METHODS.keys() <= words
     assert out.endswith("False\n")
 
 

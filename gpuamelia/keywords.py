@@ -1,0 +1,104 @@
+"""The keywords of the Python interface, for type checkers and editors.
+
+Don't edit this file: `python -m tests.write_keywords` writes it from gpuamelia/options.py.
+"""
+
+from collections.abc import Sequence
+from os import PathLike
+from typing import Literal, TypedDict
+
+from gpuamelia.options import DataFrame
+
+File = str | PathLike[str]
+
+
+class ScanOptions(TypedDict, total=False):
+    vcf: File | Sequence[File]
+    bfile: File | Sequence[File]
+    pfile: File | Sequence[File]
+    build: Literal["auto", "GRCh37", "GRCh38", "CHM13"]
+    autosomes: int | None
+    pheno: File | DataFrame | None
+    trait: str | Sequence[str]
+    trait_type: Literal["auto", "binary", "quantitative"]
+    case: str | None
+    control: str | None
+    missing: str | Sequence[str]
+    id_column: str | None
+    covar: str | Sequence[str]
+    covar_file: File | DataFrame | None
+    categorical: str | Sequence[str]
+    strata: str | None
+    sex: str | None
+    keep: File | str | Sequence[str] | None
+    remove: File | str | Sequence[str] | None
+    rank_normal: bool
+    extremes: float | None
+    genes: File | DataFrame | None
+    genes_format: str
+    window: int | None
+    flank: int
+    gene: str | Sequence[str]
+    region: str | Sequence[str]
+    exclude_variants: File | None
+    gene_sets: File | None
+    anno_file: File | None
+    set_list: File | None
+    mask_def: File | None
+    mask: str | Sequence[str]
+    weights: str | None
+    frequency: str | None
+    maf: float | Sequence[float]
+    maf_from: Literal["all", "cases", "controls"]
+    quality: Literal["auto", "genotype", "site", "none"]
+    min_quality: float
+    min_depth: int
+    min_allele_balance: float
+    max_missing: float
+    hwe: float | None
+    keep_filtered: bool
+    pool: int
+    model: Literal["additive", "recessive"]
+    carriers: bool
+    tests: str | Sequence[str]
+    alternative: Literal["two-sided", "greater", "less"]
+    perms: int
+    null: Literal["held", "literal"]
+    seed: int
+    refine: bool
+    rel_error: float
+    out: File | None
+    device: Literal["auto", "gpu", "cpu", "numpy"]
+    threads: int | None
+    report: bool
+    force: bool
+    shard: str | None
+    scheduler: str | None
+
+
+class GeneOptions(TypedDict, total=False):
+    trait_type: Literal["auto", "binary", "quantitative"]
+    maf: float | Sequence[float]
+    maf_from: Literal["all", "cases", "controls"]
+    min_quality: float
+    max_missing: float
+    pool: int
+    model: Literal["additive", "recessive"]
+    tests: str | Sequence[str]
+    alternative: Literal["two-sided", "greater", "less"]
+    perms: int
+    null: Literal["held", "literal"]
+    seed: int
+    refine: bool
+    rel_error: float
+    device: Literal["auto", "gpu", "cpu", "numpy"]
+    threads: int | None
+
+
+class MergeOptions(TypedDict, total=False):
+    out: File | None
+    device: Literal["auto", "gpu", "cpu", "numpy"]
+    threads: int | None
+    report: bool
+    force: bool
+    scheduler: str | None
