@@ -14,8 +14,8 @@ from gpuamelia.engine.numpy_ops import evaluate
 from gpuamelia.engine.packing import pack
 from gpuamelia.engine.program import Statistic
 from gpuamelia.engine.reduction import BoundStatistic, GeneReduction, Rows
+from gpuamelia.engine.scheme import PermutationScheme
 from gpuamelia.model.arrays import Flags, Floats
-from gpuamelia.model.null_model import NullModel
 
 
 def _tally(row: Any) -> tuple[Expr, ...]:
@@ -29,7 +29,7 @@ def _signed(gene: Any, total: Expr) -> Expr:
 _SIGNED_TALLY = Statistic(_tally, _signed)
 
 
-def woken_rows(fold: GeneReduction, null: NullModel) -> Iterator[tuple[GeneReduction, float]]:
+def woken_rows(fold: GeneReduction, null: PermutationScheme) -> Iterator[tuple[GeneReduction, float]]:
     """For each dormant row that the observed labels wake, a fold and a threshold for a first tally as far out."""
     (program, arrays), carrier_sums = pack(fold, singles=False), list(fold.rows.carrier_sums.values())
 
@@ -39,8 +39,8 @@ def woken_rows(fold: GeneReduction, null: NullModel) -> Iterator[tuple[GeneReduc
         return np.any(np.broadcast_arrays(*terms), axis=0)
 
     # Just off the expected labels, at which an ordinary row's terms can be 0 too.
-    for row in np.flatnonzero(awake(null.outcome) & ~awake(0.99 * null.fitted) & ~awake(0.98 * null.fitted)):
+    for row in np.flatnonzero(awake(null.values) & ~awake(0.99 * null.case_chance) & ~awake(0.98 * null.case_chance)):
         tally = carrier_sums[0].take(np.array([row]))
-        sign, observed = np.sign(tally.of(null.residual)), tally.of(null.outcome)[0]
+        sign, observed = np.sign(tally.of(null.values - null.case_chance)), tally.of(null.values)[0]
         part = BoundStatistic(_SIGNED_TALLY, np.ones(1), gene={"sign": sign})
         yield GeneReduction(Rows(np.arange(2), {"tally": tally}), (part,)), sign[0] * observed - TIE_TOLERANCE

@@ -5,13 +5,14 @@ import math
 import numpy as np
 
 from gpuamelia.engine.reduction import GeneReduction
-from gpuamelia.model.arrays import Flags, Ints
+from gpuamelia.engine.scheme import PermutationScheme
 from gpuamelia.model.null_model import NullModel
 from gpuamelia.refine.dormant import woken_rows
 from gpuamelia.refine.estimate import Estimate, from_counts
 from gpuamelia.refine.exact import Enumeration
 from gpuamelia.refine.gene import Gene
 from gpuamelia.refine.labels import Labels
+from gpuamelia.refine.problem import TailProblem, needs_refining
 from gpuamelia.refine.resampling import count_more
 from gpuamelia.refine.residuals import Residuals
 from gpuamelia.refine.splitting import Splitting, usual_cost
@@ -21,20 +22,30 @@ _PERMUTATION_BUDGET = 2e9  # at a relative error of 0.2
 _FOUND_BY_CHANCE = 1e-3  # a population soon meets an event as common as this
 
 
-def needs_refining(hits: Ints | int, perms: Ints | int) -> Flags:
-    hits = np.asarray(hits)
-    return (hits < 10) | ((hits < 100) & ((hits + 1) / (perms + 1) < 1e-3))
+__all__ = ["needs_refining", "null_of", "refine", "solve_one"]
 
 
-def null_of(fold: GeneReduction, null: NullModel) -> Labels | Residuals:
+def solve_one(problem: TailProblem, scheme: PermutationScheme) -> Estimate:
+    """Return the estimate for one problem."""
+    if problem.tilt is not None:
+        raise NotImplementedError("a tilted null can't be refined")
+    options = {name: getattr(problem, name) for name in ("hits", "perms", "seed", "rel_error", "only_permutations")}
+    return refine(problem.reduction, problem.threshold, scheme, **options)
+
+
+def _scheme(null: NullModel | PermutationScheme) -> PermutationScheme:
+    return PermutationScheme.of(null) if isinstance(null, NullModel) else null
+
+
+def null_of(fold: GeneReduction, null: NullModel | PermutationScheme) -> Labels | Residuals:
     """The null, as it bears on the people of a fold of one gene."""
-    return (Labels if null.binary else Residuals)(Gene(fold, null))
+    return (Labels if null.binary else Residuals)(Gene(fold, _scheme(null)))
 
 
 def refine(
     fold: GeneReduction,
     threshold: float,
-    null: NullModel,
+    null: NullModel | PermutationScheme,
     *,
     hits: int,
     perms: int,
@@ -66,7 +77,7 @@ def refine(
         return outcomes.p_value(threshold)
     estimate = splitting.finish()
     # A score that owes something to a row which splitting can't be trusted to find is given that row's own rarity.
-    woken = woken_rows(fold, null) if null.binary else ()
+    woken = woken_rows(fold, _scheme(null)) if null.binary else ()
     chances = [refine(*row, null, hits=0, perms=perms, seed=seed, rel_error=rel_error) for row in woken]
     rarest = min(chances, default=estimate)
     if rarest.p < _FOUND_BY_CHANCE and (estimate.p < rarest.p or estimate.high == 1):

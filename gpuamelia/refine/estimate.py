@@ -6,8 +6,9 @@ import numpy as np
 from scipy.special import betaincinv
 
 from gpuamelia.model.arrays import Floats, Ints
+from gpuamelia.model.p_values import SMALLEST_P
 
-SMALLEST_P = 1e-300
+__all__ = ["SMALLEST_P", "Estimate", "from_counts"]
 
 
 class Estimate(NamedTuple):

@@ -10,15 +10,15 @@ from scipy.special import logit
 from gpuamelia import ragged
 from gpuamelia.engine.permutations import Permutations
 from gpuamelia.engine.reduction import GeneReduction
+from gpuamelia.engine.scheme import PermutationScheme
 from gpuamelia.model.arrays import Floats, Ints
-from gpuamelia.model.null_model import NullModel
 
 
 @dataclass(frozen=True)
 class Strata:
     """What all of a null's genes share. Two are equal if they have the same null object."""
 
-    null: NullModel
+    null: PermutationScheme
 
     def __hash__(self) -> int:
         return id(self.null)
@@ -33,7 +33,7 @@ class Strata:
     @cached_property
     def order(self) -> Ints:
         """Everyone, by stratum and then by residual."""
-        return np.lexsort((self.null.residual, self.null.strata))
+        return np.lexsort((self.null.values, self.null.strata))
 
     @cached_property
     def place(self) -> Ints:
@@ -42,7 +42,7 @@ class Strata:
 
     @cached_property
     def residual(self) -> Floats:
-        return self.null.residual[self.order]
+        return self.null.values[self.order]
 
     @cached_property
     def distinct(self) -> Ints:
@@ -52,11 +52,11 @@ class Strata:
     @cached_property
     def log_odds(self) -> Floats:
         """In `order`, and finite: a stratum of only cases or only controls is held by its number of cases."""
-        return logit(np.clip(self.null.fitted[self.order], 1e-15, 1 - 1e-15))
+        return logit(np.clip(self.null.case_chance[self.order], 1e-15, 1 - 1e-15))
 
     @cached_property
     def cases(self) -> Ints:
-        return np.bincount(self.null.strata, self.null.outcome).astype(np.int64)
+        return np.bincount(self.null.strata, self.null.values).astype(np.int64)
 
     @cached_property
     def permutations(self) -> Permutations:
@@ -79,7 +79,7 @@ class Links(NamedTuple):
 class Gene:
     """`fold` numbers people by their place in `people`. Only strata that hold some of them are counted."""
 
-    def __init__(self, fold: GeneReduction, null: NullModel) -> None:
+    def __init__(self, fold: GeneReduction, null: PermutationScheme) -> None:
         self.strata = strata = _remembered(Strata(null))
         carrier_sums = fold.rows.carrier_sums
         self.places = np.unique(strata.place[np.concatenate([tally.person for tally in carrier_sums.values()])])

@@ -18,7 +18,7 @@ class _Fresh(Permutations):
 
     @property
     def bytes_each(self) -> float:
-        return super().bytes_each if self.null.binary else 12 * self._own.gene.size
+        return super().bytes_each if self.scheme.binary else 12 * self._own.gene.size
 
     def draw(self, first: int, count: int) -> np.ndarray:
         return self._own.draw(self._rng, -(-count // WORD))
@@ -37,7 +37,7 @@ def count_more(
     """Go on from `hits` in `perms` until there are `wanted` hits, or `most` permutations."""
     backend, fresh = NumbaBackend(), _Fresh(null, rng)
     backend.kept_bytes = 0
-    packed, thresholds = pack(null.gene.fold, singles=fresh.null.binary), np.full((1, 1), threshold)
+    packed, thresholds = pack(null.gene.fold, singles=fresh.scheme.binary), np.full((1, 1), threshold)
     while hits < wanted and perms < most:
         more = min(max(1024, min(perms, (wanted - hits) * perms // (hits + 1))), most - perms)
         hits += int(backend.count([packed], [thresholds], fresh, more)[0][0, 0])
