@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from gpuamelia.contigs import Interval, canonical
+from gpuamelia.contigs import Interval
 from gpuamelia.model.calls import Sites
 from gpuamelia.readers.genes.annotations import Effects, Entry
 from gpuamelia.sets.grouping import Members
@@ -21,7 +21,7 @@ class AnnotatedSets:
         alleles: list[int] = []
         names: list[str] = []
         described: list[list[Entry]] = []
-        for allele in np.flatnonzero(self._regions.holds(canonical(sites.chrom), sites.pos)).tolist():
+        for allele in np.flatnonzero(self._regions.holds(sites.contig, sites.pos)).tolist():
             info = sites.info[allele] if sites.info else ""
             if 0 < len(self._genes) < 10 and not any(gene in info for gene in self._genes):
                 continue

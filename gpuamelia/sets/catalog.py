@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gpuamelia.contigs import LAST_POSITION, Interval
+from gpuamelia.contigs import HUMAN_AUTOSOMES, LAST_POSITION, Interval
 from gpuamelia.errors import InputError, OptionError
 from gpuamelia.model.arrays import Floats
 from gpuamelia.model.calls import Sites
@@ -19,9 +19,10 @@ from gpuamelia.sets.annotated import AnnotatedSets
 from gpuamelia.sets.grouping import Grouping, Members
 from gpuamelia.sets.listed import ListedSets
 from gpuamelia.sets.masks import Masks, Request, most_severe, requested, takes_everything
-from gpuamelia.sets.ranges import RangeSets, Windows
+from gpuamelia.sets.ranges import RangeSets
 from gpuamelia.sets.scores import EffectScore, ListedScore, Score, find_score
 from gpuamelia.sets.selection import Regions, chosen_genes, parse_regions
+from gpuamelia.sets.windows import Windows
 
 
 class SetCatalog:
@@ -46,7 +47,7 @@ class SetCatalog:
         )
         self.notes = tuple(notes)
 
-    def assign(self, sites: Sites) -> Membership:
+    def assign(self, sites: Sites, source: int = 0) -> Membership:
         members = self._grouping.members(sites)
         count, effects = len(members.allele), self._effects
         if effects and members.entries is None:
@@ -65,6 +66,7 @@ class SetCatalog:
             weight=self._weight.of(sites, members) if self._weight else np.ones(count),
             frequency=_frequencies(self._frequency, sites, members) if self._frequency else None,
             listed=np.where(members.listed < len(self.listed()), members.listed, -1),
+            mask_describes_alt=self._masks.describe_alt,
         )
 
     def intervals(self) -> list[Interval] | None:
@@ -100,14 +102,21 @@ def _frequencies(score: Score, sites: Sites, members: Members) -> Floats:
     return values
 
 
-def open_catalog(options: SetOptions, header: Sequence[str]) -> Catalog:
-    """Read the gene or group files. `header` is the "##" lines of the first genotype file."""
+def open_catalog(
+    options: SetOptions,
+    *headers: Sequence[str],
+    file_names: Sequence[str] = (),
+    build: str = "auto",
+    autosomes: int = HUMAN_AUTOSOMES,
+) -> Catalog:
+    """Read the gene or group files. `headers` has the "##" lines of each genotype file."""
+    header = headers[0]
     _check(options)
     requests = requested(options.mask, regenie.read_mask_definitions(options.mask_def) if options.mask_def else {})
     effects = Effects.declared_in(header)
     source = options.genes or options.set_list or options.anno_file
     sets = _read_sets(options, source, requests) if source else None
-    grouping, notes = _grouping(options, source, sets, effects)
+    grouping, notes = _grouping(options, source, sets, effects, autosomes)
 
     labels = set(sets.label) if isinstance(sets, Listing) and sets.label else None
     selective = [request.name for request in requests if not takes_everything(request)]
@@ -172,9 +181,9 @@ def _read_sets(options: SetOptions, source: Path, requests: Sequence[Request]) -
 
 
 def _grouping(
-    options: SetOptions, source: Path | None, sets: Ranges | Listing | None, effects: Effects | None
+    options: SetOptions, source: Path | None, sets: Ranges | Listing | None, effects: Effects | None, autosomes: int
 ) -> tuple[Grouping, list[str]]:
-    regions = Regions([region for text in options.region for region in parse_regions(text)])
+    regions = Regions([region for text in options.region for region in parse_regions(text, autosomes)], autosomes)
     genes = chosen_genes(options.gene)
     if options.flank and not isinstance(sets, Ranges):
         raise OptionError("--flank widens the ranges of a BED, GTF, GFF3, refFlat or setFile, and there is none.")

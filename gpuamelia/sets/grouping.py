@@ -16,7 +16,7 @@ class Members(NamedTuple):
 
     allele: Ints
     name: list[str]
-    listed: Ints  # place in the group file's list, or -1
+    listed: Ints  # index in the group file's list, or -1
     swapped: Flags | None = None  # the group file has REF and ALT the other way round
     entries: list[list[Entry]] | None = None  # what CSQ or ANN says of each, where that has been read
 
@@ -37,10 +37,3 @@ class Grouping(Protocol):
     def extent(self, name: str) -> tuple[Interval, ...]: ...
 
     def listed(self) -> Sequence[tuple[str, str]]: ...
-
-
-def runs(first: Ints, stop: Ints) -> tuple[Ints, Ints]:
-    """For the runs first[i] ... stop[i] - 1 laid end to end: each element's i, and the element."""
-    lengths = stop - first
-    owner = np.repeat(np.arange(len(first)), lengths)
-    return owner, np.arange(len(owner)) + (first - lengths.cumsum() + lengths)[owner]

@@ -89,6 +89,7 @@ class Masks:
 
     def __init__(self, requests: Sequence[Request], labels: Collection[str] | None) -> None:
         self.names = tuple(request.name for request in requests)
+        self.describe_alt = tuple(not takes_everything(request) for request in requests)
         self.notes: list[str] = []
         self._known = set(SEVERITY) if labels is None else {term for label in labels for term in terms_of(label)}
         self._choices = (

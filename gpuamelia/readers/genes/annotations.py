@@ -7,7 +7,7 @@ from math import isfinite, nan
 
 from gpuamelia.errors import InputError
 from gpuamelia.model.calls import Sites
-from gpuamelia.readers.genes.lines import trimmed
+from gpuamelia.readers.genes.variant_names import trimmed
 
 INFO_LINE = re.compile(r"##INFO=<ID=([^,>]+)")
 NUMBER = re.compile(r",\s*Number=([^,>]+)")

@@ -62,7 +62,7 @@ def read_ranges(lines: Lines) -> Ranges:
 
 
 def _read(lines: Lines, ranges: Ranges, shift: int) -> Ranges:
-    places = header_places(lines.commented) or [0, 1, 2, 3]
+    places = header_places(lines.commented_header) or [0, 1, 2, 3]
     named = None
     for number, cells in lines:
         if len(cells) <= places[1] or not is_position(cells[places[1]]):

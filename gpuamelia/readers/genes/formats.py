@@ -7,8 +7,9 @@ from pathlib import Path
 
 from gpuamelia.errors import InputError, OptionError
 from gpuamelia.readers.genes import bed, epacts, gff, refflat, regenie, saige, setfile, setid, variant_table
-from gpuamelia.readers.genes.lines import Lines, is_position, location
+from gpuamelia.readers.genes.lines import Lines, is_position
 from gpuamelia.readers.genes.records import Listing, Ranges
+from gpuamelia.readers.genes.variant_names import location
 from gpuamelia.readers.text import open_text, suffix
 
 READERS: dict[str, Callable[[Lines], Ranges | Listing]] = {
@@ -50,22 +51,22 @@ def read_genes(
 
 
 def _format_of(lines: Lines) -> str:
-    if lines.commented[:3] == ["CHROM", "POS", "ID"] and "INFO" in lines.commented:
+    if lines.commented_header[:3] == ["CHROM", "POS", "ID"] and "INFO" in lines.commented_header:
         raise OptionError(f"{lines.path} is a VCF. To use the genes in its CSQ or ANN field, leave out --genes.")
     if kind := SUFFIXES.get(suffix(lines.path)):
         return kind
     votes = Counter(filter(None, map(_format_of_line, lines.head)))
     kind = votes.most_common(1)[0][0] if votes else None
-    for cells in [lines.commented, *lines.head[:3]]:
+    for cells in [lines.commented_header, *lines.head[:3]]:
         if kind != "refflat" and bed.header_places(cells):
-            if "chromStart" in cells or cells is lines.commented:
+            if "chromStart" in cells or cells is lines.commented_header:
                 return "bed"
             raise OptionError(
                 f"{lines.path} is a table of ranges. Give --genes-format ranges if its starts count from 1, "
                 "or --genes-format bed if from 0."
             )
         # In a comment, the same words may only describe another format's columns.
-        if variant_table.is_header(cells) and (cells is not lines.commented or len(cells) == len(lines.head[0])):
+        if variant_table.is_header(cells) and (cells is not lines.commented_header or len(cells) == len(lines.head[0])):
             return "table"
     if kind is None:
         raise InputError(

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gpuamelia.readers.genes.lines import Lines, is_position, is_score
+from gpuamelia.readers.genes.lines import Lines, is_position, is_score, list_items
 from gpuamelia.readers.genes.records import GROUP, Listing
 from gpuamelia.readers.text import open_text
 
@@ -35,7 +35,7 @@ def read_set_list(lines: Lines) -> Listing:
     for number, cells in lines:
         if len(cells) < 4 or not is_position(cells[2]):
             raise lines.fault(number, "expected a set's name, contig, position and comma-separated variant IDs.")
-        listing.add(cells[0], " ".join(cells[3:]).replace(",", " ").split())
+        listing.add(cells[0], list_items(cells[3:]))
     return listing
 
 
@@ -65,7 +65,7 @@ def read_mask_definitions(path: Path) -> dict[str, list[str]]:
     with open_text(path) as handle:
         lines = Lines(path, handle)
         for number, (name, *cells) in lines:
-            labels = " ".join(cells).replace(",", " ").split()
+            labels = list_items(cells)
             if not labels:
                 raise lines.fault(number, "expected a mask's name and its labels, as in M2 LoF,missense.")
             if masks.setdefault(name, labels) != labels:

@@ -2,7 +2,7 @@
 
 import re
 
-from gpuamelia.readers.genes.lines import Lines
+from gpuamelia.readers.genes.lines import Lines, list_items
 from gpuamelia.readers.genes.records import Ranges
 
 RANGE = re.compile(r"([^\s,]+):(\d+)(?:-(\d+))?")
@@ -11,7 +11,7 @@ RANGE = re.compile(r"([^\s,]+):(\d+)(?:-(\d+))?")
 def read_setfile(lines: Lines) -> Ranges:
     ranges = Ranges(understood_as="an rvtests setFile")
     for number, (name, *cells) in lines:
-        for text in " ".join(cells).replace(",", " ").split() or [""]:
+        for text in list_items(cells) or [""]:
             if not (found := RANGE.fullmatch(text)):
                 raise lines.fault(number, f"expected a range such as chr1:10001-19000, and found {text[:40]!r}.")
             start, end = lines.position(number, found[2]), lines.position(number, found[3] or found[2])

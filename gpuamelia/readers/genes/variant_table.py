@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from gpuamelia.errors import InputError
-from gpuamelia.readers.column import Column
+from gpuamelia.readers.column import TableColumn
 from gpuamelia.readers.genes.bed import CHROM_NAMES, GENE_NAMES
 from gpuamelia.readers.genes.lines import Lines, contig_name
 from gpuamelia.readers.genes.records import GROUP, Listing
@@ -72,7 +72,7 @@ def read_variant_table(lines: Lines, fields: Collection[str], terms: Collection[
             rows += [row] * len(names)
     for field, place in numeric.items():
         if place is not None:
-            listing.numbers[field] = Column(table, place, np.array(rows, np.int64)).as_written()
+            listing.numbers[field] = TableColumn(table, place, np.array(rows, np.int64)).as_written()
     if label is not None or flags:
         parts = [_flagged(table, place) for place in flags]
         if label is not None:
