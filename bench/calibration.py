@@ -18,7 +18,7 @@ import numpy as np
 from scipy.stats import binom
 
 from gpuamelia.analysis.findings import Findings
-from gpuamelia.methods import kernel
+from gpuamelia.methods import skat
 from gpuamelia.model.arrays import Floats, Ints
 from tests.cohorts import NullGenes, OneVariant, Scanner, case_control, trait_of
 
@@ -252,7 +252,7 @@ def main() -> int:
     if arguments.genes < 4:
         parser.error("--genes must be at least 4")
     # p_asymptotic isn't judged here, and would take a third of the time.
-    with mock.patch.multiple(kernel, skat_p=lambda *_: math.nan, skato_p=lambda *_: math.nan):
+    with mock.patch.multiple(skat, skat_p=lambda *_: math.nan, skato_p=lambda *_: math.nan):
         (simulated, failures), (exact, more) = simulate(arguments.genes, arguments.seed), enumerate_outcomes()
     failures += more
     verdict = (

@@ -1,11 +1,11 @@
 """The tests on genotypes that are already in memory."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from gpuamelia.analysis.findings import NOTHING_PASSED, Findings, blank, placed
+from gpuamelia.analysis.plan import Plan
 from gpuamelia.analysis.trait_analysis import TraitAnalysis
 from gpuamelia.engine.backend import Backend
 from gpuamelia.model.arrays import Floats, Ints
@@ -19,13 +19,15 @@ from gpuamelia.sets.ploidy import AUTOSOME
 
 
 class ArrayScanner:
-    """Tests autosomal genes against one trait, keeping its null and permutations between calls."""
+    """Tests autosomal genes against one trait, keeping its null model and permutations between calls."""
 
     def __init__(
         self, trait: Trait, people: int, filters: FilterOptions, inference: InferenceOptions, backend: Backend
-    ):
+    ) -> None:
         """`people` is the number of genotype columns. `filters` has one --maf, and a quality that isn't "auto"."""
-        self.analysis, self.backend = TraitAnalysis(trait, people, None, filters, inference), backend
+        self._masks = masks_of(("all",), filters.maf)
+        self.analysis = TraitAnalysis(trait, people, None, filters, inference, self._masks)
+        self.backend = backend
 
     def scan(
         self,
@@ -36,35 +38,69 @@ class ArrayScanner:
         site_phred: Floats | None = None,
         weights: Floats | None = None,
     ) -> dict[str, Findings]:
-        """Each test's findings, with an entry for each gene.
-
-        `codes` is variants x people, in the codes of model.codes, and `quality` each call's chance of being right.
-        Gene g has the variants from `first_variant[g]` up to `first_variant[g + 1]`.
-        """
-        filters, size, genes = self.analysis.filters, len(codes), len(variant_offsets) - 1
-        rows, no_text, ploidy_regions = np.arange(size), [""] * size, np.full(size, AUTOSOME)
-        qual = np.full(size, np.nan) if site_phred is None else np.asarray(site_phred, np.float64)
-        sites = Sites("1", rows + 1, no_text, no_text, no_text, no_text, rows, qual, np.ones(size, bool), None, rows)
-        calls = Calls.from_dense(sites, np.asarray(codes, np.uint8))
-        if quality is not None:
-            calls = replace(calls, quality=np.array(quality, np.float64, order="C"))
-        members = Membership(
-            allele=rows,
-            name=np.repeat(np.arange(genes), np.diff(variant_offsets)).astype(str).tolist(),
-            in_mask=np.ones((1, size), bool),
-            consequence=no_text,
-            weight=np.ones(size) if weights is None else np.asarray(weights, np.float64),
-            frequency=None,
-            listed=np.full(size, -1),
-        )
-        collector = self.analysis.collector(masks_of(("all",), filters.maf))
-        collector.add(Block(calls, rows, ploidy_regions, None, filters), members, ploidy_regions)
-        results = {name: blank(genes, NOTHING_PASSED) for name in self.analysis.tests}
-        for batch in collector.batches():
-            plan = self.analysis.plan(batch)
-            counts = self.analysis.count(plan, self.backend)
-            for name, findings in self.analysis.conclude(plan, counts, self.backend.threads).items():
-                del findings["mask"]
-                tested = findings.pop("gene").astype(np.int64)
+        """Return each test's findings, with an entry for each gene. The arguments are those of `plans`."""
+        analysis = self.analysis
+        genes = len(variant_offsets) - 1
+        results = {name: blank(genes, NOTHING_PASSED) for name in analysis.tests}
+        plans = self.plans(codes, variant_offsets, quality=quality, site_phred=site_phred, weights=weights)
+        for plan, counts in zip(plans, analysis.count(plans, self.backend), strict=True):
+            problems = analysis.tail_problems(plan, counts)
+            estimates = analysis.refine(plan.ploidy_region, problems, self.backend.threads)
+            concluded = analysis.conclude(plan, counts, estimates)
+            for name in analysis.tests:
+                findings = {column: concluded[name][column] for column in results[name]}
+                tested = concluded[name]["gene"].astype(np.int64)
                 results[name] = placed(findings, tested, genes, NOTHING_PASSED)
         return results
+
+    def plans(
+        self,
+        codes: np.ndarray,
+        variant_offsets: Sequence[int] | Ints,
+        *,
+        quality: Floats | None = None,
+        site_phred: Floats | None = None,
+        weights: Floats | None = None,
+    ) -> list[Plan]:
+        """Return the genes ready for counting: one plan, or none if no variant passes the filters.
+
+        `codes` is variants x people, in the codes of `model.codes`, and `quality` each call's chance of being right.
+        Gene g has the variants from `variant_offsets[g]` up to `variant_offsets[g + 1]`, and is named `str(g)`.
+        """
+        variants = np.arange(len(codes))
+        if quality is not None:
+            quality = np.array(quality, np.float64, order="C")  # A copy, as missing calls' qualities are overwritten.
+        calls = Calls.from_dense(_nameless_sites(len(codes), site_phred), np.asarray(codes, np.uint8), quality)
+        gene_of_variant = np.repeat(np.arange(len(variant_offsets) - 1), np.diff(variant_offsets))
+        members = Membership(
+            allele=variants,
+            name=gene_of_variant.astype(str).tolist(),
+            in_mask=np.ones((1, len(codes)), bool),
+            consequence=[""] * len(codes),
+            weight=np.ones(len(codes)) if weights is None else np.asarray(weights, np.float64),
+            frequency=None,
+            listed=np.full(len(codes), -1),
+        )
+        autosomal = np.full(len(codes), AUTOSOME)
+        collector = self.analysis.collector(self._masks)
+        collector.add(Block(calls, variants, autosomal, None, self.analysis.filters), members, autosomal)
+        return [self.analysis.plan(batch) for batch in collector.batches()]
+
+
+def _nameless_sites(count: int, site_phred: Floats | None) -> Sites:
+    """Return sites at the positions 1, 2, ... of chromosome 1, which pass FILTER and have no IDs or alleles."""
+    numbers = np.arange(count)
+    no_text = [""] * count
+    return Sites(
+        chrom="1",
+        pos=numbers + 1,
+        id=no_text,
+        ref=no_text,
+        alt=no_text,
+        alts=no_text,
+        allele=np.ones(count, np.int64),
+        qual=np.full(count, np.nan) if site_phred is None else np.asarray(site_phred, np.float64),
+        passed=np.ones(count, bool),
+        info=None,
+        address=numbers,
+    )

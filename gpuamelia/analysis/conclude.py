@@ -1,5 +1,7 @@
 """Step three: turn counts into p-values, refine the small ones, and apply the guard."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from hashlib import blake2b
 
 import numpy as np
@@ -8,38 +10,78 @@ from gpuamelia.analysis import guard, outliers
 from gpuamelia.analysis.count import OMNIBUS_PERMS, Counts, gene_of_set
 from gpuamelia.analysis.findings import COUNTS, Findings, add_note, blank, placed
 from gpuamelia.analysis.plan import CHECK, Plan
-from gpuamelia.engine.backend import in_threads
 from gpuamelia.methods.registry import METHODS, OMNIBUS, in_omnibus
 from gpuamelia.model.arrays import Ints
-from gpuamelia.model.null_model import NullModel
 from gpuamelia.options import InferenceOptions
-from gpuamelia.refine.driver import needs_refining, refine
 from gpuamelia.refine.estimate import Estimate, from_counts
+from gpuamelia.refine.problem import TailProblem, needs_refining
 
 EVERY_MASK = -1  # the omnibus test's
 _INTERVAL = ("p", "p_low", "p_high")
 
 
+def _to_refine(plan: Plan, counts: Counts, inference: InferenceOptions) -> list[tuple[str, int]]:
+    """Return the test and the entry of each result that is to be refined."""
+    entries = [(name, entry) for name, doubt in plan.doubts.items() for entry in range(len(doubt.sets))]
+    for name, test in plan.pending.items():
+        small = needs_refining(counts.reductions[test.reduction][:, test.part], inference.perms) & inference.refine
+        entries += [(name, entry) for entry in np.flatnonzero(small).tolist()]
+    return entries
+
+
+def tail_problems(plan: Plan, counts: Counts, inference: InferenceOptions) -> list[TailProblem]:
+    """Return the p-values that the shared permutations can't give precisely enough."""
+    problems = []
+    for name, entry in _to_refine(plan, counts, inference):
+        if name in plan.doubts:
+            sets, reduction, thresholds = plan.doubts[name]
+            column = hits = perms = 0
+        else:
+            test = plan.pending[name]
+            sets, reduction, _, _, thresholds, _ = plan.reductions[test.reduction]
+            column = test.part
+            hits = int(counts.reductions[test.reduction][entry, column])
+            perms = inference.perms
+        problem = TailProblem(
+            reduction.only(column).take(np.array([entry])),
+            float(thresholds[entry, column]),
+            hits=hits,
+            perms=perms,
+            seed=_seed(inference, name, plan.genes[sets[entry]]),
+            rel_error=inference.rel_error,
+            only_permutations=inference.null == "literal" and name != CHECK and not METHODS[name].needs_quality_sums,
+        )
+        problems.append(problem)
+    return problems
+
+
 def conclude(
-    plan: Plan, counts: Counts, tests: tuple[str, ...], null: NullModel, inference: InferenceOptions, threads: int
+    plan: Plan, counts: Counts, estimates: Sequence[Estimate], tests: tuple[str, ...], inference: InferenceOptions
 ) -> dict[str, Findings]:
-    """Each test's findings, with the columns `gene` and `mask` too."""
-    trials = {name: _estimate(plan, name, counts, null, inference, threads) for name in plan.trials}
+    """Return each test's findings, with the columns `gene` and `mask` too. `estimates` follow `tail_problems`."""
+    refined: dict[str, dict[int, Estimate]] = defaultdict(dict)
+    for (name, entry), estimate in zip(_to_refine(plan, counts, inference), estimates, strict=True):
+        refined[name][entry] = estimate
+    pending = {name: _estimate(plan, name, counts, refined[name], inference) for name in plan.pending}
     found: dict[str, Findings] = {}
-    for name, findings in trials.items():
+    for name, findings in pending.items():
         if name == CHECK:
             continue
-        sets, method = plan.jobs[plan.trials[name].fold].sets, METHODS[name]
-        if method.predictor and CHECK in trials:
-            guard.take_weaker(findings, plan.jobs[plan.trials[CHECK].fold].sets, trials[CHECK], "statistic")
+        sets, method = plan.reductions[plan.pending[name].reduction].sets, METHODS[name]
+        if method.needs_quality_sums and CHECK in pending:
+            guard.take_weaker(
+                findings, plan.reductions[plan.pending[CHECK].reduction].sets, pending[CHECK], "statistic"
+            )
         if method.each_variant:
             found[name] = _best_variant(plan, findings, sets)
         else:
             found[name] = placed(findings, sets, len(plan.genes), _nothing_fits(name))
     for name, findings in plan.regressions.items():
-        found[name] = _checked(plan, name, null, inference, threads) if name in plan.doubts else dict(findings)
-        if name in plan.stand_ins:
-            form = found[plan.stand_ins[name]]
+        found[name] = dict(findings)
+        if name in plan.doubts:
+            found[name] = outliers.overrule(findings, plan.doubts[name].sets, list(refined[name].values()))
+        if name in plan.permutation_fallbacks:
+            form = found[plan.permutation_fallbacks[name]]
             found[name] |= {column: form[column] for column in (*_INTERVAL, "perms", "method", "p_unguarded")}
             add_note(found[name], np.arange(len(plan.genes)), "--maf-from biases beta, so p is by permutation")
 
@@ -57,7 +99,9 @@ def conclude(
 
 def _nothing_fits(name: str) -> str:
     method = METHODS[name]
-    needs = [f"MAF below {method.cutoff:g}"] * (method.cutoff < 1) + ["a weight (with --weights)"] * method.weighted
+    needs = [f"MAF below {method.maf_cutoff:g}"] * (method.maf_cutoff < 1) + [
+        "a weight (with --weights)"
+    ] * method.weighted
     return f"no variant has {' and '.join(needs)}"
 
 
@@ -71,39 +115,12 @@ def _seed(inference: InferenceOptions, test: str, gene: str) -> int:
     return int.from_bytes(blake2b(f"{inference.seed} {test} {gene}".encode(), digest_size=7).digest())
 
 
-def _checked(plan: Plan, name: str, null: NullModel, inference: InferenceOptions, threads: int) -> Findings:
-    """A regression's findings, once its doubtful genes have been through refinement."""
-    sets, fold, thresholds = plan.doubts[name]
-
-    def refined(gene: int) -> Estimate:
-        own, seed = fold.take(np.array([gene])), _seed(inference, name, plan.genes[sets[gene]])
-        return refine(own, float(thresholds[gene, 0]), null, hits=0, perms=0, seed=seed, rel_error=inference.rel_error)
-
-    return outliers.overrule(plan.regressions[name], sets, in_threads(refined, range(len(sets)), threads))
-
-
 def _estimate(
-    plan: Plan, name: str, counts: Counts, null: NullModel, inference: InferenceOptions, threads: int
+    plan: Plan, name: str, counts: Counts, refined: dict[int, Estimate], inference: InferenceOptions
 ) -> Findings:
-    trial = plan.trials[name]
-    job, hits = plan.jobs[trial.fold], counts.jobs[trial.fold][:, trial.part]
-    findings = _from_counts(trial.findings, hits, inference.perms)
-
-    def refined(place: int) -> Estimate:
-        gene = small[place]
-        return refine(
-            job.fold.only(trial.part).take(np.array([gene])),
-            float(job.thresholds[gene, trial.part]),
-            null,
-            hits=int(hits[gene]),
-            perms=inference.perms,
-            seed=_seed(inference, name, plan.genes[job.sets[gene]]),
-            rel_error=inference.rel_error,
-            only_permutations=inference.null == "literal" and name != CHECK and not METHODS[name].predictor,
-        )
-
-    small = np.flatnonzero(needs_refining(hits, inference.perms) & inference.refine)
-    for gene, estimate in zip(small, in_threads(refined, range(len(small)), threads), strict=True):
+    trial = plan.pending[name]
+    findings = _from_counts(trial.findings, counts.reductions[trial.reduction][:, trial.part], inference.perms)
+    for gene, estimate in refined.items():
         findings["p"][gene], findings["p_low"][gene], findings["p_high"][gene] = estimate.p, estimate.low, estimate.high
         findings["method"][gene] = estimate.method
         if estimate.method == "permutation":

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpuamelia.methods.definition import GeneData
+from gpuamelia.methods.gene_data import GeneData
 from gpuamelia.model.arrays import Flags, Ints
 
 Findings = dict[str, np.ndarray]
@@ -21,14 +21,14 @@ def blank(size: int, note: str = "") -> Findings:
     return findings | {"method": np.full(size, "", object), "note": np.full(size, note, object)}
 
 
-def described(context: GeneData) -> Findings:
+def described(data: GeneData) -> Findings:
     """Blank findings with each set's numbers of variants and carriers."""
-    sets, findings = context.sets, blank(len(context.sets))
+    sets, findings = data.sets, blank(len(data.sets))
     findings["n_variants"] = sets.per_set(sets.selected)
     carries = sets.carries(sets.selected)
-    is_case = context.null.outcome[sets.people.person] == 1 if context.null.binary else carries
+    is_case = data.null.outcome[sets.people.person] == 1 if data.null.binary else carries
     findings["case_carriers"] = sets.over_people(carries & is_case)
-    findings["control_carriers"] = sets.over_people(carries & ~is_case) + (0 if context.null.binary else np.nan)
+    findings["control_carriers"] = sets.over_people(carries & ~is_case) + (0 if data.null.binary else np.nan)
     return findings
 
 

@@ -12,8 +12,8 @@ from gpuamelia.analysis.findings import Findings, add_note, copied
 from gpuamelia.engine.numpy_backend import observed_scores, tie_thresholds
 from gpuamelia.engine.packing import pack
 from gpuamelia.engine.reduction import GeneReduction
-from gpuamelia.methods.collapsing import Predictor, permutation_form
-from gpuamelia.methods.definition import GeneData
+from gpuamelia.methods.gene_data import GeneData
+from gpuamelia.methods.registry import AssociationTest
 from gpuamelia.model.arrays import Floats, Ints
 from gpuamelia.refine.estimate import Estimate
 
@@ -26,7 +26,7 @@ class Doubt(NamedTuple):
     """The sets whose p needs the check, and their permutation form."""
 
     sets: Ints
-    fold: GeneReduction
+    reduction: GeneReduction
     thresholds: Floats
 
 
@@ -35,13 +35,16 @@ def _is_normal(residual: Floats) -> bool:
     return z.size * (np.mean(z**3) ** 2 / 6 + (np.mean(z**4) - 3) ** 2 / 24) < _JARQUE_BERA
 
 
-def doubt(context: GeneData, predictor: Predictor, findings: Findings) -> Doubt | None:
-    sets, null = np.flatnonzero(findings["p"] < _SMALL_P), context.null
-    if null.binary or not context.inference.refine or not len(sets) or _is_normal(null.residual):
+def doubt(data: GeneData, form: AssociationTest, findings: Findings) -> Doubt | None:
+    sets, null = np.flatnonzero(findings["p"] < _SMALL_P), data.null
+    if null.binary or not data.inference.refine or not len(sets) or _is_normal(null.residual):
         return None
-    definition = permutation_form(predictor, context.with_sets(context.sets.take(sets)))
-    fold = GeneReduction(definition.rows, (definition.part,))
-    return Doubt(sets, fold, tie_thresholds(fold, observed_scores(pack(fold, singles=False), null.residual)))
+    assert form.define
+    definition = form.define(data.with_sets(data.sets.take(sets)))
+    reduction = GeneReduction(definition.rows, definition.tails)
+    return Doubt(
+        sets, reduction, tie_thresholds(reduction, observed_scores(pack(reduction, singles=False), null.residual))
+    )
 
 
 def overrule(findings: Findings, sets: Ints, estimates: Sequence[Estimate]) -> Findings:

@@ -1,1 +1,1 @@
-"""The permutation tests, each defined once."""
+"""The association tests. Each is defined once, and listed in `registry`."""

@@ -1,140 +1,211 @@
 """KBAT and AMELIA (Asimit et al. 2012): an analysis of variance of how alike two people's genotypes are.
 
-Sums of squares are a quarter of the paper's, which cancels in their ratio. Group 1 is cases and group 0 controls.
+At one variant, two people of one group are at the distance |g_i - g_j|, and the pair has the weight q_i q_j, the
+product of their calls' qualities. KBAT takes every q as 1. The statistic is the sum of squares between the cases' and
+the controls' pairs, over that within them. The paper scores a pair 4 - 2 x distance, so its sums of squares are four
+times these, which cancels in the ratio.
+
+No pair is ever formed: the sums follow from each group's sums of q. docs/methods.md has the formulas. The functions
+that work them out take either NumPy arrays or the engine's symbols.
 """
 
 import math
+from collections.abc import Callable
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpuamelia.engine.formula import Expr, maximum, where
 from gpuamelia.engine.program import Statistic
 from gpuamelia.engine.reduction import BoundStatistic, Rows, WeightedCarriers
-from gpuamelia.methods.definition import GeneData, PermutationTest
+from gpuamelia.methods.definition import PermutationTest
+from gpuamelia.methods.gene_data import GeneData
 from gpuamelia.model.arrays import Floats
 
 # Sums of squares this far below their usual size are rounding errors.
 _NOISE = 1e-13
 
 
-def _group(het: Any, hom: Any, s: Any, per_pair: Any, larger: Any = maximum) -> tuple[Any, Any]:
-    """One group's mean distance within a pair, and its sum of squares about that mean."""
-    ref = larger(s - het - hom, 0)
-    opposite = 2 * (ref * hom)
-    distance = het * (ref + hom) + opposite
+class _Group(NamedTuple):
+    """The cases or the controls at one variant, carriers or not."""
+
+    called: Any
+    quality: Any  # The sum of q.
+    squared_quality: Any  # The sum of q squared.
+
+
+def _pair_constants(controls: _Group, cases: _Group, choose: Callable[..., Any]) -> SimpleNamespace:
+    """Return what the sums of squares need to know besides the carriers. `choose` is NumPy's or the engine's where."""
+
+    def pair_weight(group: _Group) -> Any:
+        return (group.quality * group.quality - group.squared_quality) * 0.5
+
+    def pairs(group: _Group) -> Any:
+        return group.called * (group.called - 1) * 0.5
+
+    control_weight = pair_weight(controls)
+    case_weight = pair_weight(cases)
+    weight = control_weight + case_weight
+    # A group's mean differs from the grand mean by the gap between the groups, times the other's share of the weight.
+    between = pairs(cases) * control_weight * control_weight + pairs(controls) * case_weight * case_weight
+    return SimpleNamespace(
+        control_quality=controls.quality,
+        case_quality=cases.quality,
+        per_control_pair=choose(control_weight > 1e-9, 1 / control_weight, 0),
+        per_case_pair=choose(case_weight > 1e-9, 1 / case_weight, 0),
+        between_factor=choose(weight > 1e-9, between / (weight * weight), 0),
+    )
+
+
+def _distances(het: Any, hom: Any, quality: Any, per_pair: Any, larger: Callable[..., Any]) -> tuple[Any, Any]:
+    """Return one group's mean distance within a pair, and the sum of squares about that mean.
+
+    `het`, `hom` and `quality` are the sums of q over its heterozygotes, its homozygous carriers and everyone.
+    """
+    reference = larger(quality - het - hom, 0)
+    # Pairs of opposite homozygotes are 2 apart, so they add this to the distances, and twice this to their squares.
+    opposite = 2 * (reference * hom)
+    distance = het * (reference + hom) + opposite
     mean = distance * per_pair
     return mean, distance - distance * mean + opposite
 
 
-def _sums_of_squares(row: Any, held: Any) -> tuple[Expr, Expr]:
-    mean_1, within_1 = _group(row.het, row.hom, held.s_1, held.per_pair_1)
-    mean_0, within_0 = _group(row.het_total - row.het, row.hom_total - row.hom, held.s_0, held.per_pair_0)
-    gap = mean_1 - mean_0 - row.shift
-    return held.between * gap * gap, within_1 + within_0
-
-
-def _totals(n: Any, s: Any, r: Any, choose: Any) -> SimpleNamespace:
-    """From each group's called people, sum of q and sum of q squared."""
-    w_0, w_1 = ((s[k] * s[k] - r[k]) * 0.5 for k in (0, 1))
-    m_0, m_1 = (n[k] * (n[k] - 1) * 0.5 for k in (0, 1))
-    w = w_0 + w_1
-    return SimpleNamespace(
-        s_0=s[0],
-        s_1=s[1],
-        per_pair_0=choose(w_0 > 1e-9, 1 / w_0, 0),
-        per_pair_1=choose(w_1 > 1e-9, 1 / w_1, 0),
-        between=choose(w > 1e-9, (m_1 * w_0 * w_0 + m_0 * w_1 * w_1) / (w * w), 0),
+def _sums_of_squares(row: Any, groups: Any, larger: Callable[..., Any] = maximum) -> tuple[Any, Any]:
+    """Return a variant's sums of squares between and within the groups. `groups` comes from `_pair_constants`."""
+    case_mean, case_within = _distances(row.het, row.hom, groups.case_quality, groups.per_case_pair, larger)
+    control_mean, control_within = _distances(
+        row.het_total - row.het, row.hom_total - row.hom, groups.control_quality, groups.per_control_pair, larger
     )
+    gap = case_mean - control_mean - row.expected_gap
+    return groups.between_factor * gap * gap, case_within + control_within
 
 
-def _held_terms(row: Any) -> tuple[Expr, ...]:
-    return _sums_of_squares(row, row)
+def _terms(row: Any) -> tuple[Expr, ...]:
+    # The groups' totals are the same in every permutation, so they are among the row's constants.
+    return _sums_of_squares(row, groups=row)
 
 
-def _site_terms(row: Any) -> tuple[Expr, ...]:
-    return tuple(row.site * term for term in _held_terms(row))
+def _terms_by_site(row: Any) -> tuple[Expr, ...]:
+    return tuple(row.site_quality * term for term in _terms(row))
 
 
 def _literal_terms(row: Any) -> tuple[Expr, ...]:
-    """Each group's totals are its size less what its missing and uncertain calls lose."""
-    n, s, r = (
-        (row.size_0 - (getattr(row, f"{lost}_total") - getattr(row, lost)), row.size_1 - getattr(row, lost))
-        for lost in ("lost_n", "lost_s", "lost_r")
+    """Return the terms for --null literal, under which the groups' totals change with the labels.
+
+    Each total is the group's size, less what its missing and uncertain calls fall short of 1.
+    """
+    cases = _Group(row.cases - row.lost_calls, row.cases - row.lost_quality, row.cases - row.lost_squares)
+    controls = _Group(
+        row.controls - (row.lost_calls_total - row.lost_calls),
+        row.controls - (row.lost_quality_total - row.lost_quality),
+        row.controls - (row.lost_squares_total - row.lost_squares),
     )
-    terms = _sums_of_squares(row, _totals(n, s, r, where))
-    return tuple(where(n[0] > 1.5, where(n[1] > 1.5, row.site * term, 0), 0) for term in terms)
+    terms = _sums_of_squares(row, _pair_constants(controls, cases, where))
+    # A variant counts only if each group has a pair of called people.
+    return tuple(where(controls.called > 1.5, where(cases.called > 1.5, row.site_quality * t, 0), 0) for t in terms)
 
 
 def _ratio(gene: Any, between: Expr, within: Expr) -> Expr:
-    return where(between > gene.between_noise, where(within > gene.within_noise, between / within, math.inf), 0)
+    ratio = where(within > gene.within_noise, between / within, math.inf)
+    return where(between > gene.between_noise, ratio, 0)
 
 
-HELD, BY_SITE, LITERAL = (Statistic(terms, _ratio) for terms in (_held_terms, _site_terms, _literal_terms))
+MATCHING = Statistic(_terms, _ratio)
+MATCHING_BY_SITE = Statistic(_terms_by_site, _ratio)
+LITERAL_MATCHING = Statistic(_literal_terms, _ratio)
 
 
-def _rows(context: GeneData, by_quality: bool) -> Rows:
-    variants, carriers, uncertain_calls = context.sets.variants, context.sets.carriers, context.sets.uncertain_calls
-    everyone = context.tally(carriers["quality"] if by_quality else np.ones(len(carriers)))
-    het, hom = everyone.where(carriers["dose"] == 1), everyone.where(carriers["dose"] == 2)
-    n = variants["called"].T
-    s, r = (variants["quality_sum"].T, variants["quality_squared_sum"].T) if by_quality else (n, n)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        held = _totals(n, s, r, np.where)
-
-    def gap(chance: Floats) -> Floats:
-        mean_1, _ = _group(het.of(chance), hom.of(chance), held.s_1, held.per_pair_1, np.maximum)
-        mean_0, _ = _group(het.of(1 - chance), hom.of(1 - chance), held.s_0, held.per_pair_0, np.maximum)
-        return mean_1 - mean_0
-
-    shift = np.zeros(len(variants))
-    if context.tilt.any():
-        shift = gap(context.expected) - gap(np.full(len(context.tilt), context.case_share))
-    carrier_sums, constants = {"het": het, "hom": hom}, vars(held) | {"shift": shift}
-
-    if context.inference.null == "literal":
-        quality = uncertain_calls["quality"] if by_quality else 1.0 - uncertain_calls["missing"]
-        for name, lost in (
-            ("lost_n", uncertain_calls["missing"] * 1.0),
-            ("lost_s", 1 - quality),
-            ("lost_r", 1 - quality**2),
-        ):
-            carrier_sums = {
-                name: WeightedCarriers(context.sets.uncertain_offsets, uncertain_calls["person"], lost).where(lost > 0)
-            } | carrier_sums
-        for group in 0, 1:
-            constants[f"size_{group}"] = np.full(len(variants), np.count_nonzero(context.null.outcome == group))
-    return Rows(context.sets.variant_offsets, carrier_sums, constants)
+def kbat(data: GeneData) -> PermutationTest:
+    """Return KBAT, in which every called genotype has the weight 1."""
+    return _matching_test(data, data.cached(_unweighted_rows))
 
 
-def _counted_rows(context: GeneData) -> Rows:
-    return _rows(context, by_quality=False)
+def amelia(data: GeneData) -> PermutationTest:
+    """Return AMELIA, which weights each call by its quality, or each variant by its site's."""
+    if data.filters.quality == "genotype":
+        return _matching_test(data, data.cached(_quality_rows))
+    site_quality = data.sets.variants["site_quality"] if data.filters.quality == "site" else None
+    return _matching_test(data, data.cached(_unweighted_rows), site_quality)
 
 
-def _quality_rows(context: GeneData) -> Rows:
-    return _rows(context, by_quality=True)
+def _matching_test(data: GeneData, rows: Rows, site_quality: Floats | None = None) -> PermutationTest:
+    sets = data.sets
+    groups = SimpleNamespace(**rows.constants)
+    weight = np.ones(len(sets.variants)) if site_quality is None else site_quality
+    if data.inference.null == "literal":
+        statistic = LITERAL_MATCHING
+    else:
+        statistic = MATCHING if site_quality is None else MATCHING_BY_SITE
 
-
-def _definition(context: GeneData, rows: Rows, site: Floats | None = None) -> PermutationTest:
-    sets, held = context.sets, SimpleNamespace(**rows.constants)
-    weight = np.ones(len(sets.variants)) if site is None else site
-    # The sums of squares' usual sizes: one carrier's worth between the groups, and all carriers' within them.
-    between = sets.per_set(weight * held.between * held.s_0 * held.per_pair_0 * held.s_1 * held.per_pair_1)
-    within = sets.per_set(weight * np.diff(sets.carrier_offsets) * (held.s_0 + held.s_1))
-    statistic = LITERAL if context.inference.null == "literal" else HELD if site is None else BY_SITE
+    # The usual sizes of the sums of squares: one carrier's worth between the groups, and all carriers' within them.
+    one_control = groups.control_quality * groups.per_control_pair
+    one_case = groups.case_quality * groups.per_case_pair
+    between = sets.per_set(weight * groups.between_factor * one_control * one_case)
+    within = sets.per_set(weight * np.diff(sets.carrier_offsets) * (groups.control_quality + groups.case_quality))
     noise = {"between_noise": _NOISE * between, "within_noise": _NOISE * within}
-    return PermutationTest(
-        rows, BoundStatistic(statistic, between / np.maximum(within, 1e-300), {"site": weight}, noise)
-    )
+    scale = between / np.maximum(within, 1e-300)
+    return PermutationTest(rows, (BoundStatistic(statistic, scale, {"site_quality": weight}, noise),))
 
 
-def kbat(context: GeneData) -> PermutationTest:
-    return _definition(context, context.shared(_counted_rows))
+def _unweighted_rows(data: GeneData) -> Rows:
+    return _variant_rows(data, by_quality=False)
 
 
-def amelia(context: GeneData) -> PermutationTest:
-    if context.filters.quality == "genotype":
-        return _definition(context, context.shared(_quality_rows))
-    site = context.sets.variants["site_quality"] if context.filters.quality == "site" else None
-    return _definition(context, context.shared(_counted_rows), site)
+def _quality_rows(data: GeneData) -> Rows:
+    return _variant_rows(data, by_quality=True)
+
+
+def _variant_rows(data: GeneData, *, by_quality: bool) -> Rows:
+    """Return a row for each variant, with the sums of q over the cases among its heterozygotes and homozygotes."""
+    carriers = data.sets.carriers
+    everyone = data.weighted_carriers(carriers["quality"] if by_quality else np.ones(len(carriers)))
+    carrier_sums = {"het": everyone.where(carriers["dose"] == 1), "hom": everyone.where(carriers["dose"] == 2)}
+    groups = _observed_groups(data, by_quality=by_quality)
+    constants = vars(groups) | {"expected_gap": _expected_gap(data, carrier_sums, groups)}
+
+    if data.inference.null == "literal":
+        carrier_sums = _shortfalls(data, by_quality=by_quality) | carrier_sums
+        cases = data.null.outcome.sum()
+        constants["cases"] = np.full(len(data.sets.variants), cases)
+        constants["controls"] = np.full(len(data.sets.variants), len(data.null.outcome) - cases)
+    return Rows(data.sets.variant_offsets, carrier_sums, constants)
+
+
+def _observed_groups(data: GeneData, *, by_quality: bool) -> SimpleNamespace:
+    """Return the `_pair_constants` of the cases and controls as they were called."""
+    variants = data.sets.variants
+    fields = ("called", "quality_sum", "quality_squared_sum") if by_quality else ("called",) * 3
+    controls = _Group(*(variants[field][:, 0] for field in fields))
+    cases = _Group(*(variants[field][:, 1] for field in fields))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return _pair_constants(controls, cases, np.where)
+
+
+def _expected_gap(data: GeneData, carrier_sums: dict[str, WeightedCarriers], groups: SimpleNamespace) -> Floats:
+    """Return how far the covariates and strata alone move the gap between the groups' mean distances."""
+    if not data.carrier_risk_excess.any():
+        return np.zeros(len(data.sets.variants))
+    het = carrier_sums["het"]
+    hom = carrier_sums["hom"]
+
+    def gap(chance_of_case: Floats) -> Floats:
+        in_cases = het.of(chance_of_case), hom.of(chance_of_case)
+        in_controls = het.of(1 - chance_of_case), hom.of(1 - chance_of_case)
+        case_mean, _ = _distances(*in_cases, groups.case_quality, groups.per_case_pair, np.maximum)
+        control_mean, _ = _distances(*in_controls, groups.control_quality, groups.per_control_pair, np.maximum)
+        return case_mean - control_mean
+
+    fitted = data.null.fitted
+    return gap(fitted) - gap(np.full(len(fitted), data.case_share))
+
+
+def _shortfalls(data: GeneData, *, by_quality: bool) -> dict[str, WeightedCarriers]:
+    """Return the people whose calls fall short of a certain one, weighted by what each `_Group` total loses."""
+    calls = data.sets.uncertain_calls
+    quality = calls["quality"] if by_quality else 1.0 - calls["missing"]
+    losses = {"lost_squares": 1 - quality**2, "lost_quality": 1 - quality, "lost_calls": 1.0 * calls["missing"]}
+    return {
+        name: WeightedCarriers(data.sets.uncertain_offsets, calls["person"], loss).where(loss > 0)
+        for name, loss in losses.items()
+    }

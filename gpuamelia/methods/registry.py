@@ -1,66 +1,197 @@
-"""Every test, and the traits and options that it suits."""
+"""Every test: where it is defined, what it is called, and the traits and options that it suits.
+
+This module imports neither NumPy nor Numba, so that `--help` can list the tests at once.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from gpuamelia.errors import OptionError
-from gpuamelia.methods import collapsing, genotypes, kernel, matching, scores
-from gpuamelia.methods.collapsing import Predictor
-from gpuamelia.methods.definition import GeneData, PermutationTest
 from gpuamelia.options import FilterOptions, InferenceOptions
-from gpuamelia.sets.collector import Needs
+
+if TYPE_CHECKING:
+    from gpuamelia.methods.collapsing import Predictor
+    from gpuamelia.methods.definition import PermutationTest
+    from gpuamelia.methods.gene_data import GeneData
 
 
 @dataclass(frozen=True, kw_only=True)
 class AssociationTest:
-    define: Callable[[GeneData], PermutationTest] | None = None  # a permutation test
-    predictor: Predictor | None = None  # what a regression, or its permutation form, is on
-    cutoff: float = 1.0  # within --maf
-    each_variant: bool = False
+    """One entry of `--tests`."""
+
+    display_name: str  # For headings, as in "SKAT-O".
+    description: str  # For a methods paragraph. It completes the sentence "We applied ...".
+
+    # A permutation test has `define`. A regression has `predictor`, and names the test that permutes that predictor.
+    define: "Callable[[GeneData], PermutationTest] | None" = None
+    predictor: "Predictor | None" = None
+    permutation_form: str | None = None
+
+    # The variants that it runs on.
+    maf_cutoff: float = 1.0  # Within --maf.
+    each_variant: bool = False  # Each variant is tested alone, and the best one stands for the gene.
+
+    # The traits and options that it suits.
     binary: bool = True
     quantitative: bool = True
-    one_sided: bool = False
-    reselects: bool = False  # can redo --maf-from in every permutation
-    literal: bool = False
-    weighted: bool = False
-    needs_missing: bool = False
-    blind_to_majority: bool = False
+    one_sided: bool = False  # It has a direction, so it can honour --alternative.
+    reselects: bool = False  # It can redo --maf-from in every permutation.
+    literal: bool = False  # It has a form for --null literal.
+    weighted: bool = False  # It takes --weights.
+
+    # What it needs to have kept besides the carriers.
+    needs_missing_calls: bool = False
+    needs_quality_sums: bool = False  # Each carrier's sums of quality, and of being called, over the gene.
+
+    blind_to_majority: bool = False  # It can't tell a group of all carriers from a group of none.
 
 
-def _on(predictor: Predictor, *, permuted: bool) -> AssociationTest:
-    define = partial(collapsing.permutation_form, predictor) if permuted else None
-    return AssociationTest(define=define, predictor=predictor, one_sided=True, reselects=True, literal=True)
+def defined_in(module: str, function: str) -> Callable[..., Any]:
+    """Return a function of a module of gpuamelia.methods, which is imported only when the function is called."""
+
+    def call(data: "GeneData") -> Any:
+        return getattr(import_module(f"gpuamelia.methods.{module}"), function)(data)
+
+    return call
 
 
 _matching = partial(AssociationTest, quantitative=False, reselects=True, literal=True, blind_to_majority=True)
+_collapsing = partial(AssociationTest, one_sided=True, reselects=True, literal=True, needs_quality_sums=True)
 _burden = partial(AssociationTest, one_sided=True, reselects=True, weighted=True)
 
 OMNIBUS = "omnibus"
 METHODS = {
-    "amelia": _matching(define=matching.amelia),
-    "kbat": _matching(define=matching.kbat),
-    "ariel": _on(collapsing.ariel_shares, permuted=False),
-    "collapsing": _on(collapsing.collapsing_shares, permuted=False),
-    "ariel-perm": _on(collapsing.ariel_shares, permuted=True),
-    "collapsing-perm": _on(collapsing.collapsing_shares, permuted=True),
-    "t1": _burden(define=scores.plain_burden, cutoff=0.01),
-    "t5": _burden(define=scores.plain_burden, cutoff=0.05),
-    "we": _burden(define=scores.weighted_burden),
-    "vt": AssociationTest(define=scores.variable_threshold, one_sided=True, weighted=True),
-    "skat": AssociationTest(define=kernel.skat, reselects=True, weighted=True, needs_missing=True),
-    "skato": AssociationTest(define=kernel.skato, weighted=True, needs_missing=True),
-    "calpha": AssociationTest(define=scores.calpha, quantitative=False, reselects=True, weighted=True),
-    "cmc": AssociationTest(define=genotypes.cmc, one_sided=True),
-    "kbac": AssociationTest(define=genotypes.kbac, quantitative=False, one_sided=True),
-    "wod1": AssociationTest(define=genotypes.wod, cutoff=0.01, binary=False),
-    "wod5": AssociationTest(define=genotypes.wod, cutoff=0.05, binary=False),
-    "single": AssociationTest(define=scores.one_variant, each_variant=True, one_sided=True),
-    OMNIBUS: AssociationTest(one_sided=True, reselects=True, literal=True),
+    "amelia": _matching(
+        display_name="AMELIA",
+        description="AMELIA (Asimit et al. 2012)",
+        define=defined_in("matching", "amelia"),
+    ),
+    "kbat": _matching(
+        display_name="KBAT",
+        description="KBAT (as in Asimit et al. 2012)",
+        define=defined_in("matching", "kbat"),
+    ),
+    "ariel": _collapsing(
+        display_name="ARIEL",
+        description="ARIEL (Asimit et al. 2012)",
+        predictor=defined_in("collapsing", "ariel_shares"),
+        permutation_form="ariel-perm",
+    ),
+    "collapsing": _collapsing(
+        display_name="collapsing",
+        description="the collapsing test (as in Asimit et al. 2012)",
+        predictor=defined_in("collapsing", "collapsing_shares"),
+        permutation_form="collapsing-perm",
+    ),
+    "ariel-perm": _collapsing(
+        display_name="ARIEL by permutation",
+        description="ARIEL by permutation (Asimit et al. 2012)",
+        define=defined_in("collapsing", "ariel_by_permutation"),
+    ),
+    "collapsing-perm": _collapsing(
+        display_name="collapsing by permutation",
+        description="the collapsing test by permutation (as in Asimit et al. 2012)",
+        define=defined_in("collapsing", "collapsing_by_permutation"),
+    ),
+    "t1": _burden(
+        display_name="T1",
+        description="a burden test below 1% frequency (T1; Price et al. 2010)",
+        define=defined_in("burden", "fixed_threshold"),
+        maf_cutoff=0.01,
+    ),
+    "t5": _burden(
+        display_name="T5",
+        description="a burden test below 5% frequency (T5; Price et al. 2010)",
+        define=defined_in("burden", "fixed_threshold"),
+        maf_cutoff=0.05,
+    ),
+    "we": _burden(
+        display_name="WE",
+        description="a frequency-weighted burden test (WE; Price et al. 2010)",
+        define=defined_in("burden", "frequency_weighted"),
+    ),
+    "vt": _burden(
+        display_name="VT",
+        description="the variable-threshold test (VT; Price et al. 2010)",
+        define=defined_in("burden", "variable_threshold"),
+        reselects=False,
+    ),
+    "skat": AssociationTest(
+        display_name="SKAT",
+        description="SKAT (Wu et al. 2011)",
+        define=defined_in("skat", "skat"),
+        reselects=True,
+        weighted=True,
+        needs_missing_calls=True,
+    ),
+    "skato": AssociationTest(
+        display_name="SKAT-O",
+        description="SKAT-O (Lee, Wu and Lin 2012)",
+        define=defined_in("skat", "skato"),
+        weighted=True,
+        needs_missing_calls=True,
+    ),
+    "calpha": AssociationTest(
+        display_name="C-alpha",
+        description="C-alpha (Neale et al. 2011)",
+        define=defined_in("calpha", "calpha"),
+        quantitative=False,
+        reselects=True,
+        weighted=True,
+    ),
+    "cmc": AssociationTest(
+        display_name="CMC",
+        description="a test of carrier status (CMC; Li and Leal 2008)",
+        define=defined_in("multisite", "cmc"),
+        one_sided=True,
+    ),
+    "kbac": AssociationTest(
+        display_name="KBAC",
+        description="KBAC (Liu and Leal 2010)",
+        define=defined_in("multisite", "kbac"),
+        quantitative=False,
+        one_sided=True,
+    ),
+    "wod1": AssociationTest(
+        display_name="WOD1",
+        description="a reconstruction of weighted outlier detection below 1% frequency (WOD1; Ladouceur et al. 2012)",
+        define=defined_in("multisite", "wod"),
+        maf_cutoff=0.01,
+        binary=False,
+    ),
+    "wod5": AssociationTest(
+        display_name="WOD5",
+        description="a reconstruction of weighted outlier detection below 5% frequency (WOD5; Ladouceur et al. 2012)",
+        define=defined_in("multisite", "wod"),
+        maf_cutoff=0.05,
+        binary=False,
+    ),
+    "single": AssociationTest(
+        display_name="best single variant",
+        description="the best single variant with Bonferroni's correction",
+        define=defined_in("burden", "single_variant"),
+        each_variant=True,
+        one_sided=True,
+    ),
+    OMNIBUS: AssociationTest(
+        display_name="omnibus",
+        description="an omnibus test of the smallest p-value over the permutation tests and masks",
+        one_sided=True,
+        reselects=True,
+        literal=True,
+    ),
 }
-# What the call-rate guard checks ARIEL and collapsing against.
-CARRIED_COUNT = AssociationTest(define=partial(collapsing.permutation_form, collapsing.carried_counts))
-_DEFAULT = ("amelia", "kbat", "ariel", "collapsing")
+# The plain count of the variants that a person carries. The call-rate guard uses it, and users can't ask for it.
+CARRIED_COUNT = AssociationTest(
+    display_name="carried count",
+    description="a test of the number of variants carried",
+    define=defined_in("collapsing", "count_by_permutation"),
+    one_sided=True,
+)
+_DEFAULT_TESTS = ("amelia", "kbat", "ariel", "collapsing")
 
 
 def in_omnibus(name: str) -> bool:
@@ -68,50 +199,48 @@ def in_omnibus(name: str) -> bool:
 
 
 def choose_tests(trait: str, binary: bool, filters: FilterOptions, inference: InferenceOptions) -> tuple[str, ...]:
-    """The tests for a trait, in the order asked for. One that is named but doesn't suit is refused."""
+    """Return the tests for a trait, in the order asked for. One that is named but doesn't suit is refused."""
     if filters.maf_from != "all" and not binary:
         raise OptionError(f"--maf-from {filters.maf_from} needs cases and controls, and {trait} is quantitative.")
+    objections = {name: _objection(test, trait, binary, filters, inference) for name, test in METHODS.items()}
+    suitable = [name for name, objection in objections.items() if objection is None]
+    if not inference.tests:
+        return tuple(name for name in _DEFAULT_TESTS if name in suitable)
 
-    def objection(name: str) -> str | None:
-        method = METHODS[name]
-        if not (method.binary if binary else method.quantitative):
-            if binary:
-                return f"needs a quantitative trait, and {trait} has cases and controls"
-            return f"needs cases and controls, and {trait} is quantitative (--extremes makes them from its tails)"
-        if inference.alternative != "two-sided" and not method.one_sided:
-            return f"has no direction, so it can't honour --alternative {inference.alternative}"
-        if filters.maf_from != "all" and not method.reselects:
-            return f"can't redo --maf-from {filters.maf_from} in every permutation"
-        if inference.null == "literal" and not method.literal:
-            return "has no --null literal form"
-        return None
-
-    tests: list[str] = []
-    for name in (name.lower() for name in inference.tests):
+    chosen = []
+    for name in map(str.lower, inference.tests):
         if name == "all":
-            tests += [name for name in METHODS if not objection(name)]
+            chosen += suitable
         elif name not in METHODS:
-            raise OptionError(f"--tests: there is no test {name!r}. Choose from {', '.join(METHODS)}, or all.")
-        elif reason := objection(name):
-            raise OptionError(f"--tests: {name} {reason}. Leave it out, or use --tests all for those that suit.")
+            raise OptionError(f"--tests: there is no test {name!r:.60}. Choose from {', '.join(METHODS)}, or all.")
+        elif objection := objections[name]:
+            raise OptionError(f"--tests: {name} {objection}. Leave it out, or use --tests all for those that suit.")
         else:
-            tests.append(name)
-    if OMNIBUS in tests and not any(map(in_omnibus, tests)):
+            chosen.append(name)
+    if OMNIBUS in chosen and not any(map(in_omnibus, chosen)):
         raise OptionError("--tests: omnibus combines the other permutation tests, and there are none. Add some.")
-    return tuple(dict.fromkeys(tests or [name for name in _DEFAULT if not objection(name)]))
+    return tuple(dict.fromkeys(chosen))
+
+
+def _objection(
+    test: AssociationTest, trait: str, binary: bool, filters: FilterOptions, inference: InferenceOptions
+) -> str | None:
+    """Return why the test doesn't suit, to follow its name in a message, or None if it suits."""
+    if binary and not test.binary:
+        return f"needs a quantitative trait, and {trait} has cases and controls"
+    if not binary and not test.quantitative:
+        return f"needs cases and controls, and {trait} is quantitative (--extremes makes them from its tails)"
+    if inference.alternative != "two-sided" and not test.one_sided:
+        return f"has no direction, so it can't honour --alternative {inference.alternative}"
+    if filters.maf_from != "all" and not test.reselects:
+        return f"can't redo --maf-from {filters.maf_from} in every permutation"
+    if inference.null == "literal" and not test.literal:
+        return "has no --null literal form"
+    return None
 
 
 def check_weights(tests: set[str]) -> None:
+    """Refuse --weights if none of these tests would use them."""
     if not any(METHODS[name].weighted for name in tests):
-        weighted = ", ".join(name for name, method in METHODS.items() if method.weighted)
+        weighted = ", ".join(name for name, test in METHODS.items() if test.weighted)
         raise OptionError(f"--weights: none of the chosen tests takes variant weights. These do: {weighted}.")
-
-
-def needs_of(tests: tuple[str, ...], inference: InferenceOptions) -> Needs:
-    methods = [METHODS[name] for name in tests]
-    missing = any(method.needs_missing for method in methods)
-    return Needs(
-        coverage=any(method.predictor for method in methods),
-        uncertain_calls="uncertain" if inference.null == "literal" else "missing" if missing else "none",
-        unweighted=not all(METHODS[name].weighted for name in tests if name != OMNIBUS),
-    )

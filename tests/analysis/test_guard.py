@@ -8,7 +8,7 @@ from tests.cohorts import NullGenes, OneVariant, Scanner, case_control, trait_of
 from tests.literal import guard
 from tests.methods.compare import Comparison
 
-MULTIPLIED = [test for test in METHODS if in_omnibus(test) and not METHODS[test].predictor]
+MULTIPLIED = [test for test in METHODS if in_omnibus(test) and not METHODS[test].needs_quality_sums]
 
 
 def patchy(trait, genes=25, seed=0):

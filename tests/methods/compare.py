@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
-from gpuamelia.engine.permutations import Permutations, unpack
+from gpuamelia.engine.draws import unpack
+from gpuamelia.engine.permutations import Permutations
+from gpuamelia.engine.scheme import PermutationScheme
 from gpuamelia.regression.null import fit_null
 from tests.cohorts import Scanner
 from tests.literal.scan import Gene
@@ -16,7 +18,9 @@ class Comparison:
         scanner = Scanner(trait, perms=perms, **{"device": "numpy"} | options)
         self.found, self.model = scanner(genes), fit_model(trait)
         self.genes = [Gene(genes, rows, self.model, scanner.filters, scanner.inference) for rows in genes.rows()]
-        self.labellings = unpack(Permutations(fit_null(trait), scanner.inference.seed).draw(0, perms)).T[:perms]
+        self.labellings = unpack(
+            Permutations(PermutationScheme.of(fit_null(trait)), scanner.inference.seed).draw(0, perms)
+        ).T[:perms]
 
     def tested(self, test):
         """Each gene that has a variant for the test, and the product's row. The others must have a note and no p."""

@@ -1,0 +1,142 @@
+"""SKAT (Wu et al. 2011) and SKAT-O (Lee, Wu and Lin 2012), with the linear weighted kernel."""
+
+import math
+from functools import reduce
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import chdtrc, chdtri
+
+from gpuamelia.engine.formula import Expr, maximum, sqrt
+from gpuamelia.engine.program import Statistic
+from gpuamelia.engine.reduction import BoundStatistic
+from gpuamelia.methods.definition import PermutationTest
+from gpuamelia.methods.gene_data import GeneData
+from gpuamelia.methods.reselection import is_reselecting
+from gpuamelia.methods.scores import dose_rows, mean_dose, observed_scores, only_sum, rough_variances, weighted_score
+from gpuamelia.model.arrays import Floats
+from gpuamelia.model.p_values import SMALLEST_P
+from gpuamelia.regression.covariance import Covariance, score_covariances
+from gpuamelia.regression.skat import RHO, skat_p, skato_moments, skato_p
+
+
+def _skat_terms(row: Any) -> tuple[Expr, ...]:
+    score = weighted_score(row)
+    return (score * score,)
+
+
+def _skato_terms(row: Any) -> tuple[Expr, ...]:
+    score = weighted_score(row)
+    return score * score, score
+
+
+def _skato_score(gene: Any, sum_of_squares: Expr, total: Expr) -> Expr:
+    """Return a score that is at least 0 exactly when some rho's p is at most the observed smallest p.
+
+    So no p is worked out in a permutation: each rho's chi-square is compared with its critical value. The comparison
+    is of square roots, which are close to normal and so keep the rhos comparable away from 0 too.
+    """
+    margins = []
+    for k in range(len(RHO)):
+        chi_square = (
+            getattr(gene, f"squares_factor_{k}") * sum_of_squares
+            + getattr(gene, f"total_factor_{k}") * (total * total)
+            + getattr(gene, f"offset_{k}")
+        )
+        margins.append(sqrt(maximum(chi_square, 0)) - getattr(gene, f"critical_root_{k}"))
+    return reduce(maximum, margins)
+
+
+SKAT = Statistic(_skat_terms, only_sum)
+SKATO = Statistic(_skato_terms, _skato_score)
+
+
+def skat(data: GeneData) -> PermutationTest:
+    """Return SKAT: half the sum of the squared weighted scores, over the residual variance of a quantitative trait."""
+    dispersion = 1 if data.null.binary else data.null.variance.mean()
+    weight = _weights(data) / math.sqrt(2 * dispersion)
+    scale = data.sets.per_set(weight**2 * data.cached(rough_variances))
+    statistic = BoundStatistic(SKAT, scale, {"weight": weight})
+    # Choosing variants by one group's frequency breaks the large-sample law.
+    asymptotic = None if is_reselecting(data) else np.array([skat_p(*gene) for gene in data.cached(_gene_scores)])
+    return PermutationTest(data.cached(dose_rows), (statistic,), p_asymptotic=asymptotic)
+
+
+def skato(data: GeneData) -> PermutationTest:
+    """Return SKAT-O: the smallest p, over RHO, of Q = (1 - rho) sum U^2 + rho (sum U)^2."""
+    genes = data.cached(_gene_scores)
+    weight = _weights(data)
+    matched = _MatchedChiSquares.of([gene.covariance for gene in genes])
+    smallest_p = matched.smallest_p(data, weight * data.cached(observed_scores))
+    critical_root = np.sqrt(chdtri(matched.freedom, smallest_p))
+
+    by_rho = {
+        "squares_factor": matched.squares_factor,
+        "total_factor": matched.total_factor,
+        "offset": matched.offset,
+        "critical_root": critical_root,
+    }
+    constants = {f"{name}_{k}": values[k] for name, values in by_rho.items() for k in range(len(RHO))}
+    statistic = BoundStatistic(SKATO, critical_root.max(0) + 1, {"weight": weight}, constants)
+    asymptotic = np.array([skato_p(*gene) for gene in genes])
+    return PermutationTest(data.cached(dose_rows), (statistic,), smallest_p, asymptotic)
+
+
+class _MatchedChiSquares(NamedTuple):
+    """Each Q, stretched and shifted to have the moments of a chi-square. Every array is rho x sets.
+
+    That chi-square is `squares_factor` x sum U^2 + `total_factor` x (sum U)^2 + `offset`.
+    """
+
+    freedom: Floats
+    squares_factor: Floats
+    total_factor: Floats
+    offset: Floats
+
+    @classmethod
+    def of(cls, covariances: list[Covariance]) -> "_MatchedChiSquares":
+        moments = np.array([skato_moments(covariance) for covariance in covariances])
+        mean, sd, freedom = np.moveaxis(moments, 0, 2)
+        stretch = np.sqrt(2 * freedom) / sd
+        rho = np.asarray(RHO)[:, None]
+        return cls(freedom, (1 - rho) * stretch, rho * stretch, freedom - mean * stretch)
+
+    def smallest_p(self, data: GeneData, scores: Floats) -> Floats:
+        """Return each set's smallest p over RHO, given each variant's weighted score."""
+        sum_of_squares = data.sets.per_set(scores**2)
+        total = data.sets.per_set(scores)
+        chi_square = self.squares_factor * sum_of_squares + self.total_factor * total**2 + self.offset
+        p = chdtrc(self.freedom, np.maximum(chi_square, 0))
+        return np.maximum(p.min(0), SMALLEST_P)
+
+
+def _weights(data: GeneData) -> Floats:
+    """Return the Beta(1, 25) density at each variant's minor-allele frequency, times the user's weight."""
+    variants = data.sets.variants
+    frequency = variants["copies"].sum(1) / variants["alleles"].sum(1)
+    return 25 * (1 - frequency) ** 24 * variants["weight"]
+
+
+class _GeneScores(NamedTuple):
+    scores: Floats
+    covariance: Covariance
+
+
+def _gene_scores(data: GeneData) -> list[_GeneScores]:
+    """Return each set's weighted scores and their covariance, with a missing call at the variant's mean dose."""
+    sets = data.sets
+    weight = _weights(data)
+    shape = len(weight), len(data.null.people)
+    weighted_doses = sets.carriers["dose"] * weight[sets.variant_of_carrier]
+    dosage = csr_array((weighted_doses, sets.carriers["person"].copy(), sets.carrier_offsets), shape)
+    not_called = sets.uncertain_calls["person"].copy()
+    missing = csr_array((np.ones(len(not_called)), not_called, sets.uncertain_offsets), shape)
+    covariances = score_covariances(data.null, dosage, missing, weight * mean_dose(data), sets.variant_offsets)
+    scores = weight * data.cached(observed_scores)
+    bounds = pairwise(sets.variant_offsets)
+    return [
+        _GeneScores(scores[start:stop], covariance)
+        for (start, stop), covariance in zip(bounds, covariances, strict=True)
+    ]
