@@ -1,4 +1,7 @@
-"""Genotype files as `Source`s: VCF, BCF and PLINK."""
+"""Opens genotype files as `Source`s: VCF, BCF and PLINK.
+
+Each format's modules are imported only when it is used, since Numba and pgenlib are slow to load.
+"""
 
 from pathlib import Path
 
@@ -8,11 +11,14 @@ from gpuamelia.options import GenotypeOptions
 
 
 def open_sources(options: GenotypeOptions, scratch: Path) -> list[Source]:
-    """A source for each file, in the order given. Pipes and plain gzip are copied into `scratch`, which must last."""
+    """Return a source for each file, in the order given.
+
+    Pipes and plain gzip are copied into the folder `scratch`, which must last as long as the sources are read.
+    """
     if not (options.vcf or options.bfile or options.pfile):
         raise OptionError("No genotypes were given. Use --vcf, --bfile or --pfile.")
     try:
-        sources = [_open_variant_file(Path(path), scratch) for path in options.vcf]
+        sources = [_open_vcf_or_bcf(Path(path), scratch) for path in options.vcf]
         if options.bfile or options.pfile:
             from gpuamelia.readers.genotypes.plink import BFILE, PFILE, PlinkSource
 
@@ -23,11 +29,16 @@ def open_sources(options: GenotypeOptions, scratch: Path) -> list[Source]:
     return sources
 
 
-def _open_variant_file(path: Path, scratch: Path) -> Source:
+def is_regular_file(path: Path) -> bool:
+    """Return whether another process could open the same bytes, which it couldn't for a pipe."""
+    return str(path) != "-" and path.resolve().is_file() and not path.resolve().is_relative_to("/dev/fd")
+
+
+def _open_vcf_or_bcf(path: Path, scratch: Path) -> Source:
     from gpuamelia.readers.genotypes.bcf import BcfSource
-    from gpuamelia.readers.genotypes.spool import is_regular, seekable
+    from gpuamelia.readers.genotypes.seekable import open_seekable
     from gpuamelia.readers.genotypes.vcf import VcfSource
 
-    stream = seekable(path, scratch)
-    original = path if is_regular(path) else stream.path
-    return (BcfSource if stream.begins_with(b"BCF") else VcfSource)(stream, original)
+    stream = open_seekable(path, scratch)
+    original = path if is_regular_file(path) else stream.path
+    return BcfSource(stream, original) if stream.begins_with(b"BCF") else VcfSource(stream, original)

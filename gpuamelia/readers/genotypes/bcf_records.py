@@ -1,108 +1,169 @@
-"""BCF's typed values, and the fixed columns that a record makes of them."""
+"""BCF's typed values, and the fixed columns that a record makes of them (section 6 of the VCF specification).
 
-import re
+A function that meets a malformed record raises one of `MALFORMED_ERRORS`.
+"""
+
 import struct
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from gpuamelia.readers.genotypes.bcf_scan import CHAR, FIXED, FLOAT
+from gpuamelia.readers.genotypes.bcf_scan import ID_AT, LENGTHS_BYTES, LONG_LIST
+from gpuamelia.readers.genotypes.sample_fields import CHAR, FLOAT, INT8, INT16, INT32
+from gpuamelia.readers.vcf_header import parse_structured_line
 
-LAYOUT = struct.Struct("<IIiiifHHI")  # lengths of the two parts, contig, position, span, QUAL, counts
 MALFORMED_ERRORS = (LookupError, ValueError, struct.error)
-TYPES = {0: ("x", 0), 1: ("b", 1), 2: ("h", 2), 3: ("i", 4), FLOAT: ("I", 4), CHAR: ("s", 1)}
-MISSING_FLOAT, END_OF_FLOATS = 0x7F800001, 0x7F800002
-_DEFINITION = re.compile(r"##(FILTER|INFO|FORMAT|contig)=<(?:.*?,)??ID=([^,>]*)")
-NUMBERING = re.compile(r",IDX=(\d{1,9})(?=>$)")
 Bytes = bytes | bytearray
 
-
-def describe(data: Bytes, at: int) -> tuple[int, int, int]:
-    """A typed value's type, length and start."""
-    kind, count, at = data[at] & 15, data[at] >> 4, at + 1
-    if count == 15:
-        count, at = integer(data, at)
-    return kind, count, at
-
-
-def integer(data: Bytes, at: int) -> tuple[int, int]:
-    """A single typed integer, which is a key or a length, and its end."""
-    width = {0x11: 1, 0x12: 2, 0x13: 4}[data[at]]
-    return int.from_bytes(data[at + 1 : at + 1 + width], "little"), at + 1 + width
+_PREFIX = struct.Struct("<IIiiifHHI")
+# A float is unpacked as its bits, since its two reserved values are kinds of NaN.
+_STRUCT_CODES = {0: "x", INT8: "b", INT16: "h", INT32: "i", FLOAT: "I", CHAR: "s"}
+_WIDTHS = {0: 0, INT8: 1, INT16: 2, INT32: 4, FLOAT: 4, CHAR: 1}
+_SINGLE_INTEGER_WIDTHS = {1 << 4 | kind: _WIDTHS[kind] for kind in (INT8, INT16, INT32)}
+_MISSING_FLOAT = 0x7F800001
+_END_OF_FLOATS = 0x7F800002
 
 
-def string(data: Bytes, at: int) -> tuple[str, int]:
-    kind, count, at = describe(data, at)
-    if kind != CHAR and count:
-        raise ValueError
-    return data[at : at + count].decode(errors="replace").rstrip("\0") or ".", at + count
+class RecordPrefix(NamedTuple):
+    """The numbers that every record starts with."""
+
+    site_bytes: int
+    call_bytes: int
+    contig: int
+    pos: int  # from 0
+    reference_length: int
+    qual: float
+    info_count: int
+    allele_count: int
+    sample_and_field_counts: int
+
+    @property
+    def samples(self) -> int:
+        return self.sample_and_field_counts & 0xFFFFFF
+
+    @property
+    def field_count(self) -> int:
+        return self.sample_and_field_counts >> 24
+
+    @property
+    def record_bytes(self) -> int:
+        return LENGTHS_BYTES + self.site_bytes + self.call_bytes
 
 
-def values_text(data: Bytes, at: int) -> tuple[str, int]:
-    """A typed value as a VCF has it; empty for a flag."""
-    kind, count, start = describe(data, at)
-    if kind == CHAR and count:
-        return string(data, at)
-    code, width = TYPES[kind]
-    values = struct.unpack_from(f"<{count * bool(width)}{code}", data, start)
-    if kind == FLOAT:
-        floats = np.frombuffer(data, "<f4", count, start)
-        pairs = zip(values, floats, strict=True)
-        words = ["." if bits == MISSING_FLOAT else str(value) for bits, value in pairs if bits != END_OF_FLOATS]
-    else:
-        missing = -(256**width // 2)
-        words = ["." if value == missing else str(value) for value in values if value != missing + 1]
-    return ",".join(words), start + count * width
+def read_prefix(data: Bytes, at: int) -> RecordPrefix:
+    return RecordPrefix._make(_PREFIX.unpack_from(data, at))
 
 
-class Dictionary:
+class FixedColumns(NamedTuple):
+    """A record's fixed columns, in the order of `blocks.Records`, and the index at which they end."""
+
+    chrom: str
+    pos: int
+    id: str
+    ref: str
+    alts: str
+    qual: float
+    filter: str  # "PASS" or "failed"
+    info: str
+    end: int
+
+
+class HeaderNames:
     """The names that a header gives to the numbers in its records."""
 
     def __init__(self, header: Sequence[str]) -> None:
-        self.numbers = {"PASS": 0}
-        contigs: dict[str, int] = {}
-        for line in header:
-            if definition := _DEFINITION.match(line):
-                table, given = contigs if definition[1] == "contig" else self.numbers, NUMBERING.search(line)
-                table.setdefault(definition[2], int(given[1]) if given else len(table))
-        self.names = {number: name for name, number in self.numbers.items()}
-        self.contigs = {number: name for name, number in contigs.items()}
+        # FILTER, INFO and FORMAT share one numbering, and contigs have another. A line with no IDX takes the next.
+        self.key_numbers = {"PASS": 0}
+        contig_numbers: dict[str, int] = {}
+        for kind, values in filter(None, map(parse_structured_line, header)):
+            if kind in ("FILTER", "INFO", "FORMAT", "contig") and "ID" in values:
+                numbers = contig_numbers if kind == "contig" else self.key_numbers
+                given = values.get("IDX", "")
+                numbers.setdefault(values["ID"], int(given) if given.isdecimal() and len(given) < 10 else len(numbers))
+        self.keys = {number: name for name, number in self.key_numbers.items()}
+        self.contigs = {number: name for name, number in contig_numbers.items()}
 
-    def site(self, data: Bytes, at: int, info: bool) -> tuple[Any, ...]:
-        """A record's fixed columns, as `Records` orders them, and where its calls start."""
-        length, _, contig, pos, _, qual, entries, alleles, _ = LAYOUT.unpack_from(data, at)
-        chrom, end = self.contigs[contig], at + 8 + length
-        name, at = string(data, at + FIXED)
-        texts = []
-        for _ in range(alleles):
-            text, at = string(data, at)
-            texts.append(text)
-        alts = ",".join(texts[1:]) or "."
-        if alts.count(",") > max(alleles - 2, 0):
-            raise ValueError
-        kind, count, at = describe(data, at)
-        filters, at = data[at : at + count * TYPES[kind][1]], at + count * TYPES[kind][1]
-        pairs = []
-        for _ in range(entries if info else 0):
-            key, at = integer(data, at)
-            text, at = values_text(data, at)
-            pairs.append(f"{self.names[key]}={text}" if text else self.names[key])
-        if at > end or (info and at < end):
-            raise ValueError
-        status = "failed" if count > 1 or any(filters) else "PASS"
-        return chrom, pos + 1, name, texts[0], alts, qual, status, ";".join(pairs) or ".", end
+    def fixed_columns(self, data: Bytes, at: int, *, with_info: bool) -> FixedColumns:
+        """Return the fixed columns of the record that starts here. INFO is "." unless it is asked for."""
+        site_bytes, _, contig, pos, _, qual, info_count, allele_count, _ = _PREFIX.unpack_from(data, at)
+        end = at + LENGTHS_BYTES + site_bytes
+        variant_id, at = _read_string(data, at + ID_AT)
+
+        alleles = []
+        for _ in range(allele_count):
+            allele, at = _read_string(data, at)
+            alleles.append(allele)
+        alts = ",".join(alleles[1:]) or "."
+        if alts.count(",") > max(allele_count - 2, 0):
+            raise ValueError("an allele has a comma in it")
+
+        # PASS is always filter 0.
+        kind, filter_count, start = _read_type(data, at)
+        at = start + filter_count * _WIDTHS[kind]
+        status = "failed" if filter_count > 1 or any(data[start:at]) else "PASS"
+
+        entries = []
+        for _ in range(info_count if with_info else 0):
+            key, at = _read_integer(data, at)
+            text, at = _read_as_text(data, at)
+            entries.append(f"{self.keys[key]}={text}" if text else self.keys[key])
+        if at > end or (with_info and at < end):
+            raise ValueError("the fixed columns don't fill their length")
+        info = ";".join(entries) or "."
+        return FixedColumns(self.contigs[contig], pos + 1, variant_id, alleles[0], alts, qual, status, info, end)
 
     def format_keys(self, data: Bytes, at: int) -> frozenset[str]:
-        """The FORMAT of a whole record, whose fields must fill it exactly."""
-        shared, individual, *_, counts = LAYOUT.unpack_from(data, at)
-        at += 8 + shared
-        keys, end = [], at + individual
-        for _ in range(counts >> 24):
-            key, at = integer(data, at)
-            kind, count, at = describe(data, at)
-            at += (counts & 0xFFFFFF) * count * TYPES[kind][1]
-            keys.append(self.names[key])
+        """Return the FORMAT keys of the whole record that starts here."""
+        prefix = read_prefix(data, at)
+        end = at + prefix.record_bytes
+        at = end - prefix.call_bytes
+        keys = []
+        for _ in range(prefix.field_count):
+            key, at = _read_integer(data, at)
+            kind, count, at = _read_type(data, at)
+            at += prefix.samples * count * _WIDTHS[kind]
+            keys.append(self.keys[key])
         if at != end:
-            raise ValueError
+            raise ValueError("the fields don't fill their length")
         return frozenset(keys)
+
+
+def _read_type(data: Bytes, at: int) -> tuple[int, int, int]:
+    """Return a typed value's type, its number of values, and where they start."""
+    kind = data[at] & 15
+    count = data[at] >> 4
+    if count == LONG_LIST:
+        return kind, *_read_integer(data, at + 1)
+    return kind, count, at + 1
+
+
+def _read_integer(data: Bytes, at: int) -> tuple[int, int]:
+    """Return a single typed integer, which is a key or a length, and where it ends."""
+    end = at + 1 + _SINGLE_INTEGER_WIDTHS[data[at]]
+    return int.from_bytes(data[at + 1 : end], "little"), end
+
+
+def _read_string(data: Bytes, at: int) -> tuple[str, int]:
+    """Return a typed string, or "." for an empty one, and where it ends."""
+    kind, count, at = _read_type(data, at)
+    if kind != CHAR and count:
+        raise ValueError("this isn't a string")
+    return data[at : at + count].decode(errors="replace").rstrip("\0") or ".", at + count
+
+
+def _read_as_text(data: Bytes, at: int) -> tuple[str, int]:
+    """Return a typed value as a VCF would have it, which is empty for a flag, and where it ends."""
+    kind, count, start = _read_type(data, at)
+    if kind == CHAR and count:
+        return _read_string(data, at)
+    width = _WIDTHS[kind]
+    values = struct.unpack_from(f"<{count if width else 0}{_STRUCT_CODES[kind]}", data, start)
+    if kind == FLOAT:
+        pairs = zip(values, np.frombuffer(data, "<f4", count, start), strict=True)
+        words = ["." if bits == _MISSING_FLOAT else str(value) for bits, value in pairs if bits != _END_OF_FLOATS]
+    else:
+        missing = -(256**width // 2)
+        end_of_list = missing + 1
+        words = ["." if value == missing else str(value) for value in values if value != end_of_list]
+    return ",".join(words), start + count * width

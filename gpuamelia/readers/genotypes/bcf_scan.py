@@ -1,210 +1,171 @@
-"""The calls of whole BCF records into a block. Every length in a record is checked before it is used."""
+"""Scans whole BCF records into a block. Every length in a record is checked before it is used."""
 
-import math
 from typing import Any
 
-import numpy as np
-from numba import float32, int8, int16, int32, int64, uint8, uint64
+from numba import uint8, uint64
 
+from gpuamelia.model.arrays import Ints
 from gpuamelia.model.codes import MISSING
-from gpuamelia.readers.genotypes.calls import (
-    BAD_GT,
-    BAD_SCORE,
-    DOSAGES,
-    FROM_GL,
-    FULL,
-    MALFORMED,
-    NO_ALLELE,
-    NO_SCORE,
-    NO_SLOT,
-    NO_SUCH_ALLELE,
-    OK,
-    POLYPLOID,
-    UNREADABLE,
-    WHOLE_PHRED,
-    copy_first_row,
-    fill_other_alleles,
-    inner,
-    judge_scores,
-    keep_record,
-    kernel,
-    list_marked,
-    store_call,
+from gpuamelia.readers.genotypes.buffers import Buffers, Request, Scratch
+from gpuamelia.readers.genotypes.call_rules import QUALITY_OF_PHRED
+from gpuamelia.readers.genotypes.faults import BUFFERS_FULL, MALFORMED, NO_SAMPLE, OK, ONLY_DOSAGES
+from gpuamelia.readers.genotypes.sample_fields import (
+    GQ,
+    GT,
+    INT8,
+    INT32,
+    NOT_PRESENT,
+    TYPE_WIDTHS,
+    FieldIndex,
+    has_field,
+    integer_at,
 )
-from gpuamelia.readers.genotypes.simd import byte_at, float_at, four_at, two_at
-from gpuamelia.readers.genotypes.vcf_fields import read_number
+from gpuamelia.readers.genotypes.scan_steps import (
+    finish_record,
+    has_only_dosages,
+    has_room,
+    read_unusual_genotypes,
+    reject_calls,
+    store_calls,
+    store_unusual_quality,
+)
+from gpuamelia.readers.genotypes.simd import byte_at, compiled, four_bytes_at, inlined, two_bytes_at
 
-INT8, INT16, INT32, FLOAT, CHAR = 1, 2, 3, 5, 7
-WIDTHS = np.array([0, 1, 2, 4, -1, 4, -1, 1] + [-1] * 8)
-FIXED = 32  # bytes before a record's ID
-KEYS = ("GQ", "PL", "GL", "GT", "DS", "GP")  # the scores first, in order of preference
-GT, DS, GP = 3, 4, 5
-ABSENT = -(1 << 40)
+# Where a record keeps its counts, in bytes from its start. It opens with the lengths of its site and of its calls.
+LENGTHS_BYTES = 8
+ALLELE_COUNT_AT = 26
+SAMPLE_COUNT_AT = 28
+FIELD_COUNT_AT = 31
+ID_AT = 32
 
-
-@inner
-def integer_at(data: Any, at: int, kind: int) -> int:
-    """ABSENT for the reserved values: missing, and the padding of a short list."""
-    if kind == INT8:
-        value, lowest = int64(int8(byte_at(data, at))), -(1 << 7)
-    elif kind == INT16:
-        value, lowest = int64(int16(two_at(data, at))), -(1 << 15)
-    else:
-        value, lowest = int64(int32(four_at(data, at))), -(1 << 31)
-    return value if value >= lowest + 8 else ABSENT
+LONG_LIST = 15  # in the byte that gives a value's type and length, this length means that the true one follows
 
 
-@inner
-def decimal_at(data: Any, at: int) -> float:
-    """A float32 as the short decimal that it was written from, so that a BCF gives its VCF's results."""
-    value, scale = float_at(data, at), 100.0
-    for _ in range(4):
-        short = np.rint(value * scale) / scale
-        if float32(short) == float32(value):
-            return short
-        scale *= 10
-    return value
+@compiled
+def scan_records(
+    data: Any,
+    at: int,
+    limit: int,
+    size: int,
+    data_offset: int,
+    key_numbers: Ints,
+    request: Request,
+    fields: FieldIndex,
+    scratch: Scratch,
+    buffers: Buffers,
+) -> tuple[int, int, int]:
+    """Add to the buffers the records that start before `limit` and end by `size`. Return what `scan_lines` does.
+
+    `key_numbers` has the header's number for each of `FORMAT_KEYS`, or -1.
+    """
+    while at < limit and at + ID_AT <= size:
+        site_end = at + LENGTHS_BYTES + four_bytes_at(data, at)
+        end = site_end + four_bytes_at(data, at + 4)
+        samples = four_bytes_at(data, at + SAMPLE_COUNT_AT) & 0xFFFFFF
+        if site_end < at + ID_AT or samples != request.samples:
+            return MALFORMED, at, NO_SAMPLE
+        if end > size:
+            break
+        highest_allele = two_bytes_at(data, at + ALLELE_COUNT_AT) - 1
+        if highest_allele >= site_end - at:  # Each allele takes at least a byte.
+            return MALFORMED, at, NO_SAMPLE
+        if not _index_fields(data, site_end, end, byte_at(data, at + FIELD_COUNT_AT), samples, key_numbers, fields):
+            return MALFORMED, at, NO_SAMPLE
+        rows = max(highest_allele, 1)
+        if not has_room(buffers, request, rows, site_end - at):
+            return BUFFERS_FULL, at, rows
+        if has_only_dosages(fields):
+            return ONLY_DOSAGES, at, NO_SAMPLE
+
+        is_usual = highest_allele > 0 and _has_bytes(fields, GT, 2)
+        if is_usual:
+            _read_usual_genotypes(data, fields.location[GT], request, scratch)
+        fault, sample, listed = read_unusual_genotypes(data, fields, request, scratch, highest_allele, not is_usual)
+        if not fault:
+            fault, sample = reject_calls(data, fields, request, scratch, listed)
+        if fault:
+            return fault, at, sample
+        store_calls(buffers, request, scratch, rows, listed)
+
+        if request.quality:
+            is_usual = _has_bytes(fields, GQ, 1)
+            if is_usual:
+                _read_usual_gq(data, fields.location[GQ], request, scratch, buffers.quality[buffers.used["rows"]])
+            fault, sample = store_unusual_quality(data, fields, buffers, request, scratch, rows, not is_usual)
+            if fault:
+                return fault, at, sample
+        finish_record(data, at, site_end, data_offset, rows, buffers)
+        at = end
+    return OK, at, NO_SAMPLE
 
 
-@inner
-def find_fields(data: Any, at: int, end: int, count: int, samples: int, keys: Any, fields: Any) -> bool:
-    """Note the start, type and values per call of each of `keys`. False if the fields don't fill data[at:end]."""
-    for slot in range(len(keys)):
-        fields[slot, 1] = fields[slot, 2] = 0
+@inlined
+def _single_integer(data: Any, at: int) -> tuple[int, int]:
+    """Return a typed integer, which is a key or a length, and its end. It is negative if there is none here."""
+    kind = byte_at(data, at) & 15
+    if byte_at(data, at) >> 4 != 1 or not INT8 <= kind <= INT32:
+        return -1, at
+    return integer_at(data, at + 1, kind), at + 1 + TYPE_WIDTHS[kind]
+
+
+@inlined
+def _index_fields(
+    data: Any, at: int, end: int, count: int, samples: int, key_numbers: Ints, fields: FieldIndex
+) -> bool:
+    """Note where each known key's values are. Return whether the record's fields fill data[at:end] exactly."""
+    for key in range(len(key_numbers)):
+        fields.location[key] = NOT_PRESENT
     for _ in range(count):
-        kind = byte_at(data, at) - 16
-        if not INT8 <= kind <= INT32:
-            return False
-        key = integer_at(data, at + 1, kind)
-        at += 1 + WIDTHS[kind]
-        kind, values = byte_at(data, at) & 15, byte_at(data, at) >> 4
+        number, at = _single_integer(data, at)
+        kind = byte_at(data, at) & 15
+        values = byte_at(data, at) >> 4
         at += 1
-        if values == 15:
-            size_kind = byte_at(data, at) - 16
-            if not INT8 <= size_kind <= INT32:
-                return False
-            values = integer_at(data, at + 1, size_kind)
-            at += 1 + WIDTHS[size_kind]
-        if key < 0 or values < 0 or WIDTHS[kind] < 0:
+        if values == LONG_LIST:
+            values, at = _single_integer(data, at)
+        if number < 0 or values < 0 or TYPE_WIDTHS[kind] < 0:
             return False
-        for slot in range(len(keys)):
-            if key == keys[slot] and kind:
-                fields[slot, 0], fields[slot, 1], fields[slot, 2] = at, kind, values
-        at += samples * values * WIDTHS[kind]
+        width = values * TYPE_WIDTHS[kind]
+        for key in range(len(key_numbers)):
+            if number == key_numbers[key] and width:
+                fields.location[key] = at
+                fields.kind[key] = kind
+                fields.width[key] = width
+        at += samples * width
         if at > end:
             return False
     return at == end
 
 
-@inner
-def read_usual_calls(data: Any, at: int, columns: Any, words: Any, codes: Any, marks: Any) -> None:
-    """Decode pairs of bytes that are alleles 0 and 1, or both missing, and mark the other people."""
-    for person in range(len(columns)):
-        words[person] = two_at(data, at + 2 * columns[person])
-    for person in range(len(columns)):
-        first, second = uint8(uint8(words[person]) >> 1), uint8(words[person] >> 9)
-        missing = uint8(first | second) == uint8(0)
-        codes[person] = uint8(MISSING) if missing else uint8(first + second - 2)
-        marks[person] = not (missing | (uint8(uint8(first - 1) | uint8(second - 1)) < uint8(2)))
+@inlined
+def _has_bytes(fields: FieldIndex, key: int, count: int) -> bool:
+    """Return whether the record has this field, as so many 8-bit integers for each sample."""
+    return has_field(fields, key) and fields.kind[key] == INT8 and fields.width[key] == count
 
 
-@inner
-def read_genotype(data: Any, at: int, kind: int, values: int) -> tuple[int, int, int]:
-    first, second = NO_ALLELE, NO_SLOT
-    for slot in range(values):
-        value = integer_at(data, at + slot * WIDTHS[kind], kind)
-        if value == ABSENT:
-            break
-        if value < 0 or slot > 1:
-            return BAD_GT if value < 0 else POLYPLOID, 0, 0
-        if slot == 0:
-            first = (value >> 1) - 1
-        else:
-            second = (value >> 1) - 1
-    return OK, first, second
+@inlined
+def _read_usual_genotypes(data: Any, at: int, request: Request, scratch: Scratch) -> None:
+    """Decode the genotypes whose alleles are both 0 or 1, or both missing, and mark the other people as unusual."""
+    people = len(request.columns)
+    if request.takes_every_sample:
+        for person in range(people):
+            scratch.words[person] = two_bytes_at(data, at + 2 * person)
+    else:
+        for person in range(people):
+            scratch.words[person] = two_bytes_at(data, at + 2 * request.columns[person])
+    for person in range(people):
+        # Without its phase bit, a byte is 0 for a missing allele, 1 for REF and 2 for the first ALT.
+        first = uint8(uint8(scratch.words[person]) >> 1)
+        second = uint8(scratch.words[person] >> 9)
+        is_missing = uint8(first | second) == uint8(0)
+        is_called = uint8(uint8(first - 1) | uint8(second - 1)) < uint8(2)
+        scratch.codes[person] = uint8(MISSING) if is_missing else uint8(first + second - 2)
+        scratch.is_unusual[person] = not (is_missing | is_called)
 
 
-@inner
-def read_quality(data: Any, column: int, fields: Any) -> float:
-    for score in range(3):
-        kind, values = fields[score, 1], fields[score, 2]
-        at = fields[score, 0] + column * values * WIDTHS[kind]
-        end = at + values * WIDTHS[kind]
-        best = second = math.inf
-        count = 0
-        while at < end and (kind != CHAR or byte_at(data, at)):
-            if kind == CHAR:  # htslib keeps a field that the header doesn't declare as text
-                value, at = read_number(data, at, end)
-                if at < end and byte_at(data, at) != 0 and byte_at(data, at) != ord(","):
-                    return UNREADABLE
-            elif kind == FLOAT:
-                value = decimal_at(data, at)
-            else:
-                whole = integer_at(data, at, kind)
-                value = math.nan if whole == ABSENT else float(whole)
-            at += WIDTHS[kind]
-            if value == value:
-                value *= -10 if score == FROM_GL else 1
-                best, second = min(best, value), min(second, max(best, value))
-                count += 1
-        q = judge_scores(score, count, best, second)
-        if q != NO_SCORE:
-            return q
-    return 1.0
-
-
-@kernel
-def scan_records(data: Any, at: int, limit: int, size: int, base: int, block: Any, work: Any) -> tuple[int, int, int]:
-    """Add to a `Buffers` the records that start before `limit` and end by `size`. Returns as `scan_lines` does."""
-    codes, quality, heads, _, used, columns = block
-    keys, fields, words, marks, others, samples = work
-    people = len(columns)
-    while at < limit and at + FIXED <= size:
-        calls = at + 8 + four_at(data, at)
-        end = calls + four_at(data, at + 4)
-        if calls < at + FIXED or four_at(data, at + 28) & 0xFFFFFF != samples:
-            return MALFORMED, at, -1
-        if end > size:
-            break
-        highest = two_at(data, at + 26) - 1
-        alts, row, head = max(highest, 1), used[0], used[2]
-        if highest >= calls - at or not find_fields(data, calls, end, byte_at(data, at + 31), samples, keys, fields):
-            return MALFORMED, at, -1
-        if row + alts > len(codes) or head + calls - at > len(heads):
-            return FULL, at, alts
-        start, kind, ploidy = fields[GT, 0], fields[GT, 1], fields[GT, 2]
-        if ploidy == 0 and fields[DS, 2] + fields[GP, 2]:
-            return DOSAGES, at, -1
-        if ploidy and kind > INT32:
-            return BAD_GT, at, -1
-
-        usual = kind == INT8 and ploidy == 2 and highest > 0
-        if usual:
-            read_usual_calls(data, start, columns, words, codes[row], marks)
-            fill_other_alleles(codes, row, alts)
-        for other in range(list_marked(marks, people, not usual, others)):
-            person = others[other]
-            column = columns[person]
-            fault, first, second = read_genotype(data, start + column * ploidy * WIDTHS[kind], kind, ploidy)
-            if fault or max(first, second) > highest:
-                return fault if fault else NO_SUCH_ALLELE, at, column
-            store_call(codes, row, alts, person, first, second)
-
-        if len(quality):
-            start, usual = fields[0, 0], fields[0, 1] == INT8 and fields[0, 2] == 1
-            if usual:
-                for person in range(people):
-                    phred = byte_at(data, start + columns[person])
-                    quality[row, person] = WHOLE_PHRED[uint64(phred)]
-                    marks[person] = phred > 127
-            for other in range(list_marked(marks, people, not usual, others)):
-                person = others[other]
-                q = 0.0 if codes[row, person] == MISSING else read_quality(data, columns[person], fields)
-                if q < 0:
-                    return BAD_SCORE, at, columns[person]
-                quality[row, person] = q
-            copy_first_row(quality, row, alts)
-
-        keep_record(data, at, calls, base, alts, block)
-        at = end
-    return OK, at, -1
+@inlined
+def _read_usual_gq(data: Any, at: int, request: Request, scratch: Scratch, quality: Any) -> None:
+    """Decode a GQ of one byte a sample, and mark as unusual the people for whom it is missing or negative."""
+    for person in range(len(request.columns)):
+        phred = byte_at(data, at + request.columns[person])
+        quality[person] = QUALITY_OF_PHRED[uint64(phred)]
+        scratch.is_unusual[person] = phred > 127

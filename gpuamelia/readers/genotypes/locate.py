@@ -1,4 +1,4 @@
-"""Finding intervals in a sorted file, by bisecting its records."""
+"""Finds the addresses that hold some intervals of the genome in a sorted file, by bisecting its records."""
 
 from bisect import bisect_right
 from collections import defaultdict, deque
@@ -7,74 +7,91 @@ from contextlib import closing
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from gpuamelia.contigs import LAST_POSITION, Interval, canonical
+from gpuamelia.contigs import HUMAN_AUTOSOMES, LAST_POSITION, Interval, canonical
+from gpuamelia.intervals import merge
 from gpuamelia.model.calls import Span
+from gpuamelia.readers.genotypes.streams import Location
 
-FREE_PEEKS = 512  # any more must be paid for by what has been skipped
-PEEK_PRICE = 16  # in leaves, as one process peeks but many read
+# Looking at the record at an address costs about as much as reading a "smallest span". But one process does the looking
+# while many do the reading. So past an allowance, each look must be paid for by so many smallest spans being skipped.
+_LARGEST_ALLOWANCE = 512
+_SMALLEST_ALLOWANCE = 32
+_SPANS_PER_LOOK = 16
 
 
-class Glimpse(NamedTuple):
-    """A record without its calls."""
+class RecordHeader(NamedTuple):
+    """What is known of a record without decoding its calls."""
 
-    address: int
-    within: int  # bytes before it at that address
-    size: int  # inflated
+    location: Location
+    size: int  # in inflated bytes
     chrom: str
     pos: int
-    reference_block: bool
+    is_reference_block: bool  # as a gVCF has
     has_qual: bool
-    keys: frozenset[str]  # of FORMAT
+    format_keys: frozenset[str]
+
+    @property
+    def address(self) -> int:
+        return self.location.address
 
 
-Walk = Callable[[int], Generator[Glimpse, None, None]]  # the records from an address to the end of the file
+# A function that yields a file's records, from the first at or after an address.
+HeadersFrom = Callable[[int], Generator[RecordHeader, None, None]]
 
 
-class Cover:
-    """Answers whether any of many intervals touches a stretch."""
+class WantedIntervals:
+    """Tells how a stretch of a contig lies among many intervals. Both ends of a stretch are included."""
 
-    def __init__(self, intervals: Iterable[Interval]) -> None:
+    def __init__(self, intervals: Iterable[Interval], autosomes: int = HUMAN_AUTOSOMES) -> None:
+        self._autosomes = autosomes
         by_contig = defaultdict(list)
-        for contig, start, end in intervals:
-            by_contig[contig].append((start, end))
-        self.starts: dict[str, list[int]] = {}
-        self.reaches: dict[str, list[int]] = {}
-        for contig, ranges in by_contig.items():
-            ranges.sort()
-            self.starts[contig] = [start for start, _ in ranges]
-            self.reaches[contig] = list(accumulate((end for _, end in ranges), max))
+        for interval in sorted(intervals):
+            by_contig[interval.contig].append(interval)
+        self._starts: dict[str, list[int]] = {}
+        self._furthest_ends: dict[str, list[int]] = {}
+        for contig, on_contig in by_contig.items():
+            self._starts[contig] = [interval.start for interval in on_contig]
+            self._furthest_ends[contig] = list(accumulate((interval.end for interval in on_contig), max))
 
-    def reach(self, chrom: str, position: int) -> int:
-        """The furthest end of the intervals that start by this position, or -1."""
-        contig = canonical(chrom)
-        count = bisect_right(self.starts.get(contig, ()), position)
-        return self.reaches[contig][count - 1] if count else -1
+    def overlap(self, chrom: str, low: int, high: int) -> bool:
+        """Return whether any interval overlaps the stretch."""
+        return self._furthest_end(chrom, high) >= low
 
-    def touches(self, chrom: str, low: int, high: int) -> bool:
-        return self.reach(chrom, max(high, 1)) >= low
+    def contain(self, chrom: str, low: int, high: int) -> bool:
+        """Return whether one interval holds the whole stretch."""
+        return self._furthest_end(chrom, low) >= high
 
-    def holds(self, chrom: str, low: int, high: int) -> bool:
-        return self.reach(chrom, max(low, 1)) >= high
+    def _furthest_end(self, chrom: str, position: int) -> int:
+        """Return the furthest end of the intervals that start by this position, or -1 if none does."""
+        contig = canonical(chrom, self._autosomes)
+        # POS is 0 at a telomere, which counts as the first base.
+        count = bisect_right(self._starts.get(contig, ()), max(position, 1))
+        return self._furthest_ends[contig][count - 1] if count else -1
 
 
-def peek(walk: Walk, address: int) -> Glimpse | None:
-    with closing(walk(address)) as records:
+Cover = WantedIntervals
+
+
+def first_record(headers_from: HeadersFrom, address: int) -> RecordHeader | None:
+    """Return the first record at or after an address, if there is one."""
+    with closing(headers_from(address)) as records:
         return next(records, None)
 
 
-def contig_starts(walk: Walk, whole: Span, leaf: int) -> list[Glimpse]:
-    """The first record of each contig, if each contig's records are together."""
+def contig_starts(headers_from: HeadersFrom, whole: Span, smallest_span: int) -> list[RecordHeader]:
+    """Return the first record of each contig, provided that each contig's records are together."""
 
-    def changes(low: Glimpse, stop: int, high: Glimpse | None) -> list[Glimpse]:
-        """`low` is the first record at its address, and `high` the first at or after `stop`."""
+    def starts_between(low: RecordHeader, stop: int, high: RecordHeader | None) -> list[RecordHeader]:
+        """`low` is the first record at its address, and `high` is the first at or after the address `stop`."""
         if low.address >= stop or (high and high.chrom == low.chrom):
             return []
-        if stop - low.address > leaf:
+        if stop - low.address > smallest_span:
             middle = (low.address + stop) // 2
-            record = peek(walk, middle)
-            return changes(low, middle, record) + (changes(record, stop, high) if record else [])
-        found, chrom = [], low.chrom
-        with closing(walk(low.address)) as records:
+            record = first_record(headers_from, middle)
+            return starts_between(low, middle, record) + (starts_between(record, stop, high) if record else [])
+        found = []
+        chrom = low.chrom
+        with closing(headers_from(low.address)) as records:
             for record in records:
                 if record.chrom != chrom:
                     found.append(record)
@@ -83,52 +100,70 @@ def contig_starts(walk: Walk, whole: Span, leaf: int) -> list[Glimpse]:
                     break
         return found
 
-    first = peek(walk, whole.start)
-    return [first, *changes(first, whole.stop, None)] if first else []
+    first = first_record(headers_from, whole.start)
+    return [first, *starts_between(first, whole.stop, None)] if first else []
 
 
-def narrow(walk: Walk, starts: Sequence[Glimpse], size: int, cover: Cover, leaf: int) -> list[Span] | None:
-    """The addresses that may hold the intervals' records; None if the file proves not to be sorted."""
+class _Stretch(NamedTuple):
+    """Some addresses, and bounds on the positions of one contig's records there."""
+
+    chrom: str
+    start: int
+    stop: int
+    lowest: int
+    highest: int
+
+
+def spans_holding(
+    headers_from: HeadersFrom, starts: Sequence[RecordHeader], size: int, wanted: WantedIntervals, smallest_span: int
+) -> list[Span] | None:
+    """Return the addresses that may hold the wanted records, or None if the file proves not to be sorted.
+
+    `starts` has each contig's first record, and `size` is the file's.
+    """
+    # A contig's last records may share an address with the next contig's first.
     stops = [record.address + 1 for record in starts[1:]] + [size]
     waiting = deque(
-        (first.chrom, Span(first.address, stop), first.pos, LAST_POSITION)
-        for first, stop in zip(starts, stops, strict=False)
+        _Stretch(first.chrom, first.address, stop, first.pos, LAST_POSITION)
+        for first, stop in zip(starts, stops, strict=True)
     )
-    kept, peeks = [], min(FREE_PEEKS, 32 + size / (PEEK_PRICE * leaf))
+    addresses_per_look = _SPANS_PER_LOOK * smallest_span
+    looks_left = min(_LARGEST_ALLOWANCE, _SMALLEST_ALLOWANCE + size / addresses_per_look)
+    kept = []
     while waiting:
-        chrom, (start, stop), low, high = waiting.popleft()
-        if not cover.touches(chrom, low, high):
-            peeks += (stop - start) / (PEEK_PRICE * leaf)
-        elif stop - start <= leaf or peeks < 1 or cover.holds(chrom, low, high):
+        stretch = waiting.popleft()
+        chrom, start, stop, lowest, highest = stretch
+        if not wanted.overlap(chrom, lowest, highest):
+            looks_left += (stop - start) / addresses_per_look
+            continue
+        if stop - start <= smallest_span or looks_left < 1 or wanted.contain(chrom, lowest, highest):
             kept.append(Span(start, stop))
+            continue
+        looks_left -= 1
+        middle = (start + stop) // 2
+        record = first_record(headers_from, middle)
+        if record is None or record.address >= stop or (record.chrom != chrom and record.address == stop - 1):
+            # None of this contig's records starts in the upper half.
+            waiting.append(stretch._replace(stop=middle))
+        elif record.chrom == chrom and lowest <= record.pos <= highest:
+            waiting.append(stretch._replace(stop=middle, highest=record.pos))
+            waiting.append(stretch._replace(start=record.address, lowest=record.pos))
         else:
-            middle, peeks = (start + stop) // 2, peeks - 1
-            record = peek(walk, middle)
-            if record is None or record.address >= stop or (record.chrom != chrom and record.address == stop - 1):
-                waiting.append((chrom, Span(start, middle), low, high))
-            elif record.chrom != chrom or not low <= record.pos <= high:
-                return None
-            else:
-                waiting.append((chrom, Span(start, middle), low, record.pos))
-                waiting.append((chrom, Span(record.address, stop), record.pos, high))
+            return None
     return joined(kept)
 
 
-def joined(parts: Iterable[Span], gap: int = 0) -> list[Span]:
-    """Sorted, with those that overlap or are within `gap` of each other made one."""
-    spans: list[Span] = []
-    for part in sorted(parts):
-        if spans and part.start <= spans[-1].stop + gap:
-            spans[-1] = Span(spans[-1].start, max(spans[-1].stop, part.stop))
-        else:
-            spans.append(part)
-    return spans
+def joined(spans: Iterable[Span], gap: int = 0) -> list[Span]:
+    """Return the spans in order, with those that are at most `gap` apart made one."""
+    return [Span(start, stop) for start, stop in merge(spans, gap=gap)]
 
 
-def cut(parts: Iterable[Span], size: int) -> list[Span]:
-    """Each part in equal spans of at most this size."""
-    spans = []
-    for start, stop in parts:
-        if count := -((start - stop) // size):
-            spans += [Span(*ends) for ends in pairwise(start + (stop - start) * i // count for i in range(count + 1))]
-    return spans
+def cut(spans: Iterable[Span], size: int) -> list[Span]:
+    """Return the spans, each divided into equal ones of at most this size."""
+    pieces = []
+    for start, stop in spans:
+        count = (stop - start + size - 1) // size
+        if count:
+            bounds = [start + (stop - start) * number // count for number in range(count + 1)]
+            pieces += [Span(*pair) for pair in pairwise(bounds)]
+    return pieces

@@ -1,82 +1,94 @@
-"""Seekable bytes: a plain file, addressed by byte, or a BGZF file, addressed by block."""
+"""Reading a plain or BGZF file onward from any address.
+
+An address is a byte's offset in a plain file. In BGZF, it is the offset of the compressed block that holds the byte.
+"""
 
 import os
 from bisect import bisect_left, bisect_right
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
-import deflate
 import numpy as np
 
 from gpuamelia.errors import InputError
 from gpuamelia.model.arrays import Ints
+from gpuamelia.readers.genotypes.bgzf import (
+    BLOCK_MAGIC,
+    END_MARKER,
+    HEADER_BYTES,
+    LARGEST_BLOCK,
+    block_length,
+    inflate_block,
+)
 
-BLOCK = 1 << 16  # the most that a BGZF block holds, before or after inflating
-GZIP_MAGIC = b"\x1f\x8b\x08"
-BGZF_FIELD = b"\x06\x00BC\x02\x00"  # bytes 10 to 15 of a block; its length follows
-BGZF_HEAD = GZIP_MAGIC + b"\x04\x00\x00\x00\x00\x00\xff" + BGZF_FIELD
-BGZF_END = BGZF_HEAD + b"\x1b\x00\x03" + bytes(9)
+BGZF_END = END_MARKER
+# How much a scan reads at a time. It is little enough that the bytes are still in the processor's cache when scanned.
+SCAN_STEP = 6 * LARGEST_BLOCK
 
 
 class DamagedError(InputError):
-    """The bytes at an address can't be read. The source turns this into a message with a position."""
+    """The bytes at an address can't be read. The source turns this into a message that gives a position."""
 
     def __init__(self, address: int) -> None:
-        super().__init__(address)
+        super().__init__(f"The data near byte {address:,} is damaged.")
         self.address = address
 
 
-def block_length(raw: bytes, at: int = 0) -> int:
-    """The length of the BGZF block that starts here, or 0 if none does."""
-    if raw[at + 10 : at + 16] != BGZF_FIELD or raw[at : at + 4] != BGZF_HEAD[:4] or at + 18 > len(raw):
-        return 0
-    return raw[at + 16] + (raw[at + 17] << 8) + 1
+class Location(NamedTuple):
+    """Exactly where a byte is. This is what htslib calls a virtual offset."""
+
+    address: int
+    within: int  # how many inflated bytes at that address come before it; always 0 in a plain file
 
 
 @dataclass(frozen=True)
 class Stream:
-    name: str
+    """A file that can be opened at any address."""
+
+    name: str  # what the user typed, for messages
     path: Path
     size: int
-    bgzf: bool
+    is_bgzf: bool
 
     @classmethod
-    def of(cls, name: str, path: Path) -> Self:
+    def from_path(cls, name: str, path: Path) -> Self:
         with path.open("rb") as file:
-            bgzf = block_length(file.read(18)) > 0
-            return cls(name, path, file.seek(0, os.SEEK_END), bgzf)
+            is_bgzf = block_length(file.read(HEADER_BYTES)) > 0
+            return cls(name, path, file.seek(0, os.SEEK_END), is_bgzf)
+
+    def open(self, address: int) -> "Cursor":
+        return BgzfCursor(self, address) if self.is_bgzf else Cursor(self, address)
 
     def begins_with(self, magic: bytes) -> bool:
+        """Return whether the file's inflated bytes start with these."""
         with suppress(DamagedError), self.open(0) as cursor:
-            window = Window(cursor, step=BLOCK)
-            return window.need(len(magic)) and window.data.startswith(magic)
+            window = Window(cursor, step=LARGEST_BLOCK)
+            return window.ensure(len(magic)) and window.data.startswith(magic)
         return False
 
     def lacks_end_marker(self) -> bool:
+        """Return whether the file is BGZF, and doesn't end as a whole one does."""
         with self.path.open("rb") as file:
-            file.seek(max(self.size - len(BGZF_END), 0))
-            return self.bgzf and file.read() != BGZF_END
+            file.seek(max(self.size - len(END_MARKER), 0))
+            return self.is_bgzf and file.read() != END_MARKER
 
-    def open(self, address: int) -> "Cursor":
-        return (BgzfCursor if self.bgzf else Cursor)(self, address)
-
-    def compression(self, start: int) -> float:
-        """Addresses for each inflated byte, judged from a few places after `start`."""
-        if not self.bgzf:
+    def compression_ratio(self, start: int) -> float:
+        """Return the file's bytes for each inflated byte, judged from four places after the address `start`."""
+        if not self.is_bgzf:
             return 1.0
-        addresses = inflated = 0
-        room = memoryview(bytearray(2 * BLOCK))
-        for place in range(4):
-            with self.open(start + (self.size - start) * place // 4) as cursor:
-                inflated += cursor.fill(room, self.size)
-                addresses += cursor.address - cursor.first
-        return addresses / max(inflated, 1)
+        compressed = inflated = 0
+        buffer = memoryview(bytearray(2 * LARGEST_BLOCK))
+        for quarter in range(4):
+            with self.open(start + (self.size - start) * quarter // 4) as cursor:
+                inflated += cursor.read_into(buffer, self.size)
+                compressed += cursor.address - cursor.start
+        return compressed / max(inflated, 1)
 
 
 class Cursor:
-    """Reads a plain file onward from an address."""
+    """Reads a plain file onward from an address. An offset counts the bytes since the first one that it read."""
 
     def __init__(self, stream: Stream, address: int) -> None:
         self.stream = stream
@@ -84,10 +96,11 @@ class Cursor:
         try:
             if os.fstat(self.file.fileno()).st_size != stream.size:
                 raise InputError(f"{stream.name} changed while it was being read. Run again once it is whole.")
-            self.first = self.address = self.settle(address)
+            self.start = self.next_address(address)
         except BaseException:
             self.file.close()
             raise
+        self.address = self.start  # of the next byte to be read
 
     def __enter__(self) -> Self:
         return self
@@ -95,157 +108,190 @@ class Cursor:
     def __exit__(self, *_: Any) -> None:
         self.file.close()
 
-    def raw(self, at: int, size: int) -> bytes:
+    def file_bytes(self, at: int, size: int) -> bytes:
+        """Return some of the file as it is stored."""
         self.file.seek(at)
         return self.file.read(size)
 
-    def settle(self, address: int) -> int:
-        """The first address at or after this one from which bytes can be read."""
+    def next_address(self, address: int) -> int:
+        """Return the first address, at or after this one, from which bytes can be read."""
         return min(address, self.stream.size)
 
-    def byte_before(self) -> bytes:
-        return self.raw(self.first - 1, 1) if self.first else b""
+    def byte_before_start(self) -> bytes:
+        """Return the byte before the first one that the cursor reads, or nothing at the start of the file."""
+        return self.file_bytes(self.start - 1, 1) if self.start else b""
 
-    def fill(self, room: memoryview, stop: int) -> int:
-        """Read bytes with addresses below `stop` into a room of at least BLOCK bytes. 0 means that none is left."""
+    def read_into(self, buffer: memoryview, stop: int) -> int:
+        """Read bytes from addresses below `stop`. Return how many were read, which is 0 if none was left.
+
+        The buffer must have room for LARGEST_BLOCK bytes.
+        """
         self.file.seek(self.address)
-        size = self.file.readinto(room[: max(stop - self.address, 0)])
+        size = self.file.readinto(buffer[: max(stop - self.address, 0)])
         self.address += size
         return size
 
     def addresses(self, offsets: Ints) -> Ints:
-        """The address of each of these bytes, which are counted from the first one read."""
-        return self.first + offsets
+        """Return the address of the byte at each of these ascending offsets."""
+        return self.start + offsets
 
     def offset(self, address: int) -> int:
-        """How many of the bytes read so far lie below this address."""
-        return min(address, self.address) - self.first
+        """Return how many of the bytes read so far lie below this address."""
+        return min(address, self.address) - self.start
 
-    def place(self, offset: int) -> tuple[int, int]:
-        """A byte's address, and how many bytes at that address come before it."""
-        return self.first + offset, 0
+    def location(self, offset: int) -> Location:
+        return Location(self.start + offset, 0)
 
 
 class BgzfCursor(Cursor):
+    """Reads and inflates a BGZF file, from the first block that starts at or after an address."""
+
     def __init__(self, stream: Stream, address: int) -> None:
         super().__init__(stream, address)
-        self.blocks: list[int] = []
-        self.starts = [0]  # of each block read, and of the next, in inflated bytes
+        self._block_addresses: list[int] = []  # of the blocks read so far
+        self._block_offsets = [0]  # of the same blocks, and of the next
 
-    def settle(self, address: int) -> int:
-        return min(address, self.stream.size) if not 0 < address < self.stream.size else self.around(address)[1]
+    def next_address(self, address: int) -> int:
+        if 0 < address < self.stream.size:
+            _, following = self._blocks_around(address)
+            return following
+        return min(address, self.stream.size)
 
-    def around(self, address: int) -> tuple[int, int]:
-        """The last block to start before this address, and the block after it."""
-        origin = max(address - BLOCK, 0)
-        raw = self.raw(origin, 2 * BLOCK + 18)
-        candidate = -1
-        while 0 <= (candidate := raw.find(BGZF_HEAD[:4], candidate + 1)) < address - origin:
-            last = at = candidate
-            while at < address - origin and (length := block_length(raw, at)):
-                last, at = at, at + length
-            if at >= address - origin and (block_length(raw, at) or origin + at == self.stream.size):
-                return origin + last, origin + at
+    def _blocks_around(self, address: int) -> tuple[int, int]:
+        """Return the addresses of the last block to start before this address, and of the block after it.
+
+        Compressed bytes can look like a block's header by chance. So a candidate counts only if its length leads, block
+        by block, to another header at or after the address, or to the end of the file.
+        """
+        origin = max(address - LARGEST_BLOCK, 0)
+        target = address - origin
+        data = self.file_bytes(origin, 2 * LARGEST_BLOCK + HEADER_BYTES)
+        candidate = data.find(BLOCK_MAGIC)
+        while 0 <= candidate < target:
+            previous = at = candidate
+            while at < target and (length := block_length(data, at)):
+                previous = at
+                at += length
+            if at >= target and (block_length(data, at) or origin + at == self.stream.size):
+                return origin + previous, origin + at
+            candidate = data.find(BLOCK_MAGIC, candidate + 1)
         raise DamagedError(address)
 
-    def byte_before(self) -> bytes:
-        at = self.first
-        while at:
-            end, at = at, self.around(at)[0]
-            if data := self.inflate(memoryview(self.raw(at, end - at)), at):
+    def byte_before_start(self) -> bytes:
+        end = self.start
+        while end:  # Blocks may be empty.
+            start, _ = self._blocks_around(end)
+            if data := _inflate(memoryview(self.file_bytes(start, end - start)), start):
                 return bytes(data[-1:])
+            end = start
         return b""
 
-    def inflate(self, block: memoryview, address: int) -> bytearray:
-        if len(block) < len(BGZF_END) or int.from_bytes(block[-4:], "little") > BLOCK:
-            raise DamagedError(address)
-        try:
-            return deflate.gzip_decompress(block)
-        except (deflate.DeflateError, ValueError):
-            raise DamagedError(address) from None
-
-    def fill(self, room: memoryview, stop: int) -> int:
-        size, at, raw = 0, 0, b""
-        began, stop = self.address, min(stop, self.stream.size)
-        while self.address < stop and size + BLOCK <= len(room):
-            length = block_length(raw, at)
-            if not length or at + length > len(raw):
-                at, raw = 0, self.raw(self.address, BLOCK)
-                if not 0 < (length := block_length(raw)) <= len(raw):
+    def read_into(self, buffer: memoryview, stop: int) -> int:
+        began = self.address
+        stop = min(stop, self.stream.size)
+        compressed = b""
+        at = 0  # where the next block starts in `compressed`
+        size = 0
+        while self.address < stop and size + LARGEST_BLOCK <= len(buffer):
+            length = block_length(compressed, at)
+            if not length or at + length > len(compressed):
+                compressed = self.file_bytes(self.address, LARGEST_BLOCK)
+                at = 0
+                length = block_length(compressed)
+                if not 0 < length <= len(compressed):
                     raise DamagedError(self.address)
-            data = self.inflate(memoryview(raw)[at : at + length], self.address)
-            room[size : size + len(data)] = data
+            data = _inflate(memoryview(compressed)[at : at + length], self.address)
+            buffer[size : size + len(data)] = data
             size += len(data)
+            self._block_addresses.append(self.address)
+            self._block_offsets.append(self._block_offsets[-1] + len(data))
             at += length
-            self.blocks.append(self.address)
-            self.starts.append(self.starts[-1] + len(data))
             self.address += length
         # The next span's reader finds its first block by searching. If it were misled, records would be lost.
-        if began < stop <= self.address and self.address != self.settle(stop):
+        if began < stop <= self.address and self.address != self.next_address(stop):
             raise DamagedError(self.address)
         return size
 
     def addresses(self, offsets: Ints) -> Ints:
-        first = bisect_right(self.starts, offsets[0]) - 1
-        return np.array(self.blocks[first:])[np.searchsorted(self.starts[first + 1 :], offsets, "right")]
+        first_block = bisect_right(self._block_offsets, offsets[0]) - 1
+        blocks = np.searchsorted(self._block_offsets[first_block + 1 :], offsets, "right")
+        return np.array(self._block_addresses[first_block:])[blocks]
 
     def offset(self, address: int) -> int:
-        return self.starts[bisect_left(self.blocks, address)]
+        return self._block_offsets[bisect_left(self._block_addresses, address)]
 
-    def place(self, offset: int) -> tuple[int, int]:
-        block = bisect_right(self.starts, offset) - 1
-        return self.blocks[block] if block < len(self.blocks) else self.address, offset - self.starts[block]
+    def location(self, offset: int) -> Location:
+        block = bisect_right(self._block_offsets, offset) - 1
+        address = self._block_addresses[block] if block < len(self._block_addresses) else self.address
+        return Location(address, offset - self._block_offsets[block])
+
+
+def _inflate(block: memoryview, address: int) -> bytearray:
+    data = inflate_block(block)
+    if data is None:
+        raise DamagedError(address)
+    return data
 
 
 class Window:
     """A reused buffer that slides along a cursor. `data[at:size]` has been read and not yet used."""
 
-    PADDING = 128  # lets the scanner load whole vectors at the end of the text
+    PADDING = 128  # spare bytes after `size`, so that a scanner can load whole vectors at the end of the data
 
-    def __init__(self, cursor: Cursor, skip: int = 0, step: int = 6 * BLOCK) -> None:
+    def __init__(self, cursor: Cursor, skip: int = 0, step: int = SCAN_STEP) -> None:
+        """Start `skip` bytes after the cursor does, and read up to `step` bytes at a time."""
         self.cursor = cursor
-        self.step = step  # small enough that the text is still in the cache when it is scanned
+        self.step = step
         self.data = bytearray(2 * step + self.PADDING)
-        self.base = self.size = self.at = 0
+        self.offset = 0  # the cursor's offset of data[0]
+        self.size = 0
+        self.at = 0
         if skip:
-            self.need(skip)
+            self.ensure(skip)
             self.at = skip
 
     def extend(self, stop: int | None = None) -> int:
-        """Read more from below the address `stop`, or a little from anywhere. Returns how much came."""
+        """Read a step from below the address `stop`, or without one, a block. Return how many bytes came.
+
+        The unused bytes move to the front, so indices into `data` go stale.
+        """
         if self.at:
             view = memoryview(self.data)
             view[: self.size - self.at] = view[self.at : self.size]
-            self.base, self.size, self.at = self.base + self.at, self.size - self.at, 0
-        room = BLOCK if stop is None else self.step
+            self.offset += self.at
+            self.size -= self.at
+            self.at = 0
+        room = LARGEST_BLOCK if stop is None else self.step
         if self.size + room + self.PADDING > len(self.data):
             self.data = self.data + bytes(len(self.data))
         view = memoryview(self.data)[self.size : self.size + room]
-        added = self.cursor.fill(view, self.cursor.stream.size if stop is None else stop)
+        added = self.cursor.read_into(view, self.cursor.stream.size if stop is None else stop)
         self.size += added
         return added
 
-    def need(self, size: int) -> bool:
-        """Read until so many unused bytes are at hand. False if the file ends first."""
+    def ensure(self, size: int) -> bool:
+        """Read until so many unused bytes are at hand. Return False if the file ends first."""
         while self.size - self.at < size:
             if not self.extend():
                 return False
         return True
 
     def line_end(self) -> int:
-        """Read on to the end of the current line, and return where the next starts."""
+        """Read on to the end of the current line, and return the index at which the next one starts."""
         searched = 0
-        while (end := self.data.find(b"\n", self.at + searched, self.size)) < 0:
+        while (newline := self.data.find(b"\n", self.at + searched, self.size)) < 0:
             searched = self.size - self.at
             if not self.extend():
                 return self.size
-        return end + 1
+        return newline + 1
 
-    def line(self) -> bytes:
-        """Take a line with its newline; empty at the end of the file."""
+    def take_line(self) -> bytes:
+        """Return the current line with its newline, and move past it. It is empty at the end of the file."""
         end = self.line_end()
-        line, self.at = bytes(memoryview(self.data)[self.at : end]), end
+        line = bytes(memoryview(self.data)[self.at : end])
+        self.at = end
         return line
 
-    def place(self) -> tuple[int, int]:
-        return self.cursor.place(self.base + self.at)
+    def location(self) -> Location:
+        """Return where the first unused byte is in the file."""
+        return self.cursor.location(self.offset + self.at)

@@ -153,10 +153,10 @@ def read(source, spans=None, columns=None, quality=True):
         for calls in source.read(span, columns, quality=quality, info=True):
             s = calls.sites
             assert span.start <= s.address[0] <= s.address[-1] < span.stop
-            q = np.where(calls.codes == model.MISSING, 0, 1.0 if calls.quality is None else calls.quality)
+            q = np.where(calls.dense_codes() == model.MISSING, 0, 1.0 if calls.quality is None else calls.quality)
             quals = [None if math.isnan(qual) else qual for qual in s.qual.tolist()]
             columns_of_sites = s.pos.tolist(), s.id, s.ref, s.alt, s.alts, s.allele.tolist(), quals, s.passed.tolist()
-            rows = zip(*columns_of_sites, s.info, calls.codes.tolist(), q.tolist(), strict=True)
+            rows = zip(*columns_of_sites, s.info, calls.dense_codes().tolist(), q.tolist(), strict=True)
             alleles += [Allele(s.chrom, *row) for row in rows]
     return alleles
 

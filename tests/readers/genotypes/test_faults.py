@@ -177,7 +177,7 @@ def fuzz_bcf(folder, data, records, seed):
         found = read(source, source.spans(1))
     except InputError:
         return False
-    assert len(list(source.glimpses(0))) == records
+    assert len(list(source.headers_from(0))) == records
     assert repr(found) == repr(read(source))
     assert all(0 <= code < 8 for allele in found for code in allele.codes)
     return True

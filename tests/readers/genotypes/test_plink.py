@@ -54,7 +54,7 @@ def test_bad_fileset(tmp_path, change, message):
 
 
 def test_pgen_equals_its_vcf(tmp_path, monkeypatch):
-    monkeypatch.setattr(plink_tables, "PAGE", 16)
+    monkeypatch.setattr(plink_tables, "VARIANTS_PER_PAGE", 16)
     text = random_vcf(1, 37, 120, diploid=True).replace("chr", "").replace("\n10\t", "\n3\t").replace("\n1\t", "\n4\t")
     (tmp_path / "in.vcf").write_text(text)
     run("plink2", "--vcf", tmp_path / "in.vcf", "--make-pgen", "--out", tmp_path / "p", "--threads", 1, "--memory", 640)

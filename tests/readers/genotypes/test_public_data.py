@@ -21,7 +21,7 @@ def test_allele_counts_equal_bcftools(data, tmp_path, name):
     source, found = open_path(data / name, tmp_path), []
     for span in source.spans(500):
         for calls in source.read(span, np.arange(len(source.samples)), quality=True, info=False):
-            codes = calls.codes
+            codes = calls.dense_codes()
             singles = (codes == HET) | (codes == HAPLOID_ALT) | (codes == HALF_ALT)
             copies = singles.sum(1) + 2 * (codes == HOM_ALT).sum(1)
             called = 2 * (codes < MISSING).sum(1) + (codes > MISSING).sum(1)
