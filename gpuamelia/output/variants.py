@@ -40,7 +40,7 @@ def _numbers(ledger: VariantQC, binary: bool) -> list[str]:
     with np.errstate(invalid="ignore"):
         quality = variants["quality_sum"] / variants["called"] * variants["site_quality"][:, None]
     pairs = variants["carriers"].astype(np.int64), variants["called"].astype(np.int64), quality
-    columns = [np.where(ledger.flipped, "REF", "ALT"), variants["maf"], variants["weight"]]
+    columns = [np.where(ledger.minor_is_ref, "REF", "ALT"), variants["maf"], variants["weight"]]
     columns += [pair[:, group] for pair in pairs for group in ((1, 0) if binary else (0,))]
     counts = "%d\t%d\t%d\t%d\t%.6f\t%.6f" if binary else "%d\tNA\t%d\tNA\t%.6f\tNA"
     rows = zip(*(column.tolist() for column in (*columns, ledger.z)), strict=True)

@@ -11,7 +11,6 @@ from gpuamelia.contigs import canonical
 from gpuamelia.errors import InputError
 from gpuamelia.model.arrays import Flags, Ints
 from gpuamelia.model.calls import Calls, Sites, Source
-from gpuamelia.model.codes import MISSING
 from gpuamelia.model.membership import Membership
 from gpuamelia.output import variants
 from gpuamelia.run.duplicates import allele_keys
@@ -44,7 +43,7 @@ def read(study: Study, task: Piece) -> tuple[list[list[Batch]], PieceResult]:
             rows, row_of_member = np.unique(members.allele.astype(np.int64), return_inverse=True)
             ploidy_regions = ploidy_regions_of(sites, rows, study.build)
             _check(study, source, calls, rows, ploidy_regions, columns < 0)
-            block = Block(calls, rows, ploidy_regions, study.sex, study.filters)
+            block = Block(calls, rows, ploidy_regions, study.sex, study.filters, columns < 0)
             ledgers = [collector.add(block, members, ploidy_regions[row_of_member]) for collector in collectors]
             if task.only is None:
                 books.note_members(sites, members, rows, ploidy_regions[row_of_member], ledgers)
@@ -64,7 +63,6 @@ def _check(
     if absent.any():
         if canonical(sites.chrom) != "Y":
             raise lacks_people(source, f"{absent.sum():,} of the females analysed")
-        calls.codes[:, absent] = MISSING
 
 
 def _subset(members: Membership, keep: Flags) -> Membership:

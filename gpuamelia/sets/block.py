@@ -1,121 +1,260 @@
-"""A dense block of calls, seen through one trait: each variant's totals, carriers and gaps."""
+"""A block of calls as the tests see it, and each variant's totals, carriers and missing calls for one trait."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from gpuamelia import ragged
 from gpuamelia.model.arrays import Flags, Floats, Ints
 from gpuamelia.model.calls import Calls
-from gpuamelia.model.codes import HAPLOID_ALT, MISSING, phred_to_quality
-from gpuamelia.model.null_model import NullModel
-from gpuamelia.model.people import MALE, UNKNOWN_SEX
+from gpuamelia.model.codes import CODE_COUNT, HOM_REF, MISSING, phred_to_quality
 from gpuamelia.options import FilterOptions
 from gpuamelia.sets import call_loops
-from gpuamelia.sets.ploidy import X, Y
+from gpuamelia.sets.call_values import (
+    ALLELES,
+    COPIES,
+    DOSE,
+    IS_MISSING,
+    SEX_NOT_GIVEN,
+    SEXES,
+    STATUS,
+    CallStatus,
+    kind_of,
+)
+from gpuamelia.sets.ploidy import PAR, X, Y
+from gpuamelia.sets.quality_matrix import QualityMatrix
+from gpuamelia.sets.sample_index import SampleIndex
 from gpuamelia.sets.variant_sets import CARRIER, UNCERTAIN_CALL, VARIANT
 
 UNEVEN_STANDARD_ERRORS = 3
-_OUTSIDE = 2  # the group of someone who isn't in a null
+
+# What a call of each kind adds to its group's totals. The last three have a column for ALT and one for REF.
+_TOTALS = np.column_stack([ALLELES > 0, ALLELES, COPIES, COPIES > 0, DOSE == 2]).astype(np.int64)
+_CALLED, _ALLELES, _COPIES, _CARRIERS, _HOMOZYGOTES = 0, 1, 2, 4, 6
+# Totals start as if everyone were 0/0. A listed call then adds its difference from that person's 0/0.
+_HOM_REF_KIND = np.arange(len(_TOTALS)) // (2 * CODE_COUNT) * (2 * CODE_COUNT) + HOM_REF
+_CHANGE_IN_TOTALS = _TOTALS - _TOTALS[_HOM_REF_KIND]
 
 
-class SampleIndex:
-    """A null, spread over the whole cohort."""
+class PersonLists(NamedTuple):
+    """Some people for each row: row k has `person[offsets[k]:offsets[k + 1]]`."""
 
-    def __init__(self, null: NullModel, cohort_size: int) -> None:
-        self.place = np.full(cohort_size, -1, np.int32)
-        self.place[null.people] = np.arange(len(null.people))
-        self.group = np.full(cohort_size, _OUTSIDE, np.uint8)
-        self.group[null.people] = null.outcome if null.binary else 0
-        self.sizes = np.bincount(self.group, minlength=2)[:2]
-        self.columns = np.zeros((4, cohort_size))
-        self.columns[:2] = self.group == 0, self.group == 1
-        self.columns[2:, null.people] = null.residual, null.variance
+    offsets: Ints
+    person: Ints
 
 
-class Block:
-    """Some alleles of a block of calls, with the rules for missing calls applied."""
+class CallBlock:
+    """Some alleles of a `Calls`, with the kind of each call settled. All traits share it.
+
+    Its rows are those alleles, in order. People are numbered as in the cohort.
+    """
 
     def __init__(
-        self, calls: Calls, rows: Ints, ploidy_regions: Ints, sex: Ints | None, filters: FilterOptions
+        self,
+        calls: Calls,
+        alleles: Ints,
+        ploidy_regions: Ints,
+        sex: Ints | None,
+        filters: FilterOptions,
+        absent: Flags | None = None,
     ) -> None:
-        self.sites, self.codes = calls.sites, calls.codes
-        self.quality: Floats = np.empty((0, 0))  # empty when every call's is 1
+        """`alleles` ascend, and `ploidy_regions` follows them. `absent` marks the females whom a file of Y lacks."""
+        self.sites = calls.sites
+        self.alleles = np.asarray(alleles, np.int64)
+        self.ploidy_regions = np.asarray(ploidy_regions, np.int64)
+        self.people = calls.people
+        self._sex = np.full(self.people, SEX_NOT_GIVEN, np.uint8) if sex is None else sex.astype(np.uint8)
+        self._is_autosomal = not np.isin(self.ploidy_regions, (X, Y)).any()
+
+        self.site_quality = np.ones(len(alleles))
+        if filters.quality == "site":
+            self.site_quality = np.nan_to_num(phred_to_quality(np.maximum(self.sites.qual[alleles], 0)), nan=1.0)
+        self.quality: QualityMatrix | None = None
         if filters.quality == "genotype" and calls.quality is not None:
-            self.quality = calls.quality
-        self._by_site = filters.quality == "site"
-        # A call of quality 0, such as 0/0 with no reads, says nothing, whatever --min-quality is.
-        least = max(float(phred_to_quality(filters.min_quality)) - 1e-15, 1e-300)
-        male = np.zeros(self.codes.shape[1], bool) if sex is None else sex == MALE
-        if sex is not None:
-            for ploidy_region, left_out in (X, sex == UNKNOWN_SEX), (Y, ~male):
-                if (ploidy_regions == ploidy_region).any():
-                    self.codes[np.ix_(rows[ploidy_regions == ploidy_region], left_out)] = MISSING
-        call_loops.settle(self.codes, self.quality, rows, ploidy_regions, male, least)
-        other = np.flatnonzero(self.codes != 0)
-        self._others = np.searchsorted(other, np.arange(len(self.codes) + 1) * self.codes.shape[1]), other
+            has_all = len(alleles) == len(calls.quality)
+            self.quality = QualityMatrix(calls.quality if has_all else calls.quality[self.alleles])
+
+        self._copy_lists(calls)
+        if absent is not None and absent.any():
+            self._make_missing(absent)
+        low_quality = self._find_low_quality(filters.min_quality)
+        region = np.repeat(self.ploidy_regions.astype(np.uint16), np.diff(self._offsets))
+        self._kind = kind_of(region, self._sex[self._person], low_quality, self._code).astype(np.uint16, copy=False)
+
+        missing = np.flatnonzero(IS_MISSING[self._kind])
+        self.missing = PersonLists(np.searchsorted(missing, self._offsets), self._person[missing])
+        if self.quality is not None:
+            self.quality.clear_cells(self._cells(self.missing))
+            for ploidy_region in X, Y:
+                if len(rows := np.flatnonzero(self.ploidy_regions == ploidy_region)):
+                    self.quality.clear_people(rows, self.left_out(ploidy_region))
+
+    def _copy_lists(self, calls: Calls) -> None:
+        kept: slice | Ints = slice(None)
+        self._offsets = np.asarray(calls.offsets, np.int64)
+        if len(self.alleles) < len(calls.offsets) - 1:
+            self._offsets, kept = ragged.take(self._offsets, self.alleles)
+        self._person = calls.person[kept]
+        self._code = calls.code[kept]
+        self._phase = None if calls.phase is None else calls.phase[kept]
+
+    def _cells(self, lists: PersonLists) -> Ints:
+        """Return where these calls are in a flattened rows x people matrix."""
+        return np.repeat(np.arange(len(self.alleles)) * self.people, np.diff(lists.offsets)) + lists.person
+
+    def _list_calls(self, cells: Ints) -> Ints:
+        """Make sure that these ascending cells are listed, even if they are 0/0, and return their indices."""
+        listed = self._cells(PersonLists(self._offsets, self._person))
+        before = np.searchsorted(listed, cells)
+        is_new = np.append(listed, -1)[before] != cells
+        if is_new.any():
+            new_cells = cells[is_new]
+            self._person = np.insert(self._person, before[is_new], new_cells % self.people)
+            self._code = np.insert(self._code, before[is_new], HOM_REF)
+            if self._phase is not None:
+                self._phase = np.insert(self._phase, before[is_new], 0)
+            self._offsets = self._offsets + np.searchsorted(new_cells, np.arange(len(self._offsets)) * self.people)
+        return before + np.cumsum(is_new) - is_new
+
+    def _make_missing(self, absent: Flags) -> None:
+        # Outside the PARs, females are left out of Y anyway.
+        row_starts = np.flatnonzero(self.ploidy_regions == PAR) * self.people
+        self._list_calls((row_starts[:, None] + np.flatnonzero(absent)).ravel())
+        self._code = np.where(absent[self._person], np.uint8(MISSING), self._code)
+
+    def _find_low_quality(self, min_phred: float) -> Flags:
+        """List the calls that are below --min-quality, and return which of the listed calls they are."""
+        calls = np.zeros(0, np.int64)
+        if self.quality is not None:
+            # A call of quality 0, such as 0/0 with no reads, says nothing, whatever --min-quality is.
+            limit = max(float(phred_to_quality(min_phred)) - 1e-15, 1e-300)
+            if len(cells := self.quality.cells_below(limit)):
+                calls = self._list_calls(cells)
+        is_low = np.zeros(len(self._person), bool)
+        is_low[calls] = True
+        return is_low
+
+    def _unlisted_kinds(self, rows: Ints) -> Ints:
+        """Return rows x sexes: the kind of a call that isn't listed."""
+        return kind_of(self.ploidy_regions[rows, None], np.arange(len(SEXES)), False, HOM_REF)
+
+    def left_out(self, ploidy_region: int) -> Flags:
+        """Return who isn't analysed in a ploidy region, whatever their call."""
+        return (STATUS[kind_of(ploidy_region, np.arange(len(SEXES)), False, HOM_REF)] == CallStatus.LEFT_OUT)[self._sex]
 
     @cached_property
-    def site_quality(self) -> Floats:
-        if not self._by_site:
-            return np.ones(len(self.codes))
-        return np.nan_to_num(phred_to_quality(np.maximum(self.sites.qual, 0)), nan=1.0)
+    def call_statuses(self) -> Ints:
+        """How many of the listed calls have each CallStatus."""
+        by_kind = np.bincount(self._kind, minlength=len(STATUS))
+        return np.bincount(STATUS, by_kind, len(CallStatus)).astype(np.int64)
 
-    def totals(self, rows: Ints, roster: SampleIndex) -> tuple[np.ndarray, Flags]:
-        """A VARIANT for each row, and whether REF is the allele that it counts."""
-        residual, variance = roster.columns[2:]
-        counts, missing = np.zeros((len(rows), 3, HAPLOID_ALT + 1), np.int64), np.empty((len(rows), 2))
-        call_loops.add_up(self.codes, rows, *self._others, roster.group, residual, variance, counts, missing)
-        _, het, hom, no_call, haploid_ref, haploid_alt = np.moveaxis(counts[:, :2], 2, 0)
-        missing_r, missing_v = missing.T
+    def totals(self, rows: Ints, samples: SampleIndex) -> tuple[np.ndarray, Flags]:
+        """Return a VARIANT for each row, and whether its minor allele is REF."""
+        totals = np.zeros((len(rows), 3, _TOTALS.shape[1]), np.int64)
+        call_loops.sum_by_group(rows, self._offsets, self._person, self._kind, samples.group, _CHANGE_IN_TOTALS, totals)
+        totals = totals[:, :2] + self._people_by_sex(samples) @ _TOTALS[self._unlisted_kinds(rows)]
+        minor_is_ref = totals[:, :, _COPIES].sum(1) > totals[:, :, _COPIES + 1].sum(1)
+
         variants = np.zeros(len(rows), VARIANT)
-        variants["called"] = called = roster.sizes - no_call
-        variants["alleles"] = alleles = 2 * called - haploid_ref - haploid_alt
-        copies = het + 2 * hom + haploid_alt
-        flipped = 2 * copies.sum(1) > alleles.sum(1)
-        variants["copies"] = np.where(flipped[:, None], alleles - copies, copies)
-        variants["carriers"] = np.where(flipped[:, None], called - hom - haploid_alt, het + hom + haploid_alt)
-        variants["missing_residual"] = missing_r
+        variants["called"] = totals[:, :, _CALLED]
+        variants["alleles"] = totals[:, :, _ALLELES]
+        for name, column in ("copies", _COPIES), ("carriers", _CARRIERS), ("homozygotes", _HOMOZYGOTES):
+            variants[name] = np.where(minor_is_ref[:, None], totals[:, :, column + 1], totals[:, :, column])
         variants["site_quality"] = self.site_quality[rows]
-        if self.quality.size:
-            sums = np.empty((len(rows), 7))
-            call_loops.add_up_quality(self.quality, rows, roster.columns, sums)
-            variants["quality_sum"], variants["quality_squared_sum"] = sums[:, :2], sums[:, 2:4]
-            q_r, q_v, q_squared_v = sums[:, 4:].T
+
+        sums = np.empty((len(rows), 2))
+        call_loops.sum_over_people(rows, *self.missing, samples.index_in_null, samples.residual, samples.variance, sums)
+        variants["missing_residual"] = sums[:, 0]
+        variants["missing_variance"] = sums[:, 1]
+        self._fill_quality_sums(variants, rows, samples)
+        return variants, minor_is_ref
+
+    def _people_by_sex(self, samples: SampleIndex) -> Ints:
+        """Return how many controls and cases have each sex, as groups x sexes."""
+        if self._is_autosomal:  # where sex changes nothing, and counting it would cost more than the calls
+            return np.outer(samples.group_sizes, np.arange(len(SEXES)) == SEX_NOT_GIVEN)
+        counts = np.bincount(samples.group * len(SEXES) + self._sex, minlength=3 * len(SEXES))
+        return counts.reshape(3, len(SEXES))[:2]
+
+    def _fill_quality_sums(self, variants: np.ndarray, rows: Ints, samples: SampleIndex) -> None:
+        if self.quality is None:
+            # Quality is 1 for the called and 0 for the missing, and everyone's residuals add up to 0.
+            variants["quality_sum"] = variants["called"]
+            variants["quality_squared_sum"] = variants["called"]
+            variants["quality_residual"] = -variants["missing_residual"]
+            variants["quality_variance"] = samples.total_variance - variants["missing_variance"]
+            variants["quality_squared_variance"] = variants["quality_variance"]
         else:
-            variants["quality_sum"] = variants["quality_squared_sum"] = called
-            q_r = -missing_r
-            q_v = q_squared_v = variance.sum() - missing_v
+            sums = self.quality.weighted_sums(samples.quality_weights)[rows]
+            variants["quality_sum"] = sums[:, :2]
+            variants["quality_variance"] = sums[:, 2]
+            variants["quality_residual"] = sums[:, 3]
+            sums = self.quality.weighted_sums(samples.quality_weights[:3], squared=True)[rows]
+            variants["quality_squared_sum"] = sums[:, :2]
+            variants["quality_squared_variance"] = sums[:, 2]
+
+        q_r, q_v, total = variants["quality_residual"], variants["quality_variance"], samples.total_variance
         # The floor keeps rounding from making calls of one quality look uneven.
-        spread = np.maximum(q_squared_v - q_v**2 / max(variance.sum(), 1e-300), 1e-12 * variance.sum())
-        uneven = (q_r**2 > UNEVEN_STANDARD_ERRORS**2 * spread) & (q_v > 1e-12 * variance.sum())
+        spread = np.maximum(variants["quality_squared_variance"] - q_v**2 / max(total, 1e-300), 1e-12 * total)
+        uneven = (q_r**2 > UNEVEN_STANDARD_ERRORS**2 * spread) & (q_v > 1e-12 * total)
         variants["unevenness"][uneven] = q_r[uneven] / q_v[uneven]
-        return variants, flipped
 
-    def carriers(self, rows: Ints, roster: SampleIndex, flipped: Flags, total: int) -> tuple[Ints, np.ndarray]:
-        """Where each row's carriers start, and a CARRIER for each."""
-        carriers = np.zeros(total, CARRIER)
-        first = call_loops.list_carriers(self.codes, self.quality, rows, *self._others, roster.group, flipped, carriers)
-        return first, carriers
+    def carriers(
+        self, rows: Ints, samples: SampleIndex, minor_is_ref: Flags, counts: Ints
+    ) -> tuple[Ints, np.ndarray, Ints | None]:
+        """Return where each row's carriers start, a CARRIER for each, and the phase of its minor allele if it was read.
 
-    def uncertain_calls(self, rows: Ints, roster: SampleIndex, uncertain_too: bool) -> tuple[Ints, np.ndarray]:
-        """Where each row's gaps start, and a GAP for each."""
-        codes, width = self.codes.ravel(), self.codes.shape[1]
-        if uncertain_too and self.quality.size:
-            row, person = np.nonzero(self.quality[rows] < 1)
-            calls = rows[row] * width + person
+        `minor_is_ref` and `counts`, the numbers of carriers, must be what `totals` gave for these rows and samples.
+        """
+        offsets = ragged.offsets(counts)
+        found = np.empty((offsets[-1], 3), np.int64)
+        call_loops.find_carriers(
+            rows,
+            self._offsets,
+            self._person,
+            self._kind,
+            samples.index_in_null,
+            self._sex,
+            self._unlisted_kinds(rows),
+            minor_is_ref,
+            COPIES,
+            found,
+        )
+        person, kind, call = found.T
+        minor = np.repeat(minor_is_ref.view(np.uint8), counts)
+
+        carriers = np.zeros(len(person), CARRIER)
+        carriers["person"] = person
+        carriers["copies"] = COPIES[kind, minor]
+        carriers["dose"] = DOSE[kind, minor]
+        carriers["quality"] = 1
+        if self.quality is not None:
+            carriers["quality"] = self.quality.at(np.repeat(rows * self.people, counts) + person)
+        if self._phase is None:
+            return offsets, carriers, None
+        alt_phase = np.append(self._phase, 0)[call]
+        return offsets, carriers, np.where(minor, -alt_phase, alt_phase)
+
+    def uncertain_calls(self, rows: Ints, samples: SampleIndex, *, only_missing: bool) -> tuple[Ints, np.ndarray]:
+        """Return where each row's missing or less than certain calls start, and an UNCERTAIN_CALL for each."""
+        if only_missing or self.quality is None:
+            lists = self.missing
         else:
-            first, places = ragged.take(self._others[0], rows)
-            calls = self._others[1][places]
-            missing = codes[calls] == MISSING
-            row, calls = ragged.owners(first)[missing], calls[missing]
-            person = calls - rows[row] * width
-        uncertain_calls = np.zeros(len(calls), UNCERTAIN_CALL)
-        uncertain_calls["person"], uncertain_calls["missing"] = person, codes[calls] == MISSING
-        if self.quality.size:
-            uncertain_calls["quality"] = self.quality.ravel()[calls]
-        analysed = roster.group[person] != _OUTSIDE
-        return ragged.offsets(np.bincount(row[analysed], minlength=len(rows))), uncertain_calls.compress(analysed)
+            cells = self.quality.cells_below(1)
+            lists = PersonLists(
+                np.searchsorted(cells, np.arange(len(self.alleles) + 1) * self.people), cells % self.people
+            )
+        offsets, chosen = ragged.take(lists.offsets, rows)
+        person = lists.person[chosen]
+        analysed = np.flatnonzero(samples.index_in_null[person] >= 0)
 
-    def add_losses(self, rows: Ints, lost: Floats) -> None:
-        call_loops.add_losses(self.codes, self.quality, rows, *self._others, self.site_quality[rows], lost)
+        calls = np.zeros(len(analysed), UNCERTAIN_CALL)
+        calls["person"] = person[analysed]
+        if self.quality is not None and not only_missing:
+            calls["quality"] = self.quality.at(cells[chosen[analysed]])
+        calls["missing"] = calls["quality"] == 0
+        return np.searchsorted(analysed, offsets), calls
+
+
+Block = CallBlock

@@ -1,6 +1,6 @@
 """Gathers one trait's variant sets from blocks of calls, and says what became of every allele."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -9,32 +9,40 @@ from gpuamelia import ragged
 from gpuamelia.model.arrays import Flags, Floats, Ints
 from gpuamelia.model.membership import Membership
 from gpuamelia.options import FilterOptions
-from gpuamelia.sets.block import Block, SampleIndex
-from gpuamelia.sets.filters import Mask, Status, call_status, minor_frequency, site_status
+from gpuamelia.sets.block import CallBlock, PersonLists
+from gpuamelia.sets.filters import FrequencyRule, Mask, Status, call_status, first_reason, site_status
 from gpuamelia.sets.ploidy import AUTOSOME, MIXED, PAR, X, Y
 from gpuamelia.sets.quality_sums import QualitySums
-from gpuamelia.sets.variant_sets import CARRIER, UNCERTAIN_CALL, VARIANT, VariantSets
+from gpuamelia.sets.sample_index import SampleIndex
+from gpuamelia.sets.variant_sets import UNCERTAIN_CALL, VARIANT, VariantSets
+
+# Given a ploidy region and a set for each of some variants, it returns each variant's own p.
+VariantP = Callable[[int, VariantSets], Floats]
 
 
-class Needs(NamedTuple):
-    """What the tests want kept beyond the carriers."""
+class RequiredData(NamedTuple):
+    """What the chosen tests need beyond each variant's totals and carriers."""
 
-    coverage: bool
+    coverage: bool  # each carrier's `gene_quality_sum` and `gene_called`
     uncertain_calls: Literal["none", "missing", "uncertain"]
     unweighted: bool  # the variants that --weights has no value for
+
+
+Needs = RequiredData
 
 
 class VariantQC(NamedTuple):
     """What became of each entry of a Membership."""
 
-    variants: np.ndarray
-    flipped: Flags
-    z: Floats  # the variant's score over its standard error, roughly; NaN if it isn't used
+    variants: np.ndarray  # a VARIANT for each
+    minor_is_ref: Flags
     status: Ints  # masks x entries
+    z: Floats  # the variant's score over its standard error, roughly; NaN if it is in no set that is tested
+    p: Floats  # the variant's own p; NaN if no mask uses it, or if it wasn't asked for
 
 
 class Batch(NamedTuple):
-    """Sets that share a null, in order of gene and then mask."""
+    """Sets that share a null, in order of gene and then of mask."""
 
     ploidy_region: int
     genes: list[str]
@@ -42,149 +50,189 @@ class Batch(NamedTuple):
     sets: VariantSets
 
 
-class _Piece(NamedTuple):
-    """The variants that one block gives."""
+class _KeptVariants(NamedTuple):
+    """Variants that wait for the rest of their genes."""
 
     gene: Ints
     ploidy_region: Ints
     in_mask: Flags  # masks x variants
-    sets: VariantSets  # a set for each variant, with people as places in the cohort
+    sets: VariantSets  # a set for each variant, with people numbered as in the cohort
 
 
 class Collector:
+    """Takes blocks of calls through `add`, in any order, and then gives whole sets through `batches`."""
+
     def __init__(
         self,
-        rosters: Mapping[int, SampleIndex],
+        samples: Mapping[int, SampleIndex],
         masks: tuple[Mask, ...],
         filters: FilterOptions,
-        needs: Needs,
+        required: RequiredData,
         open_bytes: float,
+        variant_p: VariantP | None = None,
     ):
-        """`rosters` has AUTOSOME, and X, Y and MIXED if they can be analysed. `open_bytes` is for Coverage."""
-        self._rosters, self._masks, self._filters, self._needs = rosters, masks, filters, needs
-        self._genes: dict[str, int] = {}
-        self._pieces: list[_Piece] = []
-        self._coverage = QualitySums(len(rosters[AUTOSOME].group), len(masks), open_bytes)
+        """`samples` has AUTOSOME, and X, Y and MIXED if they can be analysed. `open_bytes` is for QualitySums."""
+        self._samples = samples
+        self._masks = masks
+        self._filters = filters
+        self._required = required
+        self._variant_p = variant_p
+        self._frequency_rule = FrequencyRule(filters)
+        self._cutoffs = np.array([mask.cutoff for mask in masks])
+        self._gene_numbers: dict[str, int] = {}
+        self._kept: list[_KeptVariants] = []
+        people = len(samples[AUTOSOME].group)
+        self._quality_sums = QualitySums(people, len(masks), open_bytes, by_call=filters.quality == "genotype")
 
     @property
     def incomplete(self) -> frozenset[str]:
-        """Genes whose variants lay too far apart for `open_bytes`. They must be skipped, and read again."""
-        return frozenset(name for name, gene in self._genes.items() if gene in self._coverage.reopened)
+        """The genes whose variants lay too far apart for `open_bytes`. They must be skipped, and read again."""
+        return frozenset(name for name, gene in self._gene_numbers.items() if gene in self._quality_sums.reopened)
 
-    def add(self, block: Block, members: Membership, ploidy_regions: Ints) -> VariantQC:
-        """`zones` follows the members."""
+    def add(self, block: CallBlock, members: Membership, ploidy_regions: Ints, *, with_p: bool = False) -> VariantQC:
+        """Keep the members that pass the filters, and return what became of each. `ploidy_regions` follows them."""
         size = len(members.allele)
-        ledger = VariantQC(
-            np.zeros(size, VARIANT),
-            np.zeros(size, bool),
-            np.full(size, np.nan),
-            np.empty((len(self._masks), size), np.int64),
+        qc = VariantQC(
+            variants=np.zeros(size, VARIANT),
+            minor_is_ref=np.zeros(size, bool),
+            status=np.empty((len(self._masks), size), np.int64),
+            z=np.full(size, np.nan),
+            p=np.full(size, np.nan),
         )
-        gene = np.array([self._genes.setdefault(name, len(self._genes)) for name in members.name])
+        rows = np.searchsorted(block.alleles, members.allele)
+        gene = np.array([self._gene_numbers.setdefault(name, len(self._gene_numbers)) for name in members.name])
         ploidy_regions = np.where(ploidy_regions == PAR, AUTOSOME, ploidy_regions)
-        for ploidy_region in np.unique(ploidy_regions).tolist():
-            entries = np.flatnonzero(ploidy_regions == ploidy_region)
-            self._judge(block, members, entries, ploidy_region, ledger)
-            if ploidy_region in self._rosters:
-                self._keep(block, members.allele, gene, entries, ploidy_region, ledger)
-        return ledger
+        for region in np.unique(ploidy_regions).tolist():
+            entries = np.flatnonzero(ploidy_regions == region)
+            self._filter(block, rows[entries], members, entries, region, qc)
+            entries = entries[self._is_kept(qc.status[:, entries]).any(0)]
+            if not len(entries):
+                continue
+            sets = self._keep(block, rows[entries], gene[entries], entries, region, qc)
+            qc.z[entries] = _approximate_z(sets, self._samples[region])
+            if with_p:
+                is_used = (qc.status[:, entries] == Status.USED).any(0)
+                qc.p[entries[is_used]] = self._own_p(sets, np.flatnonzero(is_used), region)
+        return qc
 
-    def _judge(self, block: Block, members: Membership, entries: Ints, ploidy_region: int, ledger: VariantQC) -> None:
-        rows, row_of_entry = np.unique(members.allele[entries], return_inverse=True)
-        roster = self._rosters.get(ploidy_region, self._rosters[AUTOSOME])
-        variants, flipped = block.totals(rows, roster)
-        status = site_status(block.sites, rows, self._filters)
-        if ploidy_region in self._rosters:
-            status = np.where(status, status, call_status(variants, roster.sizes, self._filters))
-        else:
-            status = np.where(status, status, Status.NO_NULL_FOR_THIS_CHROMOSOME)
-        variants, status = variants.take(row_of_entry), status[row_of_entry]
+    def _filter(
+        self, block: CallBlock, rows: Ints, members: Membership, entries: Ints, region: int, qc: VariantQC
+    ) -> None:
+        """Write the totals and the status of these entries into `qc`."""
+        # An allele may be in several genes, and its calls are added up only once.
+        distinct_rows, row_of_entry = np.unique(rows, return_inverse=True)
+        samples = self._samples.get(region, self._samples[AUTOSOME])
+        variants, minor_is_ref = block.totals(distinct_rows, samples)
+        status = first_reason(
+            site_status(block.sites, block.alleles[distinct_rows], self._filters),
+            Status.USED if region in self._samples else Status.NO_NULL_FOR_THIS_CHROMOSOME,
+            call_status(variants, samples.group_sizes, self._filters),
+        )
+
+        variants = variants.take(row_of_entry)
         variants["weight"] = members.weight[entries]
         outside = None if members.frequency is None else members.frequency[entries]
-        variants["maf"] = minor_frequency(variants, outside, self._filters)
-        if not self._needs.unweighted:
-            status[(status == Status.USED) & np.isnan(variants["weight"])] = Status.NO_WEIGHT
-        for place, mask in enumerate(self._masks):
-            common = (status == Status.USED) & (variants["maf"] >= mask.cutoff)
-            inside = members.in_mask[mask.consequences, entries]
-            ledger.status[place, entries] = np.where(
-                inside, np.where(common, Status.TOO_COMMON, status), Status.NOT_IN_MASK
-            )
-        ledger.variants[entries], ledger.flipped[entries] = variants, flipped[row_of_entry]
+        variants["maf"] = self._frequency_rule.minor_frequency(variants, outside)
+        lacks_weight = np.isnan(variants["weight"]) & (not self._required.unweighted)
+        in_mask = members.in_mask[:, entries][[mask.catalog_mask for mask in self._masks]]
 
-    def _keep(
-        self, block: Block, alleles: Ints, gene: Ints, entries: Ints, ploidy_region: int, ledger: VariantQC
-    ) -> None:
-        roster, used = self._rosters[ploidy_region], ledger.status[:, entries] == Status.USED
-        in_mask = used | (ledger.status[:, entries] == Status.TOO_COMMON) & (self._filters.maf_from != "all")
-        kept = in_mask.any(0)
-        entries, used, in_mask = entries[kept], used[:, kept], in_mask[:, kept]
-        rows, variants = alleles[entries].astype(np.int64), ledger.variants.take(entries)
-        carriers = block.carriers(rows, roster, ledger.flipped[entries], int(variants["carriers"].sum()))
-        uncertain_calls: tuple[Ints, np.ndarray] = np.zeros(len(rows) + 1, np.int64), np.zeros(0, UNCERTAIN_CALL)
-        if self._needs.uncertain_calls != "none":
-            uncertain_calls = block.uncertain_calls(rows, roster, self._needs.uncertain_calls == "uncertain")
-        sets = VariantSets(np.arange(len(rows) + 1), variants, *carriers, *uncertain_calls)
-        self._pieces.append(_Piece(gene[entries], np.full(len(rows), ploidy_region), in_mask, sets))
+        qc.variants[entries] = variants
+        qc.minor_is_ref[entries] = minor_is_ref[row_of_entry]
+        qc.status[:, entries] = first_reason(
+            ~in_mask * Status.NOT_IN_MASK,
+            status[row_of_entry],
+            lacks_weight * Status.NO_WEIGHT,
+            (variants["maf"] >= self._cutoffs[:, None]) * Status.TOO_COMMON,
+        )
 
-        person, dose = sets.carriers["person"], sets.carriers["dose"]
-        mean = sets.per_variant(dose) / variants["called"].sum(1)
-        score = sets.per_variant(dose * roster.columns[2, person]) + mean * variants["missing_residual"]
-        ledger.z[entries] = score / np.sqrt(np.maximum(sets.per_variant(dose**2 * roster.columns[3, person]), 1e-300))
+    def _is_kept(self, status: Ints) -> Flags:
+        """Return whether a variant goes into its set: it is used, or else a permutation may find it rare enough."""
+        return (status == Status.USED) | ((status == Status.TOO_COMMON) & self._frequency_rule.depends_on_labels)
 
-        if self._needs.coverage:
-            self._coverage.add(block, rows, gene[entries], used, sets.carrier_offsets, person)
+    def _keep(self, block: CallBlock, rows: Ints, gene: Ints, entries: Ints, region: int, qc: VariantQC) -> VariantSets:
+        """Store these entries' carriers, and return a set for each entry."""
+        samples = self._samples[region]
+        variants = qc.variants.take(entries)
+        status = qc.status[:, entries]
+        counts = variants["carriers"].sum(1).astype(np.int64)
+        carrier_offsets, carriers, _ = block.carriers(rows, samples, qc.minor_is_ref[entries], counts)
+        uncertain: tuple[Ints, np.ndarray] = np.zeros(len(rows) + 1, np.int64), np.zeros(0, UNCERTAIN_CALL)
+        if self._required.uncertain_calls != "none":
+            uncertain = block.uncertain_calls(rows, samples, only_missing=self._required.uncertain_calls == "missing")
+
+        sets = VariantSets(np.arange(len(rows) + 1), variants, carrier_offsets, carriers, *uncertain)
+        self._kept.append(_KeptVariants(gene, np.full(len(rows), region), self._is_kept(status), sets))
+        if self._required.coverage:
+            people = PersonLists(carrier_offsets, carriers["person"])
+            self._quality_sums.add(block, rows, gene, status == Status.USED, people)
+        return sets
+
+    def _own_p(self, sets: VariantSets, chosen: Ints, region: int) -> Floats:
+        """Return the p of each of the chosen variants, tested alone."""
+        if self._variant_p is None or not len(chosen):
+            return np.full(len(chosen), np.nan)
+        alone = sets.regroup(np.arange(len(chosen) + 1), chosen)
+        alone.variants["cutoff"] = 1
+        site_quality = alone.variants["site_quality"][alone.variant_of_carrier]
+        alone.carriers["gene_quality_sum"] = alone.carriers["quality"] * site_quality
+        alone.carriers["gene_called"] = 1
+        _number_people_as_in_null(alone, self._samples[region])
+        return self._variant_p(region, alone)
 
     def batches(self, skip: frozenset[str] = frozenset()) -> list[Batch]:
-        """The sets that have a variant to test, but for the genes to skip."""
-        if not self._pieces:
+        """Return the sets that have a variant to test, but for those of the genes to skip."""
+        if not self._kept:
             return []
-        names = list(self._genes)
-        gene, ploidy_region, in_mask = (np.concatenate([piece[k] for piece in self._pieces], axis=-1) for k in range(3))
-        pool = _joined([piece.sets for piece in self._pieces])
-        in_mask &= np.array([name not in skip for name in names])[gene]
-        on = [np.bincount(gene, ploidy_region == one, len(names)) > 0 for one in (AUTOSOME, X, Y)]
-        zone_of_gene = np.select([on[AUTOSOME] & (on[X] | on[Y]), on[X], on[Y]], [MIXED, X, Y], AUTOSOME)
+        kept = _KeptVariants(
+            np.concatenate([part.gene for part in self._kept]),
+            np.concatenate([part.ploidy_region for part in self._kept]),
+            np.concatenate([part.in_mask for part in self._kept], axis=1),
+            VariantSets.concatenate([part.sets for part in self._kept]),
+        )
+        names = list(self._gene_numbers)
+        is_wanted = np.array([name not in skip for name in names])
 
-        mask, variant = np.nonzero(in_mask)
-        key = gene[variant] * len(self._masks) + mask
-        cutoff = np.array([one.cutoff for one in self._masks])[mask]
-        has_any = np.bincount(key, pool.variants["maf"][variant] < cutoff) > 0
-        order = np.lexsort((pool.variants["copies"].sum(1)[variant], key))
-        order = order[has_any[key[order]]]
+        # A variant has an entry here for each of its masks. A set is a pair of a gene and a mask.
+        mask, variant = np.nonzero(kept.in_mask & is_wanted[kept.gene])
+        set_number = kept.gene[variant] * len(self._masks) + mask
+        is_selected = kept.sets.variants["maf"][variant] < self._cutoffs[mask]
+        has_selected = np.bincount(set_number, is_selected) > 0
+        order = np.lexsort((kept.sets.variants["copies"].sum(1)[variant], set_number))
+        order = order[has_selected[set_number[order]]]
+        null_of_entry = _null_of_each_gene(kept, len(names))[kept.gene[variant[order]]]
+
         batches = []
-        for one in np.unique(zone_of_gene[gene[variant[order]]]).tolist():
-            chosen = order[zone_of_gene[gene[variant[order]]] == one]
-            keys, sizes = np.unique(key[chosen], return_counts=True)
-            genes, masks = np.divmod(keys, len(self._masks))
-            sets = pool.regroup(ragged.offsets(sizes), variant[chosen])
-            sets.variants["cutoff"] = cutoff[chosen]
-            if self._needs.coverage:
-                self._fill_coverage(sets, genes, masks)
-            for entries in sets.carriers, sets.uncertain_calls:
-                entries["person"] = self._rosters[one].place[entries["person"]]
-            batches.append(Batch(one, [names[k] for k in genes], masks, sets))
+        for region in np.unique(null_of_entry).tolist():
+            chosen = order[null_of_entry == region]
+            set_numbers, sizes = np.unique(set_number[chosen], return_counts=True)
+            genes, masks = np.divmod(set_numbers, len(self._masks))
+            sets = kept.sets.regroup(ragged.offsets(sizes), variant[chosen])
+            sets.variants["cutoff"] = self._cutoffs[mask[chosen]]
+            if self._required.coverage:
+                self._quality_sums.fill(sets, variant[chosen], genes, masks)
+            _number_people_as_in_null(sets, self._samples[region])
+            batches.append(Batch(region, [names[gene] for gene in genes], masks, sets))
         return batches
 
-    def _fill_coverage(self, sets: VariantSets, genes: Ints, masks: Ints) -> None:
-        bounds, carriers = sets.carrier_offsets[sets.variant_offsets], sets.carriers
-        people = np.split(carriers["person"], bounds[1:-1])
-        lost = np.hstack(list(map(self._coverage.lost, genes.tolist(), masks.tolist(), people)))
-        carriers["gene_quality_sum"] = (
-            np.repeat(sets.per_set(sets.selected * sets.variants["site_quality"]), np.diff(bounds)) - lost[0]
-        )
-        carriers["gene_called"] = np.repeat(sets.per_set(sets.selected), np.diff(bounds)) - lost[1]
 
-
-def _joined(pieces: list[VariantSets]) -> VariantSets:
-    def ends_to_end(firsts: list[Ints]) -> Ints:
-        return ragged.offsets(np.concatenate([np.diff(first) for first in firsts]))
-
-    return VariantSets(
-        ends_to_end([piece.variant_offsets for piece in pieces]),
-        np.concatenate([piece.variants for piece in pieces], dtype=VARIANT),
-        ends_to_end([piece.carrier_offsets for piece in pieces]),
-        np.concatenate([piece.carriers for piece in pieces], dtype=CARRIER),
-        ends_to_end([piece.uncertain_offsets for piece in pieces]),
-        np.concatenate([piece.uncertain_calls for piece in pieces], dtype=UNCERTAIN_CALL),
+def _null_of_each_gene(kept: _KeptVariants, genes: int) -> Ints:
+    """Return the ploidy region whose null model has everyone who is analysed at any of the gene's variants."""
+    on_autosome, on_x, on_y = (
+        np.bincount(kept.gene, kept.ploidy_region == region, genes) > 0 for region in (AUTOSOME, X, Y)
     )
+    return np.select([on_autosome & (on_x | on_y), on_x, on_y], [MIXED, X, Y], AUTOSOME)
+
+
+def _number_people_as_in_null(sets: VariantSets, samples: SampleIndex) -> None:
+    for calls in sets.carriers, sets.uncertain_calls:
+        calls["person"] = samples.index_in_null[calls["person"]]
+
+
+def _approximate_z(sets: VariantSets, samples: SampleIndex) -> Floats:
+    """Return each variant's sum of dose x residual over its rough standard error. A missing call has the mean dose."""
+    person = samples.index_in_null[sets.carriers["person"]]
+    dose = sets.carriers["dose"]
+    mean_dose = sets.per_variant(dose) / sets.variants["called"].sum(1)
+    score = sets.per_variant(dose * samples.residual[person]) + mean_dose * sets.variants["missing_residual"]
+    variance = sets.per_variant(dose**2 * samples.variance[person])
+    return score / np.sqrt(np.maximum(variance, 1e-300))

@@ -11,7 +11,7 @@ from gpuamelia.options import FilterOptions
 
 
 class Status(IntEnum):
-    """In the order in which the reasons are tried."""
+    """What became of a variant. The reasons for leaving it out are in the order in which they are tried."""
 
     USED = 0
     NOT_IN_MASK = 1
@@ -27,6 +27,7 @@ class Status(IntEnum):
 
     @property
     def label(self) -> str:
+        """The status as variants.tsv writes it."""
         return _LABELS.get(self, self.name.lower().replace("_", " "))
 
 
@@ -34,45 +35,66 @@ _LABELS = {Status.FAILED_FILTER: "failed FILTER", Status.NO_NULL_FOR_THIS_CHROMO
 
 
 class Mask(NamedTuple):
-    """A consequence mask with a frequency cut-off."""
+    """One of the catalog's masks, with a frequency cut-off."""
 
     label: str
-    consequences: int  # place in Catalog.masks
+    catalog_mask: int  # its index in Catalog.masks
     cutoff: float
 
 
-def masks_of(consequences: tuple[str, ...], cutoffs: tuple[float, ...]) -> tuple[Mask, ...]:
+def masks_of(names: tuple[str, ...], cutoffs: tuple[float, ...]) -> tuple[Mask, ...]:
+    """Return a Mask for each pair of a catalog's mask and a --maf."""
     return tuple(
-        Mask(name if len(cutoffs) == 1 else f"{name}_maf{cutoff:.10g}", place, cutoff)
-        for place, name in enumerate(consequences)
+        Mask(name if len(cutoffs) == 1 else f"{name}_maf{cutoff:.10g}", index, cutoff)
+        for index, name in enumerate(names)
         for cutoff in cutoffs
     )
 
 
-def site_status(sites: Sites, rows: Ints, filters: FilterOptions) -> Ints:
-    failed = ~sites.passed[rows] & (not filters.keep_filtered)
-    poor = (sites.qual[rows] < filters.min_quality) & (filters.quality == "site")
-    return np.where(failed, Status.FAILED_FILTER, np.where(poor, Status.LOW_SITE_QUALITY, Status.USED))
+def first_reason(*statuses: Ints | Status) -> Ints:
+    """Return each variant's first status that isn't USED, or USED if there is none."""
+    first = np.asarray(statuses[0])
+    for status in statuses[1:]:
+        first = np.where(first == Status.USED, status, first)
+    return first
 
 
-def call_status(variants: np.ndarray, sizes: Ints, filters: FilterOptions) -> Ints:
-    """`sizes` are the numbers of controls and cases; a quantitative trait has no cases."""
-    called, sizes = variants["called"][:, sizes > 0], sizes[sizes > 0]
-    faults = [
-        ((sizes - called) / sizes > filters.max_missing).any(1),
-        (called < 2).any(1),
-        variants["copies"].sum(1) == 0,
-    ]
-    return np.select(faults, [Status.TOO_MANY_MISSING, Status.TOO_FEW_CALLED, Status.NO_CARRIER], Status.USED)
+def site_status(sites: Sites, alleles: Ints, filters: FilterOptions) -> Ints:
+    """Return the status of these alleles, as far as FILTER and QUAL decide it."""
+    failed = ~sites.passed[alleles] & (not filters.keep_filtered)
+    is_poor = (sites.qual[alleles] < filters.min_quality) & (filters.quality == "site")
+    return first_reason(failed * Status.FAILED_FILTER, is_poor * Status.LOW_SITE_QUALITY)
 
 
-def minor_frequency(variants: np.ndarray, outside: Floats | None, filters: FilterOptions) -> Floats:
-    """The frequency that --maf applies to: that of --frequency, or else of --maf-from's people."""
-    groups = {"all": slice(2), "controls": slice(1), "cases": slice(1, 2)}[filters.maf_from]
-    copies, alleles = variants["copies"][:, groups].sum(1), variants["alleles"][:, groups].sum(1)
-    own = np.minimum(copies, alleles - copies) / np.maximum(alleles, 1)
-    if outside is None:
-        return own
-    # A variant that the outside source lacks is novel, unless the study shows that it was only overlooked.
-    overlooked = (own >= 0.01) & (copies >= 5)
-    return np.where(np.isnan(outside), own * overlooked, np.minimum(outside, 1 - outside))
+def call_status(variants: np.ndarray, group_sizes: Ints, filters: FilterOptions) -> Ints:
+    """Return the status of these VARIANTs, as far as their calls decide it.
+
+    `group_sizes` has the numbers of controls and cases. A quantitative trait has no cases.
+    """
+    called = variants["called"][:, group_sizes > 0]
+    sizes = group_sizes[group_sizes > 0]
+    return first_reason(
+        ((sizes - called) / sizes > filters.max_missing).any(1) * Status.TOO_MANY_MISSING,
+        (called < 2).any(1) * Status.TOO_FEW_CALLED,
+        (variants["copies"].sum(1) == 0) * Status.NO_CARRIER,
+    )
+
+
+class FrequencyRule:
+    """Finds the frequency that --maf applies to: that of --frequency, or else that of --maf-from's people."""
+
+    def __init__(self, filters: FilterOptions) -> None:
+        self._groups = {"all": [0, 1], "controls": [0], "cases": [1]}[filters.maf_from]
+        # A permutation changes who the cases are, and with that which variants are rare among them.
+        self.depends_on_labels = len(self._groups) == 1
+
+    def minor_frequency(self, variants: np.ndarray, outside: Floats | None) -> Floats:
+        """Return the frequency of each VARIANT. `outside` is ALT's frequency from --frequency, or NaN."""
+        copies = variants["copies"][:, self._groups].sum(1)
+        alleles = variants["alleles"][:, self._groups].sum(1)
+        in_study = np.minimum(copies, alleles - copies) / np.maximum(alleles, 1)
+        if outside is None:
+            return in_study
+        # A variant that the outside source lacks is novel, unless the study shows that it was only overlooked.
+        overlooked = (in_study >= 0.01) & (copies >= 5)
+        return np.where(np.isnan(outside), in_study * overlooked, np.minimum(outside, 1 - outside))

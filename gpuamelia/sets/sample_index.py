@@ -1,0 +1,41 @@
+"""Finds the people of a null model among those of the whole cohort."""
+
+from functools import cached_property
+
+import numpy as np
+
+from gpuamelia.model.arrays import Floats
+from gpuamelia.model.null_model import NullModel
+
+CONTROL, CASE, NOT_ANALYSED = range(3)
+
+
+class SampleIndex:
+    """A null model, as it is looked up by a person's number in the cohort.
+
+    With a quantitative trait, everyone analysed is a CONTROL.
+    """
+
+    def __init__(self, null: NullModel, cohort_size: int) -> None:
+        # These follow the cohort.
+        self.index_in_null = np.full(cohort_size, -1, np.int32)
+        self.index_in_null[null.people] = np.arange(len(null.people))
+        self.group = np.full(cohort_size, NOT_ANALYSED, np.uint8)
+        self.group[null.people] = null.outcome if null.binary else CONTROL
+        # These follow the null.
+        self.residual = np.ascontiguousarray(null.residual)
+        self.variance = np.ascontiguousarray(null.variance)
+
+        self.group_sizes = np.bincount(self.group, minlength=2)[:2]
+        self.total_variance = float(self.variance.sum())
+
+    @cached_property
+    def quality_weights(self) -> Floats:
+        """Four rows that follow the cohort: being a control, being a case, the variance and the residual."""
+        weights = np.zeros((4, len(self.group)))
+        weights[0] = self.group == CONTROL
+        weights[1] = self.group == CASE
+        analysed = self.group != NOT_ANALYSED
+        weights[2, analysed] = self.variance
+        weights[3, analysed] = self.residual
+        return weights
