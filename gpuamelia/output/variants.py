@@ -2,57 +2,103 @@
 
 from collections.abc import Sequence
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
+from gpuamelia.model.arrays import Ints
 from gpuamelia.model.calls import Sites
 from gpuamelia.model.membership import Membership
+from gpuamelia.output.tsv import NO_VALUE, text_cell, text_cells
 from gpuamelia.sets.collector import VariantQC
 from gpuamelia.sets.filters import Mask, Status
+from gpuamelia.sets.sample_index import CASE, CONTROL
 
-_SITE = ["chrom", "pos", "id", "ref", "alt", "consequence"]
-_PAIRS = [f"{group}_{what}" for what in ("carriers", "called", "quality") for group in ("case", "control")]
-COLUMNS = ["trait", "gene", "mask", *_SITE, "minor", "maf", "weight", *_PAIRS, "z", "status"]
+COLUMNS = [
+    *("trait", "gene", "mask", "chrom", "pos", "id", "ref", "alt", "consequence", "minor", "maf", "weight"),
+    *("case_carriers", "control_carriers", "case_called", "control_called", "case_quality", "control_quality"),
+    *("z", "status"),
+]
 HEADER = "\t".join(COLUMNS) + "\n"
-_LABELS = [status.label for status in Status]
+_STATUS_CELLS = [status.label for status in Status]
 
 
-def lines(
-    sites: Sites, members: Membership, masks: Sequence[Mask], traits: Sequence[tuple[str, bool, VariantQC]]
-) -> str:
-    """A line for each member, trait and mask. `traits` has each one's name, whether it is binary, and its ledger."""
-    chrom, pos, ids, ref, alt = sites.chrom, sites.pos.tolist(), sites.id, sites.ref, sites.alt
-    places = [
-        f"{chrom}\t{pos[k]}\t{ids[k]}\t{ref[k]}\t{alt[k]}\t{consequence or 'NA'}"
-        for k, consequence in zip(members.allele.tolist(), members.consequence, strict=True)
-    ]
-    groups = []
-    for trait, binary, ledger in traits:
-        numbers = _numbers(ledger, binary)
-        for mask, statuses in zip(masks, ledger.status.tolist(), strict=True):
-            columns = zip(members.name, places, numbers, statuses, strict=True)
-            groups.append([f"{trait}\t{gene}\t{mask.label}\t{at}\t{n}\t{_LABELS[s]}\n" for gene, at, n, s in columns])
-    return "".join(chain.from_iterable(zip(*groups, strict=True)))
+class TraitVariants(NamedTuple):
+    """What became of a block's members for one trait."""
+
+    name: str
+    binary: bool
+    qc: VariantQC
 
 
-def _numbers(ledger: VariantQC, binary: bool) -> list[str]:
-    variants = ledger.variants
+def lines(sites: Sites, members: Membership, masks: Sequence[Mask], traits: Sequence[TraitVariants]) -> str:
+    """Return a line for each member, trait and mask, in that order."""
+    genes = text_cells(members.name)
+    consequences = text_cells(members.consequence)
+    described = list(map("\t".join, zip(*site_columns(sites, members.allele).values(), consequences, strict=True)))
+    by_trait_and_mask = []
+    for trait in traits:
+        trait_cell = text_cell(trait.name)
+        numbers = _number_cells(trait)
+        for mask, statuses in zip(masks, trait.qc.status.tolist(), strict=True):
+            mask_cell = text_cell(mask.label)
+            by_trait_and_mask.append(
+                [
+                    f"{trait_cell}\t{gene}\t{mask_cell}\t{site}\t{counts}\t{_STATUS_CELLS[status]}\n"
+                    for gene, site, counts, status in zip(genes, described, numbers, statuses, strict=True)
+                ]
+            )
+    return "".join(chain.from_iterable(zip(*by_trait_and_mask, strict=True)))
+
+
+def site_columns(sites: Sites, alleles: Ints) -> dict[str, list[str]]:
+    """Return the cells of `chrom`, `pos`, `id`, `ref` and `alt` for these alleles."""
+    indices = alleles.tolist()
+    return {
+        "chrom": [text_cell(sites.chrom)] * len(indices),
+        "pos": list(map(str, sites.pos[alleles].tolist())),
+        "id": text_cells([sites.id[index] for index in indices]),
+        "ref": text_cells([sites.ref[index] for index in indices]),
+        "alt": text_cells([sites.alt[index] for index in indices]),
+    }
+
+
+def _number_cells(trait: TraitVariants) -> list[str]:
+    """Return each member's cells from `minor` up to `status`, joined by tabs."""
+    variants = trait.qc.variants
     with np.errstate(invalid="ignore"):
-        quality = variants["quality_sum"] / variants["called"] * variants["site_quality"][:, None]
-    pairs = variants["carriers"].astype(np.int64), variants["called"].astype(np.int64), quality
-    columns = [np.where(ledger.minor_is_ref, "REF", "ALT"), variants["maf"], variants["weight"]]
-    columns += [pair[:, group] for pair in pairs for group in ((1, 0) if binary else (0,))]
-    counts = "%d\t%d\t%d\t%d\t%.6f\t%.6f" if binary else "%d\tNA\t%d\tNA\t%.6f\tNA"
-    rows = zip(*(column.tolist() for column in (*columns, ledger.z)), strict=True)
-    return "\n".join(map(f"%s\t%.8g\t%.8g\t{counts}\t%.3f".__mod__, rows)).replace("nan", "NA").split("\n")
+        mean_quality = variants["quality_sum"] / variants["called"] * variants["site_quality"][:, None]
+
+    def by_group(template: str, pair: np.ndarray) -> list[tuple[str, np.ndarray]]:
+        if trait.binary:
+            return [(template, pair[:, CASE]), (template, pair[:, CONTROL])]
+        return [(f"{template}\t{NO_VALUE}", pair[:, CONTROL])]  # everyone goes in the cases' column
+
+    columns = [
+        ("%s", np.where(trait.qc.minor_is_ref, "REF", "ALT")),
+        ("%.8g", variants["maf"]),
+        ("%.8g", variants["weight"]),
+        *by_group("%d", variants["carriers"].astype(np.int64)),
+        *by_group("%d", variants["called"].astype(np.int64)),
+        *by_group("%.6f", mean_quality),
+        ("%.3f", trait.qc.z),
+    ]
+    # Formatting a whole line at once is several times faster than a cell at a time.
+    template = "\t".join(template for template, _ in columns)
+    rows = zip(*(values.tolist() for _, values in columns), strict=True)
+    return "\n".join([template % row for row in rows]).replace("nan", NO_VALUE).split("\n")
 
 
 def absent_lines(listed: Sequence[tuple[str, str]], traits: Sequence[str], masks: Sequence[Mask]) -> str:
-    """For the (set, variant) pairs of a group file that no genotype file has. The variant goes under `id`."""
-    blanks = "NA\t" * (len(COLUMNS) - COLUMNS.index("id") - 2)
+    """Return the lines for the (set, variant) pairs of a group file that no genotype file has."""
+    cells = dict.fromkeys(COLUMNS, NO_VALUE)
+    cells |= {"trait": "{0}", "gene": "{1}", "mask": "{2}", "id": "{3}", "status": Status.NOT_IN_GENOTYPES.label}
+    template = "\t".join(cells.values()) + "\n"
+    trait_cells = text_cells(traits)
+    mask_cells = text_cells([mask.label for mask in masks])
     return "".join(
-        f"{trait}\t{gene}\t{mask.label}\tNA\tNA\t{variant}\t{blanks}{Status.NOT_IN_GENOTYPES.label}\n"
+        template.format(trait, text_cell(gene), mask, text_cell(variant))
         for gene, variant in listed
-        for trait in traits
-        for mask in masks
+        for trait in trait_cells
+        for mask in mask_cells
     )

@@ -1,4 +1,4 @@
-"""What became of every sample and allele, over all of a scan's tasks."""
+"""What became of every sample and allele, over all of a scan's pieces."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from gpuamelia.errors import InputError
-from gpuamelia.model.arrays import Flags
+from gpuamelia.model.arrays import Flags, Ints
 from gpuamelia.model.people import UNKNOWN_SEX, Cohort
+from gpuamelia.output import tsv
 from gpuamelia.run.piece_result import PieceResult
 from gpuamelia.run.study import Study
 from gpuamelia.sets.filters import Status
@@ -25,53 +26,71 @@ _REMEDIES = {
 
 
 class Accounts:
-    def __init__(self, study: Study, first: Sequence[PieceResult]) -> None:
-        self._study, books = study, [outcome.accounts for outcome in first]
-        self.alleles_read, self.alleles_in_sets = sum((own["alleles"] for own in books), np.zeros(2, int)).tolist()
-        shape = len(study.analyses), len(study.masks), len(Status)
-        self._statuses = sum((own["statuses"] for own in books), np.zeros(shape, int))
-        self._example = next((own["example"][0] for own in books if own["example"][0]), "")
-        self._zones = {
-            ploidy_region for outcome in first for ploidy_region in outcome.blocked["ploidy_region"].tolist()
+    """The sum of what `run.piece_summary` recorded for each piece of the first round."""
+
+    def __init__(self, study: Study, first_round: Sequence[PieceResult]) -> None:
+        self._study = study
+        self._pieces = [result.accounts for result in first_round]
+        self.alleles_read, self.alleles_in_sets = self._total("alleles", 2).tolist()
+        self._statuses = self._total("statuses", len(study.analyses), len(study.masks), len(Status))
+        self._met_x_or_y = bool(self._total("met_x_or_y", 1)[0])
+        self._blocked_regions = {
+            region for result in first_round for region in result.blocked["ploidy_region"].tolist()
         }
-        self._met_x_or_y = any(own["met_x_or_y"][0] for own in books)
+
         listed = study.catalog.listed()
-        absent = np.ones(len(listed), bool)
-        for own in books:
-            absent[own["listed"]] = False
-        self.absent = [listed[place] for place in np.flatnonzero(absent).tolist()]
+        is_absent = np.ones(len(listed), bool)
+        for piece in self._pieces:
+            is_absent[piece["listed"]] = False
+        # The (set, variant) pairs of a group file that no genotype file has.
+        self.absent = [listed[index] for index in np.flatnonzero(is_absent).tolist()]
         self._statuses[:, :, Status.NOT_IN_GENOTYPES] = len(self.absent)
 
+    def _total(self, name: str, *shape: int) -> Ints:
+        return sum((piece[name] for piece in self._pieces), np.zeros(shape, np.int64))
+
     def refuse_if_empty(self) -> None:
-        """A scan that tested nothing must not look like one that found nothing."""
+        """Raise if some trait has nothing to test, since such a scan must not look like one that found nothing."""
         study = self._study
         files = study.sources[0].name + (" and the other files" if len(study.sources) > 1 else "")
         if not self.alleles_in_sets:
-            clues = [f"the genotypes start at {self._example}"] if self._example else []
-            if listed := study.catalog.listed():
-                clues.append(f"the first listed variant is {listed[0][1]}")
-            elif intervals := study.catalog.intervals():
-                clues.append(f"the first set at {intervals[0].contig}:{intervals[0].start}")
             raise InputError(
-                f"No variant of {files} is in any set{f' ({clue})' if (clue := ', and '.join(clues)) else ''}. "
+                f"No variant of {files} is in any set{self._first_positions()}. "
                 "Check that the genotypes and the sets use the same genome build, and any --gene or --region."
             )
-        for analysis, statuses in zip(study.analyses, self._statuses, strict=True):
-            if statuses[:, Status.USED].any():
+        for trait, analysis in enumerate(study.analyses):
+            by_mask = self._statuses[trait]
+            if by_mask[:, Status.USED].any():
                 continue
-            counts = statuses[statuses[:, Status.NOT_IN_MASK].argmin()]
-            reasons = ", ".join(f"{counts[status]:,} {status.label}" for status in Status if counts[status])
-            remedy = _REMEDIES.get(Status(counts[: Status.NOT_IN_GENOTYPES].argmax()))
-            remedy = (
-                remedy
-                or "; ".join(sorted({analysis.obstacles.get(ploidy_region, "") for ploidy_region in self._zones})) + "."
-            )
-            raise InputError(
-                f"{analysis.name}: no variant of {files} can be tested ({reasons}). {remedy[0].upper()}{remedy[1:]}"
-            )
+            counts = by_mask[by_mask[:, Status.NOT_IN_MASK].argmin()]  # of the widest mask
+            reasons = ", ".join(f"{count:,} {label}" for label, count in _by_label(counts).items())
+            remedy = self._remedy(trait, counts)
+            raise InputError(f"{analysis.name}: no variant of {files} can be tested ({reasons}). {remedy}")
+
+    def _first_positions(self) -> str:
+        """Return, in brackets, where the genotypes and the sets start. That often shows why they don't meet."""
+        clues = []
+        if example := next((piece["example"][0] for piece in self._pieces if piece["example"][0]), ""):
+            clues.append(f"the genotypes start at {example}")
+        if listed := self._study.catalog.listed():
+            clues.append(f"the first listed variant is {listed[0][1]}")
+        elif intervals := self._study.catalog.intervals():
+            clues.append(f"the first set at {intervals[0].contig}:{intervals[0].start}")
+        return f" ({', and '.join(clues)})" if clues else ""
+
+    def _remedy(self, trait: int, counts: Ints) -> str:
+        """Return what to do about the commonest reason for which the trait's variants were left out."""
+        reasons = [status for status in Status if status != Status.NOT_IN_GENOTYPES]
+        commonest = max(reasons, key=lambda status: int(counts[status]))
+        if commonest != Status.NO_NULL_FOR_THIS_CHROMOSOME:
+            return _REMEDIES[commonest]
+        obstacles = self._study.analyses[trait].obstacles
+        remedy = "; ".join(sorted({obstacles[region] for region in self._blocked_regions if region in obstacles}))
+        return f"{remedy[0].upper()}{remedy[1:]}."
 
     def traits(self, cohort: Cohort) -> list[dict[str, Any]]:
-        """For run.json."""
+        """Return each trait's entry in run.json."""
+        masks = [mask.label for mask in self._study.masks]
         return [
             {
                 "name": trait.name,
@@ -83,30 +102,39 @@ class Accounts:
                 "covariates": list(trait.covariate_names),
                 "tests": list(analysis.tests),
                 "left_out": {reason: len(ids) for reason, ids in trait.left_out.items()},
-                "variants": {
-                    mask.label: {status.label: int(counts[status]) for status in Status if counts[status]}
-                    for mask, counts in zip(self._study.masks, statuses, strict=True)
-                },
+                "variants": {mask: _by_label(counts) for mask, counts in zip(masks, by_mask, strict=True)},
             }
-            for trait, analysis, statuses in zip(cohort.traits, self._study.analyses, self._statuses, strict=True)
+            for trait, analysis, by_mask in zip(cohort.traits, self._study.analyses, self._statuses, strict=True)
         ]
 
-    def _lost_on_x(self, cohort: Cohort) -> Flags:
+    def _left_out_on_x(self, cohort: Cohort) -> Flags:
         if cohort.sex is None or not self._met_x_or_y:
             return np.zeros(len(cohort.samples), bool)
         return cohort.sex == UNKNOWN_SEX
 
     def notes(self, cohort: Cohort) -> list[str]:
-        unknown = self._lost_on_x(cohort).sum()
+        """Return sentences for the summary, about what was left out."""
+        unknown = self._left_out_on_x(cohort).sum()
         return [f"{unknown:,} people of unknown sex are left out on X and Y."] if unknown else []
 
     def sample_lines(self, cohort: Cohort) -> Iterator[str]:
-        """samples.tsv."""
+        """Yield the text of samples.tsv, some whole lines at a time."""
         yield "trait\tsample\tvalue\tstatus\n"
-        statuses = np.where(self._lost_on_x(cohort), "used, but not on X or Y", "used").tolist()
+        samples = np.array(tsv.text_cells(cohort.samples), object)
+        statuses = np.array(["used", "used, but not on X or Y"], object)[self._left_out_on_x(cohort).astype(int)]
         for trait in cohort.traits:
-            for person, value in zip(trait.people.tolist(), trait.values.tolist(), strict=True):
-                shown = ("control", "case")[int(value)] if trait.binary else f"{value:.10g}"
-                yield f"{trait.name}\t{cohort.samples[person]}\t{shown}\t{statuses[person]}\n"
-            for reason, samples in trait.left_out.items():
-                yield from (f"{trait.name}\t{sample}\tNA\t{reason}\n" for sample in sorted(samples))
+            name = tsv.text_cell(trait.name)
+            if trait.binary:
+                values = np.array(["control", "case"], object)[trait.values.astype(int)].tolist()
+            else:
+                values = tsv.number_cells(trait.values)
+            used = trait.people
+            yield tsv.lines([[name] * len(used), samples[used].tolist(), values, statuses[used].tolist()])
+            for reason, ids in trait.left_out.items():
+                status = tsv.text_cell(reason)
+                yield "".join(f"{name}\t{sample}\t{tsv.NO_VALUE}\t{status}\n" for sample in tsv.text_cells(sorted(ids)))
+
+
+def _by_label(counts: Ints) -> dict[str, int]:
+    """Return the counts of each Status that aren't 0."""
+    return {status.label: int(counts[status]) for status in Status if counts[status]}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuamelia import ragged
-from gpuamelia.model.arrays import Flags, Floats, Ints
+from gpuamelia.model.arrays import Flags, Ints
 from gpuamelia.model.calls import Calls
 from gpuamelia.model.codes import CODE_COUNT, HOM_REF, MISSING, phred_to_quality
 from gpuamelia.options import FilterOptions

@@ -5,20 +5,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuamelia.contigs import canonical
+from gpuamelia import ragged
 from gpuamelia.errors import InputError
+from gpuamelia.model import codes
 from gpuamelia.model.arrays import Flags, Ints
 from gpuamelia.model.calls import Calls
-from gpuamelia.model.codes import HAPLOID_REF, HET, MISSING
 from gpuamelia.model.people import FEMALE, MALE, UNKNOWN_SEX
 from gpuamelia.sets.ploidy import OUTSIDE_PARS
 
-_ALLELES = 1000
-_CALLS = 50_000_000  # fewer alleles in a very large study, which is quicker
+_MOST_ALLELES = 1000
+_MOST_CALLS = 50_000_000  # so that a very large study reads fewer alleles
+_UNCALLED = (codes.MISSING, codes.FAILED_FT, codes.LOW_DEPTH, codes.UNBALANCED)
+_ONE_ALLELE = (codes.HAPLOID_REF, codes.HAPLOID_ALT, codes.HALF_REF, codes.HALF_ALT)
 
 
 class Evidence(NamedTuple):
-    """Each person's calls at the first alleles of X outside the PARs."""
+    """How many calls of each sort each person has, at the first alleles of X outside the PARs."""
 
     called: Ints
     haploid: Ints
@@ -26,35 +28,47 @@ class Evidence(NamedTuple):
 
     @classmethod
     def of(cls, blocks: Iterable[Calls], people: int) -> "Evidence":
-        counts, wanted = np.zeros((3, people), np.int64), min(_ALLELES, _CALLS // people)
+        """Return the counts, reading no more blocks than they need."""
+        called, haploid, heterozygous = np.zeros((3, people), np.int64)
+        wanted = min(_MOST_ALLELES, _MOST_CALLS // people)
         for calls in blocks:
             pos = calls.sites.pos
-            inside = (canonical(calls.sites.chrom) == "X") & (pos >= OUTSIDE_PARS.start) & (pos <= OUTSIDE_PARS.end)
-            codes = calls.codes[np.flatnonzero(inside)[:wanted]]
-            counts += [(codes != MISSING).sum(0), (codes >= HAPLOID_REF).sum(0), (codes == HET).sum(0)]
-            if not (wanted := wanted - len(codes)):
+            inside = (calls.sites.contig == "X") & (pos >= OUTSIDE_PARS.start) & (pos <= OUTSIDE_PARS.end)
+            alleles = np.flatnonzero(inside)[:wanted]
+            _, listed = ragged.take(calls.offsets, alleles)
+            person = calls.person[listed]
+            code = calls.code[listed]
+            called += len(alleles) - np.bincount(person[np.isin(code, _UNCALLED)], minlength=people)
+            haploid += np.bincount(person[np.isin(code, _ONE_ALLELE)], minlength=people)
+            heterozygous += np.bincount(person[code == codes.HET], minlength=people)
+            wanted -= len(alleles)
+            if not wanted:
                 break
-        return cls(*counts)
+        return cls(called, haploid, heterozygous)
 
     @property
     def mostly_haploid(self) -> Flags:
         return 2 * self.haploid > self.called
 
     def sex(self) -> Ints | None:
-        """None if males aren't written as haploid."""
-        sex = np.where(self.called == 0, UNKNOWN_SEX, np.where(self.mostly_haploid, MALE, FEMALE))
-        return sex if self.mostly_haploid.any() else None
+        """Return each person's sex as their ploidy shows it, or None if males aren't written as haploid."""
+        if not self.mostly_haploid.any():
+            return None
+        return np.where(self.called == 0, UNKNOWN_SEX, np.where(self.mostly_haploid, MALE, FEMALE))
 
     def check(self, sex: Ints, file: str) -> int:
-        """Refuse a coding that the calls contradict as a whole. Returns the number of females who look male."""
-        male, female = sex == MALE, (sex == FEMALE) & (self.called > 0)
+        """Refuse a coding of sex that the calls contradict as a whole. Return the number of females who look male."""
+        male = sex == MALE
+        female = (sex == FEMALE) & (self.called > 0)
         haploid_females = int((self.mostly_haploid & female).sum())
-        hets, calls = (
-            [int(counts[group].sum()) for group in (male, female)] for counts in (self.heterozygous, self.called)
-        )
-        if 2 * haploid_females > female.sum() and haploid_females > (self.mostly_haploid & male).sum():
+        haploid_males = int((self.mostly_haploid & male).sum())
+        male_hets = int(self.heterozygous[male].sum())
+        male_het_rate = male_hets / max(self.called[male].sum(), 1)
+        female_het_rate = (self.heterozygous[female].sum() + 1) / max(self.called[female].sum(), 1)
+
+        if 2 * haploid_females > female.sum() and haploid_females > haploid_males:
             fault = "most of the females are haploid"
-        elif hets[0] >= 20 and hets[0] * calls[1] > 3 * (hets[1] + 1) * calls[0]:
+        elif male_hets >= 20 and male_het_rate > 3 * female_het_rate:
             fault = "the males are heterozygous far more often than the females"
         else:
             return haploid_females
