@@ -4,67 +4,79 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.special import erfc, stdtr
+from scipy.special import erfc, stdtr, stdtrit
 
 from gpuamelia.model.arrays import Floats, Ints
 from gpuamelia.model.null_model import NullModel
-from gpuamelia.regression.chisquares import SMALLEST_P
-from gpuamelia.regression.logistic import fit_logistic
+from gpuamelia.model.p_values import SMALLEST_P
+from gpuamelia.regression.batching import batches
+from gpuamelia.regression.logistic import GeneFit, fit_logistic
 from gpuamelia.regression.null import refuse_small_strata
-from gpuamelia.regression.projection import EXPLAINED, batches, projection
+from gpuamelia.regression.projection import degrees_of_freedom, project
 
 
 @dataclass(frozen=True)
 class Fits:
-    """An entry for each gene. The numbers are NaN where its predictor is empty or explained by the null's design."""
+    """An entry for each gene. The numbers are NaN where its predictor is empty, or explained by the null model."""
 
     beta: Floats
     se: Floats
+    # Beta's 95% interval: from the profile of a penalised likelihood, and otherwise Wald's or Student's.
+    low: Floats
+    high: Floats
     statistic: Floats  # the likelihood-ratio chi-square, or F for least squares
     p: Floats
     method: list[str]  # "ml", "firth" or "ols"
 
 
-def fit_burden(null: NullModel, start: Ints, person: Ints, weight: Floats) -> Fits:
-    """Add each gene's predictor to the null model in turn, and test it.
+def fit_burden(null: NullModel, offsets: Ints, person: Ints, burden: Floats) -> Fits:
+    """Return the fit and test of each gene's burden, added to the null model on its own.
 
-    Gene g's predictor is `weight[start[g]:start[g + 1]]` at the distinct places `person[start[g]:start[g + 1]]` of the
-    null's arrays, and 0 elsewhere.
+    Gene g has the entries `offsets[g]:offsets[g + 1]` of `person` and `burden`. Its people are distinct indices into
+    the null's arrays, and everyone else has a burden of 0.
     """
     if null.binary:
         refuse_small_strata(null.variance, null.strata)
-    design, genes = projection(null), len(start) - 1
-    found = np.full((4, genes), np.nan)
-    for first, stop in batches(start + design.rank * np.arange(genes + 1)):
-        entries = slice(start[first], start[stop])
-        w, where = np.asarray(weight[entries], np.float64), person[entries]
-        rows = where, (start[first : stop + 1] - start[first]).astype(np.int32)
-        shape = stop - first, len(null.variance)
-        predictors = sparse.csr_array((w, *rows), shape)
-        squares = sparse.csr_array((w * w, *rows), shape) @ null.variance
-        left = squares - (design.loadings(predictors) ** 2).sum(axis=1)
-        usable = np.flatnonzero(left > EXPLAINED * squares)
-        if not len(usable):
-            continue
-        if null.binary:
-            found[:, first + usable] = fit_logistic(null, predictors[usable], 1 - left[usable] / squares[usable])
-        else:
-            found[:3, first + usable] = _least_squares(null, (predictors @ null.residual)[usable], left[usable])
+    genes = len(offsets) - 1
+    predictors = sparse.csr_array((np.asarray(burden, np.float64), person, offsets), (genes, len(null.people)))
+    # A fit also keeps some numbers for each coefficient, which count towards a batch's size.
+    coefficients = len(null.people) - degrees_of_freedom(null)
+    found = np.full((genes, len(GeneFit._fields)), np.nan)
+    for first, stop in batches(offsets + coefficients * np.arange(genes + 1)):
+        found[first:stop] = _fit_batch(null, predictors[first:stop])
 
-    beta, se, statistic, firth = found
+    beta, se, low, high, statistic, penalised = found.T.copy()
     statistic = np.maximum(statistic, 0)
     if null.binary:
-        p, method = erfc(np.sqrt(statistic / 2)), ["firth" if flag else "ml" for flag in firth == 1]
+        p = erfc(np.sqrt(statistic / 2))
+        method = ["firth" if flag == 1 else "ml" for flag in penalised]
     else:
-        p, method = 2 * stdtr(len(null.variance) - design.rank - 1, -np.sqrt(statistic)), ["ols"] * genes
-    return Fits(beta, se, statistic, np.maximum(p, SMALLEST_P), method)
+        p = 2 * stdtr(degrees_of_freedom(null) - 1, -np.sqrt(statistic))
+        method = ["ols"] * genes
+    return Fits(beta, se, low, high, statistic, np.maximum(p, SMALLEST_P), method)
 
 
-def _least_squares(null: NullModel, score: Floats, score_variance: Floats) -> tuple[Floats, Floats, Floats]:
-    """Beta, its standard error and F."""
-    variance, freedom = null.variance[0], len(null.variance) - projection(null).rank
-    beta = score * variance / score_variance
-    # The residual sum of squares with the gene, in units of the null's variance. An exact fit leaves only rounding.
-    residual = np.maximum(freedom - score**2 / score_variance, freedom * np.finfo(np.float64).eps)
-    se = variance * np.sqrt(residual / (freedom - 1) / score_variance)
-    return beta, se, (beta / se) ** 2
+def _fit_batch(null: NullModel, predictors: sparse.csr_array) -> Floats:
+    """Return genes x the fields of GeneFit."""
+    found = np.full((predictors.shape[0], len(GeneFit._fields)), np.nan)
+    projection = project(null, predictors)
+    usable = np.flatnonzero(projection.informative)
+    if not len(usable):
+        return found
+    adjusted = projection.adjusted[usable]
+    if null.binary:
+        found[usable] = fit_logistic(null, predictors[usable], 1 - adjusted / projection.total[usable])
+    else:
+        found[usable] = _least_squares(null, (predictors @ null.residual)[usable], adjusted)
+    return found
+
+
+def _least_squares(null: NullModel, score: Floats, score_variance: Floats) -> Floats:
+    """Return genes x the fields of GeneFit, with F for the chi-square. The scores are all that least squares needs."""
+    freedom = degrees_of_freedom(null)
+    beta = score * null.dispersion / score_variance
+    # The residual sum of squares with the gene, in units of the dispersion. An exact fit leaves only rounding.
+    squares = np.maximum(freedom - score**2 / score_variance, freedom * np.finfo(np.float64).eps)
+    se = null.dispersion * np.sqrt(squares / (freedom - 1) / score_variance)
+    margin = stdtrit(freedom - 1, 0.975) * se
+    return np.column_stack([beta, se, beta - margin, beta + margin, (beta / se) ** 2, np.zeros(len(beta))])

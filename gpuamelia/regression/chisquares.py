@@ -5,88 +5,118 @@ moment generating function M. Taken through the saddlepoint, the integrand has o
 nothing cancels. Bent into a hyperbola, it dies away fast enough for the trapezoid rule with a few dozen points.
 """
 
+import cmath
 import math
-import sys
+
+import numpy as np
 
 from gpuamelia.jit import jit
 from gpuamelia.model.arrays import Floats
 
-SMALLEST_P = sys.float_info.min  # what stands for a p too small to write
-
 # The arms must lean between 45 degrees, where a normal's M starts to grow, and upright, where exp(-q t) stops falling.
 LEAN = math.tan(math.pi / 8)
-SPACING = 0.125  # the rule's error is about exp(-2 pi (pi / 8) / SPACING)
+SPACING = 0.125  # The rule's error is about exp(-2 pi (pi / 8) / SPACING).
 
 
 @jit
 def log_tail(q: float, weights: Floats, freedom: Floats) -> float:
-    """log P(sum_j weights[j] X_j > q), where X_j is a chi-square with `freedom[j]` degrees of freedom.
+    """Return log P(sum_j weights[j] X_j > q), where X_j is a chi-square with `freedom[j]` degrees of freedom.
 
-    Weights that aren't positive are passed over, and one must be.
+    Weights that aren't positive count as 0, and one must be positive.
     """
-    largest = mean = total = 0.0
+    largest = 0.0
+    mean = 0.0
     for j in range(len(weights)):
-        if weights[j] > 0:
-            largest = max(largest, weights[j])
-            mean += weights[j] * freedom[j]
-            total += freedom[j]
+        largest = max(largest, weights[j])
+        mean += max(weights[j], 0.0) * freedom[j]
     if q <= 1e-40 * largest:
         return 0.0
-    # From here on the largest weight is 1/2, which puts the first singularity at t = 1.
-    upper, q = q > mean, min(q / (2 * largest), 1e12)
+    above_mean = q > mean
+    # On this scale M(t) is the product of (1 - scaled[j] t)^(-freedom[j] / 2), and its first singularity is at t = 1.
+    scaled = np.empty(len(weights))
+    for j in range(len(weights)):
+        scaled[j] = max(weights[j], 0.0) / largest
+    q = min(q / (2 * largest), 1e12)
+    saddle, width = _saddlepoint(q, scaled, freedom, above_mean)
+
+    # The integrand is taken relative to its peak. M(saddle + s) / M(saddle) has M's form, with these weights.
+    log_peak = -q * saddle
+    for j in range(len(scaled)):
+        log_peak -= freedom[j] * math.log1p(-scaled[j] * saddle) / 2
+        scaled[j] /= 1 - scaled[j] * saddle
+    # The two arms are mirror images, so the imaginary part along one is enough.
+    area = width / saddle / 2
+    for point in range(1, 400):
+        growth = math.exp(point * SPACING)
+        cosh = (growth + 1 / growth) / 2
+        sinh = (growth - 1 / growth) / 2
+        shift = width * complex(LEAN * (cosh - 1), sinh)
+        direction = width * complex(LEAN * sinh, cosh)
+        term = cmath.exp(-_log_product(scaled, freedom, shift) / 2 - q * shift) * direction / (saddle + shift)
+        area += term.imag
+        if abs(term.real) + abs(term.imag) < 1e-11 * abs(area):
+            break
+    area *= SPACING / math.pi
     # Below the mean, the path passes left of the pole and gives the tail minus 1.
-    low, high = (0.0, 1.0) if upper else (-(total / 2 + 1) / q, 0.0)
-    saddle, width = (low + high) / 2, 1.0
+    return log_peak + math.log(area) if above_mean else math.log1p(area * math.exp(log_peak))
+
+
+@jit(inner=True)
+def _saddlepoint(q: float, scaled: Floats, freedom: Floats, above_mean: bool) -> tuple[float, float]:
+    """Return roughly where M(t) exp(-q t) / |t| is least along the real line, and the width of the peak across it."""
+    total_freedom = 0.0
+    for j in range(len(scaled)):
+        total_freedom += freedom[j] * (scaled[j] > 0)
+    low = 0.0 if above_mean else -(total_freedom / 2 + 1) / q
+    high = 1.0 if above_mean else 0.0
+    saddle = (low + high) / 2
+    width = 1.0
     for _ in range(200):
-        slope, curvature = -q - 1 / saddle, 1 / (saddle * saddle)
-        for j in range(len(weights)):
-            if weights[j] > 0:
-                term = weights[j] / (largest - weights[j] * saddle)
-                slope += freedom[j] * term / 2
-                curvature += freedom[j] * term * term / 2
+        slope = -q - 1 / saddle
+        curvature = 1 / (saddle * saddle)
+        for j in range(len(scaled)):
+            term = scaled[j] / (1 - scaled[j] * saddle)
+            slope += freedom[j] * term / 2
+            curvature += freedom[j] * term * term / 2
         width = 1 / math.sqrt(curvature)
         if abs(slope) * width < 0.05:
             break
-        low, high = (low, saddle) if slope > 0 else (saddle, high)
+        if slope > 0:
+            high = saddle
+        else:
+            low = saddle
         saddle -= slope / curvature
         if not low < saddle < high:
             saddle = (low + high) / 2
+    return saddle, width
 
-    peak = -q * saddle
-    for j in range(len(weights)):
-        if weights[j] > 0:
-            peak -= freedom[j] * math.log1p(-weights[j] / largest * saddle) / 2
-    area = width / saddle / 2
-    for point in range(1, 400):
-        grown = math.exp(point * SPACING)
-        cosh, sinh = (grown + 1 / grown) / 2, (grown - 1 / grown) / 2
-        right, up = width * LEAN * (cosh - 1), width * sinh
-        # One logarithm of a product replaces one for each weight. Each factor turns it clockwise by under half a turn.
-        real, imaginary, size, angle = 1.0, 0.0, 0.0, 0.0
-        for j in range(len(weights)):
-            if weights[j] > 0:
-                term = weights[j] / (largest - weights[j] * saddle)
-                a, b = 1 - term * right, -term * up
-                if freedom[j] != 1:
-                    size += freedom[j] * math.log(a * a + b * b) / 2
-                    angle += freedom[j] * math.atan2(b, a)
-                    continue
-                below = imaginary < 0
-                real, imaginary = real * a - imaginary * b, real * b + imaginary * a
-                if below and imaginary >= 0:
-                    angle -= 2 * math.pi
-                length = abs(real) + abs(imaginary)
-                if not 1e-50 < length < 1e50:
-                    real, imaginary, size = real / length, imaginary / length, size + math.log(length)
-        size += math.log(real * real + imaginary * imaginary) / 2
-        angle += math.atan2(imaginary, real)
-        # The imaginary part of M(t) exp(-q t) / t times the path's slope.
-        across = saddle + right
-        height = math.exp(-size / 2 - q * right) * width / (across * across + up * up)
-        a, b = LEAN * sinh * across + cosh * up, cosh * across - LEAN * sinh * up
-        phase = -angle / 2 - q * up
-        area += height * (a * math.sin(phase) + b * math.cos(phase))
-        if height * (abs(a) + abs(b)) < 1e-11 * abs(area):
-            break
-    area *= SPACING / math.pi
-    return peak + math.log(area) if upper else math.log1p(area * math.exp(peak))
+
+@jit(inner=True)
+def _log_product(scaled: Floats, freedom: Floats, t: complex) -> complex:
+    """Return the sum of freedom[j] log(1 - scaled[j] t), for a t above the real line.
+
+    One logarithm of a product replaces one for each weight. Each factor turns the product clockwise by under half a
+    turn, so the whole turns that the logarithm would lose can be counted.
+    """
+    total = 0j
+    product = 1 + 0j
+    for j in range(len(scaled)):
+        factor = complex(1 - scaled[j] * t.real, -scaled[j] * t.imag)
+        if freedom[j] != 1:
+            total += freedom[j] * _log(factor)
+            continue
+        was_below = product.imag < 0
+        product *= factor
+        if was_below and product.imag >= 0:
+            total -= 2j * math.pi
+        size = abs(product.real) + abs(product.imag)
+        if not 1e-50 < size < 1e50:
+            product *= 1 / size
+            total += math.log(size)
+    return total + _log(product)
+
+
+@jit(inner=True)
+def _log(z: complex) -> complex:
+    """Return the logarithm of a number whose square can't overflow, which spares `cmath.log`'s slow care."""
+    return complex(math.log(z.real * z.real + z.imag * z.imag) / 2, math.atan2(z.imag, z.real))

@@ -1,7 +1,8 @@
-"""The covariance of each gene's scores under the null, from sparse genotypes."""
+"""The covariance of each gene's scores under the null, from sparse genotypes. `projection` gives the formula."""
 
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -9,69 +10,170 @@ from scipy import sparse
 from gpuamelia.jit import jit
 from gpuamelia.model.arrays import Floats, Ints
 from gpuamelia.model.null_model import NullModel
-from gpuamelia.regression.condensed import Condensed, condense
+from gpuamelia.regression.batching import batches
 from gpuamelia.regression.null import small_strata_inflation
-from gpuamelia.regression.projection import EXPLAINED, batches, projection
+from gpuamelia.regression.projection import project
+from gpuamelia.regression.spectrum import PROBES, ReducedCovariance, probes, reduce_approximately, reduce_exactly
 
-MAX_DENSE = 1000  # variants; the eigenvalues cost the cube of this
+MAX_EXACT = 1000  # variants. The exact reduction costs the cube of their number.
+MAX_MATRIX = 4000  # variants. The matrix of a larger gene is never formed.
+MAX_DENSE_STRATA = 1000  # Loadings on more strata than this are nearly all 0, and stay sparse.
+MAX_PAIRS = 1e8  # of entries that share a person, for the exact variance of a very large gene's statistic
 
-Covariance = Floats | Condensed
+Covariance = ReducedCovariance
+
+
+class CovarianceFactors(NamedTuple):
+    """Variants' score covariance, as `entries @ diag(sign) @ entries.T - loadings @ loadings.T`."""
+
+    # Each dose times its person's standard deviation. Sparse loadings on strata follow as more columns.
+    entries: sparse.csr_array
+    people: int  # The sign is 1 for this many columns, and -1 for the rest.
+    loadings: Floats
 
 
 def score_covariances(
     null: NullModel, dosage: sparse.csr_array, missing: sparse.csr_array, fill: Floats, variant_offsets: Ints
 ) -> Iterator[Covariance]:
-    """For each gene, the covariance of `G @ null.residual`, with the strata and covariates projected out.
+    """Yield for each gene the covariance of `G @ null.residual`, with the strata and covariates projected out.
 
     G is `dosage` (variants x people), with `fill[j]` wherever row j of `missing` has an entry. Gene g has its rows
-    `first_variant[g]:first_variant[g + 1]`. A gene of more than MAX_DENSE variants gives a Condensed.
+    `variant_offsets[g]:variant_offsets[g + 1]`.
     """
-    design, variance = projection(null), np.ascontiguousarray(null.variance, np.float64)
-    stretch = np.sqrt(small_strata_inflation(null.variance, null.strata)) if null.binary else 1.0
-    work = (
-        dosage.indptr[variant_offsets].astype(np.int64)
-        + missing.indptr[variant_offsets]
-        + design.rank * variant_offsets
-    )
-    for first_gene, stop in batches(work):
-        first = variant_offsets[first_gene : stop + 1]
-        variants = slice(first[0], first[-1])
-        uncertain_calls = missing[variants]
-        filled = np.repeat(fill[variants], np.diff(uncertain_calls.indptr)).astype(np.float64)
-        rows = sparse.csr_array(
-            (filled, uncertain_calls.indices, uncertain_calls.indptr), uncertain_calls.shape
-        ) + sparse.csr_array(dosage[variants])
-        loadings, squares = design.loadings(rows), rows.power(2) @ variance
-        # All that is left of a variant that the covariates explain is rounding.
-        informative = squares - (loadings**2).sum(axis=1) > EXPLAINED * squares
-        rows.data *= np.repeat(informative * stretch, np.diff(rows.indptr))
-        loadings *= informative[:, None] * stretch
-
-        start, person = rows.indptr.astype(np.int64), rows.indices.astype(np.int32, copy=False)
-        latest, links = np.full(len(variance), -1, np.int64), np.empty((rows.nnz, 2), np.int64)
-        for low, high in pairwise((first - first[0]).tolist()):
-            if high - low > MAX_DENSE:
-                yield condense(null, rows[low:high])
+    work = dosage.indptr[variant_offsets].astype(np.int64) + missing.indptr[variant_offsets]
+    work += (null.basis.shape[1] + 1) * variant_offsets
+    for first_gene, stop_gene in batches(work):
+        offsets = variant_offsets[first_gene : stop_gene + 1]
+        variants = slice(offsets[0], offsets[-1])
+        factors = covariance_factors(null, _filled(dosage[variants], missing[variants], fill[variants]))
+        builder = MatrixBuilder(factors)
+        for start, stop in pairwise((offsets - offsets[0]).tolist()):
+            if stop - start <= MAX_EXACT:
+                yield reduce_exactly(builder.matrix(start, stop))
+            elif stop - start <= MAX_MATRIX:
+                matrix = builder.matrix(start, stop)
+                yield reduce_approximately(matrix.dot, len(matrix), matrix.trace(), float(np.vdot(matrix, matrix)))
             else:
-                covariance = loadings[low:high] @ -loadings[low:high].T
-                _add_products(covariance, start[low : high + 1], person, rows.data, variance, latest, links)
-                yield covariance
+                gene = CovarianceFactors(factors.entries[start:stop], factors.people, factors.loadings[start:stop])
+                yield _reduce_without_matrix(gene)
+
+
+def _filled(dosage: sparse.csr_array, missing: sparse.csr_array, fill: Floats) -> sparse.csr_array:
+    """Return the doses, with each variant's `fill` for its missing calls."""
+    values = np.repeat(fill.astype(np.float64), np.diff(missing.indptr))
+    return sparse.csr_array((values, missing.indices, missing.indptr), missing.shape) + dosage
+
+
+def covariance_factors(null: NullModel, doses: sparse.csr_array) -> CovarianceFactors:
+    """Return the factors of the score covariance of variants x people of doses."""
+    projection = project(null, doses)
+    # All that is left of a variant that the covariates explain is rounding, so it is given no variance at all.
+    scale = projection.informative * np.sqrt(small_strata_inflation(null.variance, null.strata) if null.binary else 1)
+    entries = sparse.csr_array(
+        (doses.data * np.sqrt(null.variance[doses.indices]), doses.indices, doses.indptr), doses.shape
+    )
+    loadings = projection.covariate_loadings
+    if projection.stratum_loadings.shape[1] <= MAX_DENSE_STRATA:
+        loadings = np.hstack([projection.stratum_loadings.toarray(), loadings])
+    else:
+        entries = sparse.hstack([entries, projection.stratum_loadings], format="csr")
+    entries.data *= np.repeat(scale, np.diff(entries.indptr))
+    return CovarianceFactors(entries, doses.shape[1], loadings * scale[:, None])
+
+
+class MatrixBuilder:
+    """Forms the covariance matrices of successive runs of variants."""
+
+    def __init__(self, factors: CovarianceFactors) -> None:
+        entries = factors.entries
+        self._factors = factors
+        self._offsets = entries.indptr.astype(np.int64)
+        self._column = entries.indices.astype(np.int32, copy=False)
+        self._latest_entry = np.full(entries.shape[1], -1, np.int32)
+        self._links = np.empty((entries.nnz, 2), np.int32)
+
+    def matrix(self, start: int, stop: int) -> Floats:
+        """Return the covariance of the variants from `start` to `stop`, which must follow those of earlier calls."""
+        entries, people, loadings = self._factors
+        matrix = loadings[start:stop] @ -loadings[start:stop].T
+        offsets = self._offsets[start : stop + 1]
+        _add_products(matrix, offsets, self._column, entries.data, people, self._latest_entry, self._links)
+        return matrix
 
 
 @jit
 def _add_products(
-    total: Floats, start: Ints, person: Ints, dose: Floats, variance: Floats, latest: Ints, links: Ints
+    matrix: Floats, offsets: Ints, column: Ints, value: Floats, people: int, latest_entry: Ints, links: Ints
 ) -> None:
-    """Add G diag(variance) G'. Each person's entries are chained, so only pairs that share a person are visited."""
-    for variant in range(len(start) - 1):
-        for entry in range(start[variant], start[variant + 1]):
-            who = person[entry]
-            weighted, earlier = dose[entry] * variance[who], latest[who]
-            total[variant, variant] += weighted * dose[entry]
-            links[entry, 0], links[entry, 1], latest[who] = earlier, variant, entry
-            while earlier >= start[0]:
-                total[variant, links[earlier, 1]] += weighted * dose[earlier]
+    """Add the sparse factor's part to a covariance matrix, visiting only the pairs of entries that share a column.
+
+    Each column's entries form a chain: `links` holds an entry's predecessor in its column, and its own variant.
+    """
+    variants = len(offsets) - 1
+    for variant in range(variants):
+        for entry in range(offsets[variant], offsets[variant + 1]):
+            signed = value[entry] if column[entry] < people else -value[entry]
+            matrix[variant, variant] += signed * value[entry]
+            earlier = latest_entry[column[entry]]
+            links[entry, 0] = earlier
+            links[entry, 1] = variant
+            latest_entry[column[entry]] = entry
+            while earlier >= offsets[0]:
+                matrix[variant, links[earlier, 1]] += signed * value[earlier]
                 earlier = links[earlier, 0]
-    for variant in range(len(start) - 1):
+    for variant in range(variants):
         for other in range(variant):
-            total[other, variant] = total[variant, other]
+            matrix[other, variant] = matrix[variant, other]
+
+
+class _ImplicitCovariance:
+    """Products and traces of a covariance that is too large to form."""
+
+    def __init__(self, factors: CovarianceFactors) -> None:
+        entries = factors.entries
+        # Leaving out the people who have no entry keeps the products' size independent of the study's.
+        used, column = np.unique(entries.indices, return_inverse=True)
+        self._entries = sparse.csr_array((entries.data, column, entries.indptr), (entries.shape[0], len(used)))
+        self._sign = np.where(used < factors.people, 1.0, -1.0)
+        self._signed_transpose = (self._entries @ sparse.diags_array(self._sign)).T.tocsr()
+        self._loadings = factors.loadings
+
+    def multiply(self, vectors: Floats) -> Floats:
+        return self._sparse_part(vectors) - self._loadings @ (self._loadings.T @ vectors)
+
+    def _sparse_part(self, vectors: Floats) -> Floats:
+        return np.asarray(self._entries @ (self._signed_transpose @ vectors))
+
+    def trace(self) -> float:
+        return float(self._entries.data**2 @ self._sign[self._entries.indices] - np.sum(self._loadings**2))
+
+    def trace_of_square(self) -> float:
+        """Return the sum of the squared entries. For a sparse part A, it is |A|^2 - 2 tr(L' A L) + |L' L|^2."""
+        total = np.sum((self._loadings.T @ self._loadings) ** 2)
+        for start in range(0, self._entries.shape[0], 256):
+            block = self._entries[start : start + 256] @ self._signed_transpose
+            total += np.sum(block.data**2) - 2 * np.sum(self._loadings[start : start + 256] * (block @ self._loadings))
+        return float(total)
+
+
+def _reduce_without_matrix(factors: CovarianceFactors) -> ReducedCovariance:
+    variants = factors.entries.shape[0]
+    covariance = _ImplicitCovariance(factors)
+    if np.sum(np.bincount(factors.entries.indices) ** 2) <= MAX_PAIRS:
+        trace_of_square = covariance.trace_of_square()
+    else:
+        # Filled-in calls make most of the pairs and little of the sum, so an estimate of their share is enough.
+        carried = _ImplicitCovariance(factors._replace(entries=_large_entries(factors.entries)))
+        signs = probes(variants)
+        share = np.sum(covariance.multiply(signs) ** 2 - carried.multiply(signs) ** 2) / PROBES
+        trace_of_square = carried.trace_of_square() + share
+    return reduce_approximately(covariance.multiply, variants, covariance.trace(), trace_of_square)
+
+
+def _large_entries(rows: sparse.csr_array) -> sparse.csr_array:
+    """Return the rows without their entries that are under a tenth of the row's largest."""
+    largest = abs(rows).max(axis=1).toarray().ravel()
+    large = rows.copy()
+    large.data *= np.abs(rows.data) > np.repeat(largest, np.diff(rows.indptr)) / 10
+    large.eliminate_zeros()
+    return large

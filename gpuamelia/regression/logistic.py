@@ -7,196 +7,299 @@ log odds hardly moved. Otherwise it is the start for a fit to everyone, which th
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.special import expit, logit
 
+from gpuamelia import ragged
 from gpuamelia.model.arrays import Floats, Ints
 from gpuamelia.model.null_model import NullModel
-from gpuamelia.regression.basis import orthonormal
-from gpuamelia.regression.newton import ADJUSTED, CASES, FIRTH, HELD, OFFSET, PEOPLE, PLAIN, Climber
-from gpuamelia.regression.projection import once_per_null, projection
+from gpuamelia.regression.basis import reweighted
+from gpuamelia.regression.batching import once_per_null
+from gpuamelia.regression.likelihood import Derivatives, LogisticTable
+from gpuamelia.regression.newton import FIRTH, FIRTH_HELD, PLAIN, Z_95, NewtonSolver
 
-FEW_CARRIERS = 20
+FEW_CARRIERS = 20  # With fewer among the cases or among the controls, the fit is Firth's.
 SEPARATED = 1e3  # a standard error, in a typical carrier's log odds, that only separation gives
-# The quadratic stands where this bounds its relative error. The error itself is some ten times smaller.
+# The quadratic stands where these bound its relative error. The error itself is some ten times smaller.
 QUADRATIC_ERROR = 1e-4
+INTERVAL_ERROR = 0.03
+LARGE_DRIFT = 2  # in log odds. Past it, the quadratic's answer isn't even a good start.
 
 
-@dataclass(frozen=True)
-class Baseline:
-    """A fit with no gene, as a row for each person whose stratum has cases and controls, sorted by stratum."""
+class GeneFit(NamedTuple):
+    """One gene's regression."""
 
-    row_of: Ints  # for each of the null's people; -1 for none
-    stratum: Ints
-    bounds: Ints  # of the strata
-    x: Floats  # the covariates with unit variance, then zeros in the gene's place
-    rows: Floats
-
-    @property
-    def strata(self) -> int:
-        return len(self.bounds) - 1
-
-    @cached_property
-    def information(self) -> Floats:
-        weighted = np.vstack([self.x, self.rows[PEOPLE]]) * _variance(self.rows[OFFSET])
-        gram = np.tril(self.x @ weighted.T)
-        return np.ascontiguousarray(np.vstack([np.add.reduceat(weighted, self.bounds[:-1], axis=1).T, gram]))
-
-    @cached_property
-    def log_likelihood(self) -> float:
-        return float(np.sum(self.rows[CASES] * self.rows[OFFSET] - np.logaddexp(0, self.rows[OFFSET])))
-
-    @cached_property
-    def reach(self) -> float:
-        """The most that anyone's log odds move when the covariates' coefficients move a distance of 1."""
-        return float(np.sqrt((self.x**2).sum(axis=0).max()))
-
-    @cached_property
-    def totals(self) -> Floats:
-        """One row for each stratum, which is all that there is to know without covariates."""
-        totals = np.add.reduceat(self.rows, self.bounds[:-1], axis=1)
-        totals[OFFSET] = self.rows[OFFSET, self.bounds[:-1]]
-        return totals
-
-    @cached_property
-    def penalised(self) -> "Baseline":
-        """The same people at Firth's fit, where every penalised fit with covariates starts."""
-        covariates, rows = self.x[:-1], self.rows.copy()
-        theta = np.zeros(self.strata + len(covariates))
-        Climber(covariates, rows, self.strata).climb(self.bounds, FIRTH, theta)
-        rows[OFFSET] += theta[self.stratum] + theta[self.strata :] @ covariates
-        variance = _variance(rows[OFFSET])
-        basis, _ = orthonormal(covariates.T, self.stratum, variance)
-        leverage = variance * (1 / np.bincount(self.stratum, variance)[self.stratum] + (basis**2).sum(axis=1))
-        rows[ADJUSTED] += leverage * (0.5 - expit(rows[OFFSET]))
-        return replace(self, rows=rows)
-
-
-def _variance(log_odds: Floats) -> Floats:
-    return expit(log_odds) * expit(-log_odds)
-
-
-@once_per_null
-def _baseline(null: NullModel) -> Baseline:
-    people = np.flatnonzero(null.variance > 0)
-    people = people[np.argsort(null.strata[people], kind="stable")]
-    row_of = np.full(len(null.variance), -1)
-    row_of[people] = np.arange(len(people))
-    _, stratum, sizes = np.unique(null.strata[people], return_inverse=True, return_counts=True)
-    variance, outcome = null.variance[people], null.outcome[people]
-    covariates = projection(null).covariates[people].T / variance * np.sqrt(variance.sum())
-    x = np.ascontiguousarray(np.vstack([covariates, np.zeros(len(people))]))
-    rows = np.array([logit(null.fitted[people]), np.ones(len(people)), outcome, outcome])
-    return Baseline(row_of, stratum, np.concatenate([[0], np.cumsum(sizes)]), x, rows)
+    beta: float
+    se: float
+    low: float  # of beta's 95% interval
+    high: float
+    chi_square: float
+    penalised: bool
 
 
 def fit_logistic(null: NullModel, predictors: sparse.csr_array, explained: Floats) -> Floats:
-    """Rows of beta, its standard error, the chi-square, and 1 for Firth's fit or else 0, with a column for each gene.
+    """Return genes x the fields of GeneFit, for predictors given as genes x people.
 
-    `explained` is the share of each predictor's sum of squares that the null's design accounts for, and is below 1.
+    `explained` is the share of each predictor's variance that the strata and covariates account for, and is below 1.
     """
-    baseline, genes = _baseline(null), predictors.shape[0]
-    gene, row = np.repeat(np.arange(genes), np.diff(predictors.indptr)), baseline.row_of[predictors.indices]
-    kept = np.flatnonzero((row >= 0) & (predictors.data != 0))
-    run = gene[kept] * baseline.strata + baseline.stratum[row[kept]]
-    if baseline.strata > 1:
-        kept = kept[np.argsort(run, kind="stable")]
-    gene, row, w = gene[kept], row[kept], predictors.data[kept]
-    bounds = np.concatenate([[0], np.cumsum(np.bincount(run, minlength=genes * baseline.strata))])
+    baseline = _baseline(null)
+    carriers = _sorted_carriers(baseline, predictors)
+    fitter = _AdjustedFitter(baseline, carriers, explained) if null.basis.size else _PooledFitter(baseline, carriers)
 
-    first, carriers = bounds[: -1 : baseline.strata], np.diff(bounds[:: baseline.strata])
-    cases = np.add.reduceat(baseline.rows[CASES][row], first)
-    few = np.minimum(cases, carriers - cases) < FEW_CARRIERS
-    # With a typical carrier at 1, the limits on Newton's steps mean the same for every gene.
-    scale = np.add.reduceat(np.abs(w), first) / carriers
-    w = w / scale[gene]
-
-    fitter = (
-        _Pooled(baseline, row, w, bounds) if len(baseline.x) == 1 else _Adjusted(baseline, row, w, bounds, explained)
-    )
-    found = np.empty((genes, 4))
-    for place, penalised in enumerate(few.tolist()):
-        found[place] = fit = fitter.fit(place, penalised)
-        if not penalised and not fit[1] < SEPARATED:
-            found[place] = fitter.fit(place, True)
-    found[:, :2] /= scale[:, None]
-    return found.T
+    gene_offsets = carriers.offsets[:: baseline.strata]
+    cases = ragged.sums(gene_offsets, baseline.table.cases[carriers.row])
+    controls = np.diff(gene_offsets) - cases
+    fits = []
+    for gene, few in enumerate((np.minimum(cases, controls) < FEW_CARRIERS).tolist()):
+        fit = fitter.fit(gene, penalised=few)
+        if not few and not fit.se < SEPARATED:
+            fit = fitter.fit(gene, penalised=True)
+        fits.append(fit)
+    found = np.array(fits)
+    found[:, :4] /= carriers.scale[:, None]  # beta, its standard error and its limits
+    return found
 
 
-Fit = tuple[float, float, float, bool]
+@dataclass(frozen=True)
+class _Baseline:
+    """A fit with no gene. Its table has the people whose stratum has both cases and controls."""
 
+    # The columns are the covariates, with unit variance, and then zeros in the gene's place.
+    table: LogisticTable
+    # The cases for which the plain score is 0 at this fit. At Firth's fit they include each person's share of the
+    # penalty.
+    balanced_cases: Floats
+    row_of_person: Ints  # -1 for someone who has no row
+    stratum: Ints  # of each row
+    stratum_offsets: Ints
 
-def _compare(climber: Climber, bounds: Ints, penalised: bool, theta: Floats, null_value: float, warm: bool) -> Fit:
-    """Fit with and without the gene. `theta` holds a start for each, or for only the second unless `warm`."""
-    if penalised:
-        null_value, _ = climber.climb(bounds, HELD, theta[1])
-        if not warm:
-            theta[0] = theta[1]
-    value, error = climber.climb(bounds, FIRTH if penalised else PLAIN, theta[0])
-    return theta[0, -1], error, 2 * (value - null_value), penalised
+    @property
+    def strata(self) -> int:
+        return len(self.stratum_offsets) - 1
 
-
-class _Pooled:
-    """Genes without covariates: the carriers, and after those of each stratum one row for its other people."""
-
-    def __init__(self, baseline: Baseline, row: Ints, w: Floats, bounds: Ints) -> None:
-        self.baseline = baseline
-        runs, sizes = len(bounds) - 1, np.diff(bounds)
-        self.bounds = bounds + np.arange(runs + 1)
-        rows = baseline.rows.take(np.insert(row, bounds[1:], 0), axis=1)
-        others = np.tile(baseline.totals, runs // baseline.strata)
-        others[PEOPLE] -= sizes
-        others[CASES] -= np.diff(np.concatenate([[0], np.cumsum(baseline.rows[CASES][row])])[bounds])
-        rows[:, self.bounds[1:] - 1] = others
-        self.climber = Climber(np.insert(w, bounds[1:], 0)[None], rows, baseline.strata)
-
-    def fit(self, gene: int, penalised: bool) -> Fit:
-        strata = self.baseline.strata
-        bounds = self.bounds[gene * strata : (gene + 1) * strata + 1]
-        theta = np.zeros((2, strata + 1))
-        return _compare(self.climber, bounds, penalised, theta, self.baseline.log_likelihood, warm=False)
-
-
-class _Adjusted:
-    """Genes with covariates."""
-
-    def __init__(self, baseline: Baseline, row: Ints, w: Floats, bounds: Ints, explained: Floats) -> None:
-        self.baseline, self.row, self.w, self.bounds, self.explained = baseline, row, w, bounds, explained
-        self.carriers_x = baseline.x.take(row, axis=1)
-        self.carriers_x[-1] = w
-        self.climbers: dict[tuple[bool, bool], Climber] = {}
+    def solver(self, table: LogisticTable) -> NewtonSolver:
+        """Return a solver for all the rows of this table, which has the baseline's people."""
+        solver = NewtonSolver(table, self.strata)
+        solver.select(self.stratum_offsets)
+        return solver
 
     @cached_property
-    def everyones_x(self) -> Floats:
-        return self.baseline.x.copy()
+    def derivatives(self) -> Derivatives:
+        _, derivatives = self.solver(self.table).derivatives_at_zero(self.balanced_cases)
+        derivatives.score[:] = 0  # Only rounding is left of it.
+        return derivatives
 
-    def climber(self, penalised: bool, everyone: bool) -> Climber:
-        if (penalised, everyone) not in self.climbers:
-            start = self.baseline.penalised if penalised else self.baseline
-            self.climbers[penalised, everyone] = (
-                Climber(self.everyones_x, start.rows, start.strata)
-                if everyone
-                else Climber(self.carriers_x, start.rows.take(self.row, axis=1), start.strata, start.information)
-            )
-        return self.climbers[penalised, everyone]
+    @cached_property
+    def log_likelihood(self) -> float:
+        return float(np.sum(self.table.cases * self.table.offset - np.logaddexp(0, self.table.offset)))
 
-    def fit(self, gene: int, penalised: bool) -> Fit:
-        baseline, strata = self.baseline, self.baseline.strata
-        bounds = self.bounds[gene * strata : (gene + 1) * strata + 1]
-        theta = np.zeros((2, strata + len(baseline.x)))
-        fit = _compare(self.climber(penalised, everyone=False), bounds, penalised, theta, 0.0, warm=False)
+    @cached_property
+    def largest_norm(self) -> float:
+        """The most that anyone's log odds move when the covariates' slopes move a distance of 1."""
+        return float(np.sqrt(np.einsum("ji,ji->i", self.table.columns, self.table.columns).max()))
 
-        moved = np.abs(theta).max(axis=0)
-        drift = moved[:strata].max() + baseline.reach * np.sqrt(moved[strata:-1] @ moved[strata:-1])
-        warm = bool(drift < 2 and np.isfinite(fit[2]))
-        if warm and drift * (self.explained[gene] + drift) < QUADRATIC_ERROR:
-            return fit
-        if not warm:
-            theta[:] = 0
-        carriers, w = slice(bounds[0], bounds[-1]), self.everyones_x[-1]
-        w[:] = 0
-        w[self.row[carriers]] = self.w[carriers]
-        climber = self.climber(penalised, everyone=True)
-        return _compare(climber, baseline.bounds, penalised, theta, baseline.log_likelihood, warm)
+    @cached_property
+    def stratum_cases(self) -> Floats:
+        return ragged.sums(self.stratum_offsets, self.table.cases)
+
+    @cached_property
+    def penalised(self) -> "_Baseline":
+        """The same people at Firth's fit, where every penalised fit with covariates starts."""
+        covariates = self.table.columns[:-1]
+        coefficients = np.zeros(self.strata + len(covariates))
+        self.solver(self.table._replace(columns=covariates)).maximise(FIRTH, coefficients)
+        log_odds = self.table.offset + coefficients[self.stratum] + coefficients[self.strata :] @ covariates
+
+        chance = expit(log_odds)
+        variance = chance * expit(-log_odds)
+        basis = reweighted(covariates.T, self.stratum, variance)
+        stratum_variance = np.bincount(self.stratum, variance)[self.stratum]
+        leverage = variance * (1 / stratum_variance + np.einsum("ij,ij->i", basis, basis))
+        balanced_cases = self.table.cases + leverage * (0.5 - chance)
+        return replace(self, table=self.table._replace(offset=log_odds), balanced_cases=balanced_cases)
+
+
+@once_per_null
+def _baseline(null: NullModel) -> _Baseline:
+    people = np.flatnonzero(null.variance > 0)
+    people = people[np.argsort(null.strata[people], kind="stable")]
+    row_of_person = np.full(len(null.variance), -1)
+    row_of_person[people] = np.arange(len(people))
+    _, stratum, sizes = np.unique(null.strata[people], return_inverse=True, return_counts=True)
+
+    columns = np.zeros((null.basis.shape[1] + 1, len(people)))
+    np.multiply(null.basis[people].T, np.sqrt(null.variance.sum()), out=columns[:-1])
+    table = LogisticTable(columns, logit(null.fitted[people]), np.ones(len(people)), null.outcome[people])
+    return _Baseline(table, table.cases, row_of_person, stratum, ragged.offsets(sizes))
+
+
+class _Carriers(NamedTuple):
+    """The people whose predictor isn't 0, sorted by gene and then by stratum."""
+
+    row: Ints  # in the baseline's table
+    predictor: Floats  # divided by its gene's scale
+    offsets: Ints  # where each stratum of each gene starts
+    scale: Floats  # each gene's mean predictor. With that as the unit, limits on Newton's steps suit every gene.
+
+
+def _sorted_carriers(baseline: _Baseline, predictors: sparse.csr_array) -> _Carriers:
+    genes = predictors.shape[0]
+    row = baseline.row_of_person[predictors.indices]
+    kept = np.flatnonzero((row >= 0) & (predictors.data != 0))
+    gene = ragged.owners(predictors.indptr)[kept]
+    group = gene * baseline.strata + baseline.stratum[row[kept]]
+    if baseline.strata > 1:
+        kept = kept[np.argsort(group, kind="stable")]
+    predictor = predictors.data[kept]
+    scale = np.bincount(gene, np.abs(predictor)) / np.bincount(gene)
+    offsets = ragged.offsets(np.bincount(group, minlength=genes * baseline.strata))
+    return _Carriers(row[kept], predictor / scale[gene], offsets, scale)
+
+
+class _Maxima(NamedTuple):
+    """A gene's fits with and without its predictor, by one solver."""
+
+    solver: NewtonSolver
+    coefficients: Floats  # two rows: with the gene, and (for Firth's fit only) with its slope held at 0
+    value: float
+    se: float
+    chi_square: float
+
+    @property
+    def beta(self) -> float:
+        return float(self.coefficients[0, -1])
+
+    def profile_limits(self) -> Floats:
+        """Return the coefficients at each end of the penalised 95% interval, as two rows."""
+        ends = self.coefficients[[0, 0]]
+        for end, side in zip(ends, (-1, 1), strict=True):
+            end[-1] = self.solver.profile_limit(end, self.value, side * Z_95 * self.se)
+        return ends
+
+    def wald_fit(self) -> GeneFit:
+        margin = Z_95 * self.se
+        return GeneFit(self.beta, self.se, self.beta - margin, self.beta + margin, self.chi_square, False)
+
+    def firth_fit(self, ends: Floats) -> GeneFit:
+        return GeneFit(self.beta, self.se, ends[0, -1], ends[1, -1], self.chi_square, True)
+
+
+def _maxima(solver: NewtonSolver, penalised: bool, start: Floats, plain_null_value: float) -> _Maxima:
+    """Return the fits with and without the gene, from the coefficients in `start`.
+
+    As in R's logistf, Firth's fit without the gene keeps the penalty of the model with it.
+    """
+    coefficients = start.copy()
+    null_value = plain_null_value
+    if penalised:
+        null_value, _ = solver.maximise(FIRTH_HELD, coefficients[1])
+        if not start.any():
+            coefficients[0] = coefficients[1]
+    value, se = solver.maximise(FIRTH if penalised else PLAIN, coefficients[0])
+    return _Maxima(solver, coefficients, value, se, 2 * (value - null_value))
+
+
+class _PooledFitter:
+    """Fits genes without covariates: a row for each carrier, and after each stratum's one row for its other people."""
+
+    def __init__(self, baseline: _Baseline, carriers: _Carriers) -> None:
+        genes = len(carriers.scale)
+        ends = carriers.offsets[1:]
+        carrier_cases = baseline.table.cases[carriers.row]
+        other_people = np.tile(np.diff(baseline.stratum_offsets), genes) - np.diff(carriers.offsets)
+        other_cases = np.tile(baseline.stratum_cases, genes) - ragged.sums(carriers.offsets, carrier_cases)
+        other_log_odds = np.tile(baseline.table.offset[baseline.stratum_offsets[:-1]], genes)
+        table = LogisticTable(
+            columns=np.insert(carriers.predictor, ends, 0)[None],
+            offset=np.insert(baseline.table.offset[carriers.row], ends, other_log_odds),
+            people=np.insert(np.ones(len(carriers.row)), ends, other_people),
+            cases=np.insert(carrier_cases, ends, other_cases),
+        )
+        self._baseline = baseline
+        self._offsets = carriers.offsets + np.arange(len(carriers.offsets))
+        self._solver = NewtonSolver(table, baseline.strata)
+
+    def fit(self, gene: int, penalised: bool) -> GeneFit:
+        strata = self._baseline.strata
+        self._solver.select(self._offsets[gene * strata : (gene + 1) * strata + 1])
+        maxima = _maxima(self._solver, penalised, np.zeros((2, strata + 1)), self._baseline.log_likelihood)
+        return maxima.firth_fit(maxima.profile_limits()) if penalised else maxima.wald_fit()
+
+
+class _AdjustedFitter:
+    """Fits genes with covariates: to the carriers and a quadratic first, and to everyone where that isn't enough."""
+
+    def __init__(self, baseline: _Baseline, carriers: _Carriers, explained: Floats) -> None:
+        self._baseline = baseline
+        self._carriers = carriers
+        self._explained = explained
+        # Each of these is made when it is first needed, for the plain fits and for Firth's.
+        self._carrier_solvers: dict[bool, tuple[NewtonSolver, Floats]] = {}
+        self._full_solvers: dict[bool, NewtonSolver] = {}
+
+    def fit(self, gene: int, penalised: bool) -> GeneFit:
+        baseline = self._baseline
+        offsets = self._carriers.offsets[gene * baseline.strata : (gene + 1) * baseline.strata + 1]
+        zeros = np.zeros((2, baseline.strata + len(baseline.table.columns)))
+        quick = _maxima(self._carrier_solver(offsets, penalised), penalised, zeros, 0.0)
+        error = self._error_bound(gene, quick.coefficients) if np.isfinite(quick.chi_square) else np.inf
+
+        def fit_everyone() -> _Maxima:
+            start = quick.coefficients if np.isfinite(error) else zeros
+            return _maxima(self._full_solver(offsets, penalised), penalised, start, baseline.log_likelihood)
+
+        best = quick if error < QUADRATIC_ERROR else fit_everyone()
+        if not penalised:
+            return best.wald_fit()
+        if error < INTERVAL_ERROR:
+            ends = quick.profile_limits()
+            if self._error_bound(gene, ends) < INTERVAL_ERROR:
+                return best.firth_fit(ends)
+        full = fit_everyone() if best is quick else best
+        return best.firth_fit(full.profile_limits())
+
+    def _error_bound(self, gene: int, coefficients: Floats) -> float:
+        """Return a bound on the quadratic's relative error at these rows of coefficients.
+
+        If no non-carrier's log odds drift by more than d, their information is off by at most a share d, and they hold
+        about the `explained` share of the predictor's variance.
+        """
+        strata = self._baseline.strata
+        moved = np.abs(coefficients).max(axis=0)
+        slopes = moved[strata:-1]
+        drift = float(moved[:strata].max() + self._baseline.largest_norm * np.sqrt(slopes @ slopes))
+        return drift * (self._explained[gene] + drift) if drift < LARGE_DRIFT else np.inf
+
+    def _start(self, penalised: bool) -> _Baseline:
+        return self._baseline.penalised if penalised else self._baseline
+
+    def _carrier_solver(self, offsets: Ints, penalised: bool) -> NewtonSolver:
+        """Return a solver for the carriers between these offsets, with a quadratic for everyone else."""
+        start = self._start(penalised)
+        if penalised not in self._carrier_solvers:
+            table = LogisticTable(*(array.take(self._carriers.row, axis=-1) for array in start.table))
+            table.columns[-1] = self._carriers.predictor
+            balanced_cases = start.balanced_cases[self._carriers.row]
+            self._carrier_solvers[penalised] = (NewtonSolver(table, start.strata), balanced_cases)
+        solver, balanced_cases = self._carrier_solvers[penalised]
+        solver.select(offsets)
+        solver.approximate_others(start.derivatives, balanced_cases)
+        return solver
+
+    def _full_solver(self, offsets: Ints, penalised: bool) -> NewtonSolver:
+        """Return a solver for everyone, with the predictor of the carriers between these offsets."""
+        if penalised not in self._full_solvers:
+            table = self._start(penalised).table._replace(columns=self._all_columns)
+            self._full_solvers[penalised] = self._baseline.solver(table)
+        carriers = slice(offsets[0], offsets[-1])
+        self._all_columns[-1] = 0
+        self._all_columns[-1, self._carriers.row[carriers]] = self._carriers.predictor[carriers]
+        return self._full_solvers[penalised]
+
+    @cached_property
+    def _all_columns(self) -> Floats:
+        """A copy to write each gene's predictor into, as other threads share the baseline."""
+        return self._baseline.table.columns.copy()

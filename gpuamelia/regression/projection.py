@@ -1,76 +1,80 @@
-"""Taking the strata and covariates out of sparse predictors."""
+"""How much of a score's variance the strata and covariates take, for sparse rows of doses.
 
-import weakref
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import wraps
-from itertools import pairwise
-from typing import TypeVar
+With V the null's variances and X its design, the scores G r have covariance G V G' - G V X (X' V X)^-1 X' V G'. The
+strata and `NullModel.basis` are orthogonal under V, so the second term splits into S S' + C C', where S and C are the
+rows' *loadings* on the strata and on the covariates. Neither needs more than the people who have a dose.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from gpuamelia.model.arrays import Floats, Ints
+from gpuamelia import ragged
+from gpuamelia.model.arrays import Flags, Floats
 from gpuamelia.model.null_model import NullModel
-from gpuamelia.regression.basis import stratum_means
+from gpuamelia.regression.batching import once_per_null
 
-# A predictor that keeps less than this share of its sum of squares is explained by the covariates.
+# A row that keeps less than this share of its variance has only rounding left.
 EXPLAINED = 1e-10
 
-BATCH = 1 << 16  # entries handled together: enough to spread NumPy's overhead, few enough for the cache
 
-T = TypeVar("T")
+class Projection(NamedTuple):
+    """Rows of doses, set against a null model."""
 
-
-def batches(work: Ints) -> Iterator[tuple[int, int]]:
-    """The first gene of each batch and the one after its last, given the entries before each gene and in all."""
-    return pairwise([*np.unique(work[:-1] // BATCH, return_index=True)[1].tolist(), len(work) - 1])
-
-
-def once_per_null(prepare: Callable[[NullModel], T]) -> Callable[[NullModel], T]:
-    """Keep the result for as long as the null lives. Its arrays make it unhashable, so `functools.cache` can't."""
-    kept: dict[int, T] = {}
-
-    @wraps(prepare)
-    def cached(null: NullModel) -> T:
-        if id(null) not in kept:
-            kept[id(null)] = prepare(null)
-            weakref.finalize(null, kept.pop, id(null), None)
-        return kept[id(null)]
-
-    return cached
-
-
-@dataclass(frozen=True)
-class Projection:
-    """The null's design, orthonormal under its variances and multiplied by them."""
-
-    strata: sparse.csr_array  # people x strata
-    covariates: Floats  # people x columns
+    total: Floats  # each row's score variance if nothing had been fitted
+    stratum_loadings: sparse.csr_array  # rows x strata
+    covariate_loadings: Floats  # rows x covariates
+    within_strata: Floats  # the variance that the strata leave
+    adjusted: Floats  # the variance that the strata and covariates leave
 
     @property
-    def rank(self) -> int:
-        return self.strata.shape[1] + self.covariates.shape[1]
+    def informative(self) -> Flags:
+        """Whether each row has anything left to test."""
+        return self.adjusted > EXPLAINED * self.total
 
-    def loadings(self, rows: sparse.csr_array) -> Floats:
-        """L such that the scores `rows @ residual` have covariance `rows @ diag(variance) @ rows.T - L @ L.T`."""
-        return np.hstack([(rows @ self.strata).toarray(), rows @ self.covariates])
+
+def project(null: NullModel, doses: sparse.csr_array) -> Projection:
+    """Return the loadings and score variances of rows x people of doses."""
+    deviations = _stratum_deviations(null)
+    weighted = doses.data * null.variance[doses.indices]
+    total = ragged.sums(doses.indptr, weighted * doses.data)
+
+    if len(deviations) == 1:
+        # Without strata, no entry's label need be looked up.
+        stratum_loadings = sparse.csr_array(ragged.sums(doses.indptr, weighted)[:, None] / deviations)
+    else:
+        stratum = null.strata[doses.indices]
+        shape = (doses.shape[0], len(deviations))
+        stratum_loadings = sparse.csr_array((weighted / deviations[stratum], stratum, doses.indptr.copy()), shape)
+        stratum_loadings.sum_duplicates()
+    within_strata = total - ragged.sums(stratum_loadings.indptr, stratum_loadings.data**2)
+
+    covariate_loadings = null.loadings(doses)
+    adjusted = within_strata - np.sum(covariate_loadings**2, axis=1)
+    return Projection(total, stratum_loadings, covariate_loadings, within_strata, adjusted)
+
+
+def explained_shares(null: NullModel, doses: sparse.csr_array, *, by_strata: bool = True) -> Floats:
+    """Return the share of each row's score variance that the strata and covariates explain; 0 if it has no variance.
+
+    With `by_strata` false, it is the covariates' share of what the strata leave.
+    """
+    projection = project(null, doses)
+    whole = projection.total if by_strata else projection.within_strata
+    varies = whole > EXPLAINED * projection.total
+    left = np.divide(projection.adjusted, whole, out=np.ones(len(whole)), where=varies)
+    return np.clip(1 - left, 0, 1)
 
 
 @once_per_null
-def projection(null: NullModel) -> Projection:
-    variance, people = null.variance, len(null.variance)
-    total = np.bincount(null.strata, variance)[null.strata]
-    scaled = np.divide(variance, np.sqrt(total), out=np.zeros(people), where=total > 0)
-    strata = sparse.csr_array((scaled, null.strata.astype(np.int32), np.arange(people + 1, dtype=np.int32)))
+def degrees_of_freedom(null: NullModel) -> int:
+    """Return the number of people less the number of fitted coefficients."""
+    return len(null.people) - len(_stratum_deviations(null)) - null.basis.shape[1]
 
-    # The strata's own indicators may be thousands, and would all come out as 0.
-    member = np.empty(null.strata.max() + 1, np.intp)
-    member[null.strata] = np.arange(people)
-    columns = null.design[:, (null.design != null.design[member[null.strata]]).any(axis=0)]
-    centred = columns - stratum_means(columns, null.strata, variance)[null.strata]
-    size = np.sqrt(variance @ columns**2)
-    centred /= np.where(size > 0, size, 1)
-    squares, axes = np.linalg.eigh((centred.T * variance) @ centred)
-    kept = squares > 1e-13
-    return Projection(strata, centred @ (axes[:, kept] / np.sqrt(squares[kept])) * variance[:, None])
+
+@once_per_null
+def _stratum_deviations(null: NullModel) -> Floats:
+    """Return the root of each stratum's total variance, or 1 where that is 0, so that it can be divided by."""
+    totals = np.bincount(null.strata, null.variance)
+    return np.sqrt(np.where(totals > 0, totals, 1))

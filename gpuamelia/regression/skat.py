@@ -1,10 +1,10 @@
 """Large-sample p-values of SKAT (Wu et al. 2011) and SKAT-O (Lee, Wu and Lin 2012).
 
-    for gene, covariance in enumerate(score_covariances(null, dosage, missing, fill, first_variant)):
-        p = skat_p(scores[first_variant[gene] : first_variant[gene + 1]], covariance)
+    for gene, covariance in enumerate(score_covariances(null, dosage, missing, fill, variant_offsets)):
+        p = skat_p(scores[variant_offsets[gene] : variant_offsets[gene + 1]], covariance)
 
 Scores are weighted doses times `null.residual`, unscaled: a quantitative trait's variance is in the covariance.
-Pass each covariance on as it comes, since a very large gene's is not an array. A p is NaN if no score can vary.
+A p is NaN if no score can vary.
 """
 
 import math
@@ -14,125 +14,147 @@ from numpy.polynomial import chebyshev
 from scipy.special import chdtri
 
 from gpuamelia.model.arrays import Floats
-from gpuamelia.regression.chisquares import SMALLEST_P, log_tail
-from gpuamelia.regression.condensed import Condensed
-from gpuamelia.regression.covariance import Covariance, score_covariances
+from gpuamelia.model.p_values import SMALLEST_P
+from gpuamelia.regression.chisquares import log_tail
+from gpuamelia.regression.covariance import score_covariances
 from gpuamelia.regression.projection import EXPLAINED
+from gpuamelia.regression.spectrum import ReducedCovariance, eigenvalues
 
 __all__ = ["RHO", "score_covariances", "skat_p", "skato_moments", "skato_p"]
 
+# SKAT-O's statistics are Q = (1 - rho) sum U^2 + rho (sum U)^2, for the scores U and each of these.
 RHO = np.array([0, 0.01, 0.04, 0.09, 0.25, 0.5, 1])
 _RHO_BELOW_1 = np.minimum(RHO, 0.999)  # as in R's SKAT, whose integral divides by 1 - rho
 
 # SKAT-O's integral needs a tail at many points. It is computed at a few, and a polynomial through them gives the rest.
-_KNOTS, _GRID = chebyshev.chebpts1(24), np.linspace(-1, 1, 512)
-_THROUGH_KNOTS = chebyshev.chebval(_GRID, chebyshev.chebfit(_KNOTS, np.eye(len(_KNOTS)), len(_KNOTS) - 1)).T
+_KNOTS = chebyshev.chebpts1(24)
+_GRID = np.linspace(-1, 1, 512)
+_KNOTS_TO_GRID = chebyshev.chebval(_GRID, chebyshev.chebfit(_KNOTS, np.eye(len(_KNOTS)), len(_KNOTS) - 1)).T
 # The midpoint rule on [0, 1], crowded towards 1, where the integrand is steep.
 _ANGLES = (np.arange(512) + 0.5) * np.pi / 1024
-_POINTS, _WIDTHS = np.sin(_ANGLES), np.cos(_ANGLES) * np.pi / 1024
+_POINTS = np.sin(_ANGLES)
+_WIDTHS = np.cos(_ANGLES) * np.pi / 1024
 
 
-def _parts(covariance: Covariance) -> Condensed:
-    if isinstance(covariance, Condensed):
-        return covariance
-    return Condensed(covariance, np.ones(len(covariance)), np.empty(0), np.empty(0))
-
-
-def skat_p(scores: Floats, covariance: Covariance) -> float:
-    """The chance that normal scores with this covariance have a larger sum of squares."""
-    core, _, bulk, multiplicity = _parts(covariance)
-    weights = np.concatenate([np.linalg.eigvalsh(core), bulk])
-    if not weights.any():
+def skat_p(scores: Floats, covariance: ReducedCovariance) -> float:
+    """Return the chance that normal scores with this covariance have a larger sum of squares."""
+    if not covariance.trace > 0:
         return math.nan
-    freedom = np.concatenate([np.ones(len(core)), multiplicity])
-    return max(math.exp(log_tail(float(scores @ scores), weights, freedom)), SMALLEST_P)
+    return max(math.exp(log_tail(float(scores @ scores), *_chi_squares(covariance, 0.0))), SMALLEST_P)
 
 
-def skato_moments(covariance: Covariance) -> tuple[Floats, Floats, Floats]:
-    """For each of RHO, the mean, SD and degrees of freedom of Q = (1 - rho) sum U^2 + rho (sum U)^2.
+def _chi_squares(covariance: ReducedCovariance, rho: float) -> tuple[Floats, Floats]:
+    """Return the weights and degrees of freedom of the independent chi-squares that add up to Q."""
+    # Q is 1 - rho times the sum of squares, once the first coordinate's variance is stretched by this.
+    stretch = 1 + rho * covariance.variants / (1 - rho)
+    diagonal = covariance.diagonal.copy()
+    diagonal[0] *= stretch
+    off_diagonal = covariance.off_diagonal.copy()
+    off_diagonal[:1] *= math.sqrt(stretch)
+    weights, freedom = _with_bulk(covariance, diagonal, off_diagonal)
+    return (1 - rho) * weights, freedom
+
+
+def _with_bulk(covariance: ReducedCovariance, diagonal: Floats, off_diagonal: Floats) -> tuple[Floats, Floats]:
+    """Return the eigenvalues of this tridiagonal matrix and of the covariance's bulk, and their multiplicities."""
+    weights = np.concatenate([eigenvalues(diagonal, off_diagonal), covariance.bulk])
+    return weights, np.concatenate([np.ones(len(diagonal)), covariance.multiplicity])
+
+
+def skato_moments(covariance: ReducedCovariance) -> tuple[Floats, Floats, Floats]:
+    """Return Q's mean, standard deviation and degrees of freedom, for each of RHO.
 
     The degrees of freedom match Q's kurtosis, and its p is chi2.sf((Q - mean) / sd * sqrt(2 df) + df, df).
     A Q that is always 0 gets the moments of one chi-square, and so p = 1.
     """
-    return _moments(_parts(covariance), RHO)
+    return _moments(covariance, RHO)
 
 
-def _moments(covariance: Condensed, rho: Floats) -> tuple[Floats, Floats, Floats]:
-    # Q's weights are the eigenvalues of a rank-one change to the covariance, so their powers' sums need no eigenvalues.
-    core, ones, bulk, multiplicity = covariance
-    square = core @ core
-    once, twice = core @ ones, square @ ones
-    s1, s2, s3, s4 = float(ones @ once), float(once @ once), float(once @ twice), float(twice @ twice)
-    t1 = float(core.trace() + multiplicity @ bulk)
-    t2 = float(square.trace() + multiplicity @ bulk**2)
-    t4 = float(np.vdot(square, square) + multiplicity @ bulk**4)
-    moments = []
-    for b in rho.tolist():
-        a = 1 - b
-        mean = a * t1 + b * s1
-        second = a * a * t2 + 2 * a * b * s2 + (b * s1) ** 2
-        fourth = a**4 * t4 + 4 * a**3 * b * s4 + (a * b) ** 2 * (4 * s1 * s3 + 2 * s2 * s2)
-        fourth += 4 * a * b**3 * s1 * s1 * s2 + (b * s1) ** 4
-        varies = mean > EXPLAINED * t1
-        moments.append((mean, math.sqrt(2 * second), second**2 / fourth) if varies else (1.0, math.sqrt(2), 1.0))
-    means, deviations, freedom = np.array(moments).T.copy()
-    return means, deviations, freedom
+def _moments(covariance: ReducedCovariance, rho: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return `skato_moments` for these rho, from the traces of the powers of Q's tridiagonal matrix."""
+    if not covariance.trace > 0:
+        return np.ones(len(rho)), np.full(len(rho), math.sqrt(2)), np.ones(len(rho))
+    # A row for each rho. The scale of every axis but the first is 1 - rho.
+    scale = np.repeat(1 - rho[:, None], len(covariance.diagonal), axis=1)
+    scale[:, 0] += rho * covariance.variants
+    diagonal = scale * covariance.diagonal
+    off_squared = scale[:, :-1] * scale[:, 1:] * covariance.off_diagonal**2
+    bulk = np.outer(1 - rho, covariance.bulk)
+
+    # The matrix's square has five bands, and the sum of their squares is the trace of the fourth power.
+    square_diagonal = diagonal**2
+    square_diagonal[:, :-1] += off_squared
+    square_diagonal[:, 1:] += off_squared
+    first_bands = 2 * off_squared * (diagonal[:, :-1] + diagonal[:, 1:]) ** 2
+    second_bands = 2 * off_squared[:, :-1] * off_squared[:, 1:]
+    mean = diagonal.sum(1) + bulk @ covariance.multiplicity
+    second = square_diagonal.sum(1) + bulk**2 @ covariance.multiplicity
+    fourth = (square_diagonal**2).sum(1) + first_bands.sum(1) + second_bands.sum(1) + bulk**4 @ covariance.multiplicity
+
+    constant = mean <= EXPLAINED * covariance.trace
+    mean[constant] = second[constant] = fourth[constant] = 1
+    return mean, np.sqrt(2 * second), second**2 / fourth
 
 
-def skato_p(scores: Floats, covariance: Covariance) -> float:
-    """The chance of so small a least p over RHO, as R's SKAT-O finds it, but summed as a tail rather than 1 minus one.
+def skato_p(scores: Floats, covariance: ReducedCovariance) -> float:
+    """Return the chance of so small a least p over RHO, as R's SKAT-O finds it, but summed as a tail.
 
     It lies between that least p and Bonferroni's bound.
     """
-    core, ones, bulk, multiplicity = parts = _parts(covariance)
-    rho, with_sum = _RHO_BELOW_1, core @ ones
-    sum_variance, trace = ones @ with_sum, core.trace() + multiplicity @ bulk
-    if sum_variance <= EXPLAINED * trace:
+    variants, diagonal, off_diagonal, _, _ = covariance
+    negligible = EXPLAINED * covariance.trace
+    if len(diagonal) < 2 or variants * diagonal[0] <= negligible:
         return skat_p(scores, covariance)
-    rest = core - np.outer(with_sum, with_sum / sum_variance)  # the covariance given the sum
-    if rest.trace() + multiplicity @ bulk <= EXPLAINED * trace:
+    # Only the second coordinate is correlated with the sum. This much of its variance goes with the sum.
+    shared_variance = off_diagonal[0] ** 2 / diagonal[0]
+    if covariance.trace - diagonal[0] - shared_variance <= negligible:
         return skat_p(scores, covariance)
 
-    # Each Q is the sum of squares of a U + b (sum U).
-    a = np.sqrt(1 - rho)[:, None, None]
-    b = (np.sqrt(1 - rho + rho * (ones @ ones))[:, None, None] - a) / (ones @ ones)
-    cross = np.outer(with_sum, ones)
-    matrices = a * a * core + a * b * (cross + cross.T) + b * b * sum_variance * np.outer(ones, ones)
-    eigenvalues = np.linalg.eigvalsh(np.concatenate([matrices, rest[None]]))
-    *spectra, rest_weights = np.hstack([eigenvalues, np.outer(np.append(1 - rho, 1), bulk)])
-    freedom = np.concatenate([np.ones(len(core)), multiplicity])
+    rho = _RHO_BELOW_1
     observed = (1 - rho) * (scores @ scores) + rho * scores.sum() ** 2
-    least = math.exp(min(log_tail(q, weights, freedom) for q, weights in zip(observed, spectra, strict=True)))
+    log_tails = [
+        log_tail(q, *_chi_squares(covariance, r)) for q, r in zip(observed.tolist(), rho.tolist(), strict=True)
+    ]
+    least = math.exp(min(log_tails))
     if not SMALLEST_P < least < 1:
         return max(least, SMALLEST_P)
 
-    mean, deviation, df = _moments(parts, rho)
+    # With z the standardised sum, each Q is (1 - rho) K + slope z^2, plus a cross term that only adds to K's variance.
+    # K is the sum of squares of what z leaves of the scores.
+    given_sum = diagonal[1:].copy()
+    given_sum[0] -= shared_variance
+    weights, freedom = _with_bulk(covariance, given_sum, off_diagonal[1:])
+    slope = rho * variants * diagonal[0] + (1 - rho) * (diagonal[0] + shared_variance)
+    cross_variance = max(4 * shared_variance * given_sum[0], 0)
+
+    mean, deviation, df = _moments(covariance, rho)
     critical = (chdtri(df, least) - df) / np.sqrt(2 * df) * deviation + mean
-    slope = rho * sum_variance + (1 - rho) * (with_sum @ with_sum) / sum_variance
-    cross_variance = max(float(4 * (with_sum @ rest @ with_sum) / sum_variance), 0)
-    p = _any_exceeds(critical / (1 - rho), slope / (1 - rho), rest_weights, freedom, cross_variance)
+    p = _any_exceeds(critical / (1 - rho), slope / (1 - rho), weights, freedom, cross_variance)
     return min(max(p, least), len(rho) * least, 1.0)
 
 
 def _any_exceeds(limit: Floats, slope: Floats, weights: Floats, freedom: Floats, cross_variance: float) -> float:
-    """P(K + slope z^2 > limit for some rho), for a standard normal z.
+    """Return P(K + slope z^2 > limit for some rho), for a standard normal z.
 
     K is the weighted sum of chi-squares, stretched about its mean until it has `cross_variance` more variance.
     """
-    mean, variance = float(freedom @ weights), float(2 * freedom @ weights**2)
+    mean = float(freedom @ weights)
+    variance = float(2 * freedom @ weights**2)
     shrink = math.sqrt(variance / (variance + cross_variance))
-    limit, slope = (limit - mean) * shrink + mean, slope * shrink
-    floor = max(mean - 7 * math.sqrt(variance), 0)  # K is all but surely above this
+    limit = (limit - mean) * shrink + mean
+    slope = slope * shrink
+    floor = max(mean - 7 * math.sqrt(variance), 0)  # K is all but surely above this.
     if limit.min() <= floor:
         return 1.0
-    reach = math.sqrt(((limit - floor) / slope).min())
-    z = reach * _POINTS
+    # Past this z some limit is exceeded whatever K is. Short of it, K must exceed the room that z leaves.
+    largest_z = math.sqrt(((limit - floor) / slope).min())
+    z = largest_z * _POINTS
     room = (limit[:, None] - slope[:, None] * z**2).min(axis=0)
 
     # The log tail is smooth in the square root of its argument, down to 0.
-    low, high = math.sqrt(floor), math.sqrt(limit.min())
-    middle, half = (high + low) / 2, (high - low) / 2
-    at_knots = [log_tail(q, weights, freedom) for q in ((middle + half * _KNOTS) ** 2).tolist()]
-    log_tails = np.interp(np.sqrt(room), middle + half * _GRID, _THROUGH_KNOTS @ at_knots)
-    within = reach * math.sqrt(2 / math.pi) * (_WIDTHS @ np.exp(log_tails - z**2 / 2))
-    return float(math.erfc(reach / math.sqrt(2)) + within)
+    middle = (math.sqrt(limit.min()) + math.sqrt(floor)) / 2
+    half_width = middle - math.sqrt(floor)
+    at_knots = [log_tail(q, weights, freedom) for q in ((middle + half_width * _KNOTS) ** 2).tolist()]
+    log_tails = np.interp(np.sqrt(room), middle + half_width * _GRID, _KNOTS_TO_GRID @ at_knots)
+    within = largest_z * math.sqrt(2 / math.pi) * (_WIDTHS @ np.exp(log_tails - z**2 / 2))
+    return float(math.erfc(largest_z / math.sqrt(2)) + within)

@@ -63,6 +63,21 @@ def literal_firth(y, design):
     return free.x[-1] / scale, error / scale, 2 * (held.fun - free.fun)
 
 
+def literal_firth_profile(y, design, slope):
+    """The greatest penalised log likelihood with the last column's coefficient held at `slope`."""
+    others = np.zeros(design.shape[1] - 1)
+    for _ in range(200):
+        chance = expit(design @ np.append(others, slope))
+        weighted = design.T * (chance * (1 - chance))
+        information = weighted @ design
+        leverage = np.sum(design.T * np.linalg.solve(information, weighted), axis=0)
+        step = np.linalg.solve(information[:-1, :-1], (y - chance + leverage * (0.5 - chance)) @ design[:, :-1])
+        if np.abs(step).max() < 1e-6:
+            return np.log(np.where(y, chance, 1 - chance)).sum() + np.linalg.slogdet(information)[1] / 2
+        others += step / max(1, np.abs(step).max())
+    raise AssertionError("no convergence")
+
+
 def random_genotypes(rng, people, variants, missing=0.0):
     """Variants x people of doses, mostly rare, with some linkage, and NaN for a missing call."""
     frequency = np.exp(rng.uniform(np.log(0.5 / people), np.log(0.04), (variants, 1)))

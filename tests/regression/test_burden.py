@@ -5,13 +5,15 @@ import statsmodels.api as sm
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gpuamelia.errors import InputError
-from gpuamelia.regression import logistic, projection
+from gpuamelia.model.p_values import SMALLEST_P
+from gpuamelia.regression import batching, logistic
 from gpuamelia.regression.burden import fit_burden
 from gpuamelia.regression.null import fit_null
 from tests.regression.studies import (
     dense_design,
     from_r,
     literal_firth,
+    literal_firth_profile,
     make_trait,
     packed,
     random_burden,
@@ -61,6 +63,8 @@ def test_least_squares_equals_statsmodels(covariates, strata):
     for w, found in zip(burdens, table(fits), strict=True):
         full = sm.OLS(trait.values, np.column_stack([dense_design(trait), w])).fit()
         assert_allclose(found, [full.params[-1], full.bse[-1], full.tvalues[-1] ** 2, full.pvalues[-1]], rtol=1e-9)
+    full_limits = full.conf_int()[-1]
+    assert_allclose([fits.low[-1], fits.high[-1]], full_limits, rtol=1e-9)
 
 
 @pytest.mark.parametrize("model", ["none", "strata", "covariates", "both"])
@@ -81,6 +85,20 @@ def test_firth_equals_a_general_optimiser(covariates, strata, share):
     for w, found in zip(burdens, table(fit(trait, burdens)), strict=True):
         expected = literal_firth(trait.values, np.column_stack([dense_design(trait), w]))
         assert_allclose(found[:3], expected, rtol=2e-5, atol=1e-6)
+
+
+@designs
+@pytest.mark.parametrize(("people", "share"), [(300, 0.06), (3000, 0.4)])
+def test_firths_limits_are_those_of_the_profile_likelihood(covariates, strata, people, share):
+    rng = np.random.default_rng(11)
+    trait = random_trait(rng, people, covariates, strata, share)
+    burdens = [carried_by(trait, 1, 0), carried_by(trait, 0, 9), random_burden(rng, trait, 18, 2)]
+    fits = fit(trait, burdens)
+    for w, beta, low, high in zip(burdens, fits.beta, fits.low, fits.high, strict=True):
+        design = np.column_stack([dense_design(trait), w])
+        top, *ends = (literal_firth_profile(trait.values, design, slope) for slope in (beta, low, high))
+        assert low < beta < high
+        assert_allclose(2 * (top - np.array(ends)), 3.841459, rtol=2e-3)
 
 
 @pytest.mark.parametrize(("cases", "controls"), [(1, 0), (0, 7), (19, 300)])
@@ -152,7 +170,7 @@ def test_a_gene_is_fitted_alike_in_any_company(monkeypatch, covariates, strata, 
     null, burdens = fit_null(trait), np.array([random_burden(rng, trait, n) for n in rng.integers(0, 120, 20)])
     together = table(fit_burden(null, *packed(burdens)))
     assert_array_equal(np.vstack([table(fit_burden(null, *packed([w]))) for w in burdens]), together)
-    monkeypatch.setattr(projection, "BATCH", 200)
+    monkeypatch.setattr(batching, "BATCH", 200)
     assert_array_equal(table(fit_burden(null, *packed(burdens[::-1])))[::-1], together)
 
 
@@ -166,14 +184,14 @@ def test_the_predictors_units_change_only_beta(scale):
 
 def test_p_is_right_in_the_far_tail_and_never_zero():
     trait = make_trait(np.arange(20_000) < 10_000)
-    fits = fit(trait, [carried_by(trait, 1080, 20), carried_by(trait, 9000, 20)])
-    cells = np.array([[1080, 20], [8920, 9980]])
+    fits = fit(trait, [carried_by(trait, 1050, 20), carried_by(trait, 9000, 20)])
+    cells = np.array([[1050, 20], [8950, 9980]])
     g_test = 2 * np.sum(cells * np.log(cells / cells.mean(axis=1, keepdims=True)))
-    assert 1e-307 < fits.p[0] < 1e-295
+    assert 1e-300 < fits.p[0] < 1e-285
     assert_allclose(fits.p[0], float(mpmath.erfc(mpmath.sqrt(g_test / 2))), rtol=1e-8)
-    assert 0 < fits.p[1] < 1e-307
+    assert fits.p[1] == SMALLEST_P
     level = make_trait(np.arange(100) < 5, binary=False)
-    assert 0 < fit(level, [level.values]).p[0] < 1e-300
+    assert fit(level, [level.values]).p[0] == SMALLEST_P
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -185,6 +203,7 @@ def test_awkward_little_studies_always_get_a_fit(seed):
     fits = fit(trait, [*burdens, trait.values, np.exp(3 * rng.normal(size=40))])
     assert np.isfinite(table(fits)).all()
     assert ((fits.p > 0) & (fits.p <= 1)).all()
+    assert ((fits.low < fits.beta) & (fits.beta < fits.high)).all()
 
 
 def test_matched_pairs_are_refused_for_a_binary_trait_only():

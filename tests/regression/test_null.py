@@ -27,8 +27,9 @@ def test_equals_statsmodels_on_the_raw_design(binary, covariates, strata):
     expected = sm.GLM(trait.values, design, family).fit(tol=1e-13)
     assert_allclose(null.fitted, expected.mu, atol=1e-10)
     assert_allclose(null.variance, expected.scale * family.variance(expected.mu), rtol=1e-9)
-    assert np.linalg.matrix_rank(np.hstack([design, null.design])) == null.design.shape[1] == design.shape[1]
-    assert np.linalg.cond(null.design) < 3
+    assert np.linalg.matrix_rank(np.hstack([design, null.basis])) == design.shape[1]
+    assert_allclose(null.basis.T * null.variance @ null.basis, np.eye(covariates), atol=1e-12)
+    assert_allclose(null.basis.T * null.variance @ design[:, :strata], 0, atol=1e-11)
 
 
 @pytest.mark.parametrize("binary", [True, False])
@@ -137,9 +138,10 @@ def test_matched_pairs_are_fitted_alone_but_not_with_covariates():
         fit_null(with_column(pairs, np.random.default_rng(10).normal(size=600)))
 
 
-def test_too_many_strata_are_refused():
-    with pytest.raises(InputError, match="100,000 strata, and the limit for 200,000 people is 200"):
-        fit_null(make_trait(np.arange(200_000) % 2, strata=np.arange(200_000) // 2))
+def test_strata_need_no_columns():
+    null = fit_null(make_trait(np.arange(200_000) % 2, strata=np.arange(200_000) // 2))
+    assert null.basis.size == 0
+    assert_array_equal(null.fitted, 0.5)
 
 
 def test_workers_need_no_heavy_library():

@@ -6,11 +6,13 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
 
+from gpuamelia.regression import batching
 from gpuamelia.regression import covariance as covariance_module
-from gpuamelia.regression import projection
-from gpuamelia.regression.condensed import Condensed
+from gpuamelia.regression.covariance import MatrixBuilder, covariance_factors
 from gpuamelia.regression.null import fit_null
+from gpuamelia.regression.projection import explained_shares
 from gpuamelia.regression.skat import RHO, score_covariances, skat_p, skato_moments, skato_p
+from gpuamelia.regression.spectrum import eigenvalues, reduce_exactly
 from tests.regression.studies import (
     dense_design,
     from_r,
@@ -28,6 +30,10 @@ def one_gene(null, doses):
     return weighted_and_imputed(doses) @ null.residual, covariance
 
 
+def matrix_of(null, doses):
+    return MatrixBuilder(covariance_factors(null, sparse.csr_array(weighted_and_imputed(doses)))).matrix(0, len(doses))
+
+
 @pytest.mark.parametrize("binary", [True, False])
 @pytest.mark.parametrize(("covariates", "strata"), [(0, 1), (0, 3), (3, 1), (3, 3)])
 def test_covariances_equal_the_dense_formula(monkeypatch, binary, covariates, strata):
@@ -41,10 +47,20 @@ def test_covariances_equal_the_dense_formula(monkeypatch, binary, covariates, st
     left = full - design @ np.linalg.lstsq(design, full)[0]
     found = list(score_covariances(null, *skat_inputs(doses), first))
     for low, high, covariance in zip(first[:-1], first[1:], found, strict=True):
-        assert_allclose(covariance, left[:, low:high].T @ left[:, low:high], atol=1e-8)
-    monkeypatch.setattr(projection, "BATCH", 50)
+        expected = left[:, low:high].T @ left[:, low:high]
+        assert_allclose(
+            eigenvalues(covariance.diagonal, covariance.off_diagonal), np.linalg.eigvalsh(expected), atol=1e-8
+        )
+        assert_allclose(covariance.variants * covariance.diagonal[:1].sum(), expected.sum(), atol=1e-8)
+    assert_allclose(matrix_of(null, doses), left.T @ left, atol=1e-8)
+    shares = explained_shares(null, sparse.csr_array(np.vstack([weighted_and_imputed(doses), np.zeros(300)])))
+    assert_allclose(shares[:-1] * np.sum(full**2, axis=0), np.sum(full**2 - left**2, axis=0), atol=1e-8)
+    assert shares[-1] == 0
+    monkeypatch.setattr(batching, "BATCH", 50)
     for batched, whole in zip(score_covariances(null, *skat_inputs(doses), first), found, strict=True):
-        assert_array_equal(batched, whole)
+        assert_array_equal(batched.diagonal, whole.diagonal)
+    monkeypatch.setattr(covariance_module, "MAX_DENSE_STRATA", 0)
+    assert_allclose(matrix_of(null, doses), left.T @ left, atol=1e-8)
 
 
 def test_matched_pairs_give_mcnemars_test():
@@ -70,7 +86,9 @@ def test_two_variants_equal_an_integral_around_the_circle(size):
     scores, covariance = size * np.array([1.0, -0.5]), np.array([[1, 0.6], [0.6, 2]])
     angle = np.linspace(0, np.pi, 2000, endpoint=False)
     stretch = np.sum((np.linalg.cholesky(covariance) @ [np.cos(angle), np.sin(angle)]) ** 2, axis=0)
-    assert_allclose(skat_p(scores, covariance), np.exp(-scores @ scores / stretch / 2).mean(), rtol=1e-7)
+    assert_allclose(
+        skat_p(scores, reduce_exactly(covariance)), np.exp(-scores @ scores / stretch / 2).mean(), rtol=1e-7
+    )
 
 
 def test_the_published_example(data):
@@ -86,16 +104,16 @@ def test_the_published_example(data):
 @pytest.mark.parametrize("p", [0.3, 1e-30, 1e-100])
 def test_known_answers_reach_the_far_tail(p):
     independent = np.full(10, np.sqrt(3 * stats.chi2.isf(p, 10) / 10))
-    assert_allclose(skat_p(independent, 3 * np.eye(10)), p, rtol=1e-7)
+    assert_allclose(skat_p(independent, reduce_exactly(3 * np.eye(10))), p, rtol=1e-7)
     for linked in np.array([2.0]), np.array([1.0, 2, 3]):
-        gene = linked * stats.norm.isf(p / 2), np.outer(linked, linked)
+        gene = linked * stats.norm.isf(p / 2), reduce_exactly(np.outer(linked, linked))
         assert_allclose([skat_p(*gene), skato_p(*gene)], p, rtol=1e-7)
 
 
 def test_moments_equal_those_of_the_eigenvalues():
     rng = np.random.default_rng(2)
-    _, covariance = one_gene(fit_null(random_trait(rng, 300, 2)), random_genotypes(rng, 300, 12))
-    for rho, *found in zip(RHO, *skato_moments(covariance), strict=True):
+    covariance = matrix_of(fit_null(random_trait(rng, 300, 2)), random_genotypes(rng, 300, 12))
+    for rho, *found in zip(RHO, *skato_moments(reduce_exactly(covariance)), strict=True):
         weights = np.linalg.eigvals(((1 - rho) * np.eye(12) + rho) @ covariance).real
         second = np.sum(weights**2)
         assert_allclose(found, [weights.sum(), np.sqrt(2 * second), second**2 / np.sum(weights**4)], rtol=1e-10)
@@ -104,10 +122,12 @@ def test_moments_equal_those_of_the_eigenvalues():
 @pytest.mark.parametrize("variants", [2, 30])
 def test_skato_falls_steadily_and_follows_the_best_rho(variants):
     rng = np.random.default_rng(3)
-    _, covariance = one_gene(fit_null(random_trait(rng, 500)), random_genotypes(rng, 500, variants))
+    covariance = matrix_of(fit_null(random_trait(rng, 500)), random_genotypes(rng, 500, variants))
     sum_deviation, z = np.sqrt(covariance.sum()), np.array([0, 0.1, 1, 2, 4, 6, 11, 21, 36])
     # These scores are the likeliest with their sum, so the burden test is the best.
-    p = np.array([skato_p(covariance.sum(axis=1) / sum_deviation * each, covariance) for each in [*z, 1e3]])
+    p = np.array(
+        [skato_p(covariance.sum(axis=1) / sum_deviation * each, reduce_exactly(covariance)) for each in [*z, 1e3]]
+    )
     burden = 2 * stats.norm.sf(z)
     assert p[0] == 1
     assert p[-1] > 0
@@ -117,8 +137,9 @@ def test_skato_falls_steadily_and_follows_the_best_rho(variants):
 
 def test_skato_is_calibrated_on_normal_scores():
     rng = np.random.default_rng(4)
-    _, covariance = one_gene(fit_null(random_trait(rng, 500)), random_genotypes(rng, 500, 8))
-    p = np.array([skato_p(scores, covariance) for scores in rng.multivariate_normal(np.zeros(8), covariance, 2000)])
+    covariance = matrix_of(fit_null(random_trait(rng, 500)), random_genotypes(rng, 500, 8))
+    reduced = reduce_exactly(covariance)
+    p = np.array([skato_p(scores, reduced) for scores in rng.multivariate_normal(np.zeros(8), covariance, 2000)])
     assert stats.binomtest(int(np.sum(p < 0.05)), 2000, 0.05).pvalue > 0.001
 
 
@@ -126,25 +147,30 @@ def test_scores_that_cannot_vary_have_no_p():
     trait = random_trait(np.random.default_rng(5), 100, 1, 2)
     scores, covariance = one_gene(fit_null(trait), np.array([trait.strata, 1 - trait.strata], float))
     assert np.isnan([skat_p(scores, covariance), skato_p(scores, covariance)]).all()
-    assert np.isnan([skat_p(np.empty(0), np.empty((0, 0))), skato_p(np.empty(0), np.empty((0, 0)))]).all()
+    assert np.isnan(
+        [skat_p(np.empty(0), reduce_exactly(np.empty((0, 0)))), skato_p(np.empty(0), reduce_exactly(np.empty((0, 0))))]
+    ).all()
     mean, deviation, df = skato_moments(covariance)
     assert_allclose(stats.chi2.sf(-mean / deviation * np.sqrt(2 * df) + df, df), 1)
 
 
 def test_a_sum_that_cannot_vary_leaves_skat():
-    gene = np.array([2.0, -2]), np.array([[1.0, -1], [-1, 1]])
+    gene = np.array([2.0, -2]), reduce_exactly(np.array([[1.0, -1], [-1, 1]]))
     assert_allclose(skato_p(*gene), 2 * stats.norm.sf(2), rtol=1e-7)
     assert np.isfinite(skato_moments(gene[1])).all()
 
 
 @pytest.mark.parametrize("people", [60, 300, 1000])
-def test_a_condensed_covariance_gives_nearly_the_same_p(monkeypatch, people):
+@pytest.mark.parametrize(("max_matrix", "max_dense_strata"), [(4000, 1000), (100, 1000), (100, 0)])
+def test_a_condensed_covariance_gives_nearly_the_same_p(monkeypatch, people, max_matrix, max_dense_strata):
     rng = np.random.default_rng(6)
     null, doses = fit_null(random_trait(rng, people, 2, 2)), random_genotypes(rng, people, 400, 0.01)
     scores, dense = one_gene(null, doses)
-    monkeypatch.setattr(covariance_module, "MAX_DENSE", 100)
+    monkeypatch.setattr(covariance_module, "MAX_EXACT", 100)
+    monkeypatch.setattr(covariance_module, "MAX_MATRIX", max_matrix)
+    monkeypatch.setattr(covariance_module, "MAX_DENSE_STRATA", max_dense_strata)
     _, condensed = one_gene(null, doses)
-    assert isinstance(condensed, Condensed)
+    assert len(condensed.diagonal) <= 100
     assert_allclose(skato_moments(condensed), skato_moments(dense), rtol=1e-2)
     for changed in scores, 1.4 * scores, 2 * scores:
         assert_allclose(skat_p(changed, condensed), skat_p(changed, dense), rtol=2e-2)
@@ -153,12 +179,14 @@ def test_a_condensed_covariance_gives_nearly_the_same_p(monkeypatch, people):
 
 def test_the_share_of_many_missing_calls_is_estimated_closely(monkeypatch):
     rng = np.random.default_rng(7)
-    null, doses = fit_null(random_trait(rng, 1000, 2)), random_genotypes(rng, 1000, 1200, 0.1)
+    trait = random_trait(rng, 1000, 2)
+    null, doses = fit_null(trait), random_genotypes(rng, 1000, 1200, 0.1)
     full = weighted_and_imputed(doses) * np.sqrt(null.variance)
-    axes = np.linalg.qr(null.design * np.sqrt(null.variance)[:, None]).Q
+    axes = np.linalg.qr(dense_design(trait) * np.sqrt(null.variance)[:, None]).Q
     dense = full @ full.T - full @ axes @ (full @ axes).T
-    monkeypatch.setattr("gpuamelia.regression.condensed.MAX_PAIRS", 0)
-    assert_allclose(skato_moments(one_gene(null, doses)[1])[:2], skato_moments(dense)[:2], rtol=5e-3)
+    monkeypatch.setattr(covariance_module, "MAX_PAIRS", 0)
+    monkeypatch.setattr(covariance_module, "MAX_MATRIX", 1000)
+    assert_allclose(skato_moments(one_gene(null, doses)[1])[:2], skato_moments(reduce_exactly(dense))[:2], rtol=5e-3)
 
 
 def test_a_gene_of_twenty_thousand_singletons():
