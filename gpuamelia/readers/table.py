@@ -1,26 +1,28 @@
 """Delimited tables, as programs and spreadsheets save them."""
 
-import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, pairwise, repeat
+from itertools import compress, pairwise
 from pathlib import Path
 
+import numpy as np
+
 from gpuamelia.errors import InputError
+from gpuamelia.model.arrays import Floats
+from gpuamelia.readers.cells import NO_VALUE, plain_numbers
+from gpuamelia.readers.delimiters import Line, separator_of, tab_separated, tabbed
 from gpuamelia.readers.text import open_text
 
-NO_VALUE = frozenset({"", ".", "-", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "missing"})
-SNIFFED_LINES = 200
-CELLS_AT_ONCE = 20_000
-NARROW = 24  # up to this many columns are all cut out at once
-QUOTED = re.compile(r'"[^"]*"')
+__all__ = ["COMMENT", "NO_VALUE", "SEPARATOR_HINT", "EmptyTable", "Line", "Table", "plain", "separator_of", "tabbed"]
+
+SNIFFED_LINES = 200  # The layout of a table is judged from this many lines.
+CELLS_AT_ONCE = 50_000
+MOST_CODES = 10  # A numeric column with more values than this is a measurement.
 DECIMAL_COMMA = re.compile(r"\t-?\d+,\d+(\t|$)")
-SEPARATOR_HINT = re.compile(r'"?sep=.', re.IGNORECASE)
+SEPARATOR_HINT = re.compile(r'"?sep=.', re.IGNORECASE)  # a first line that tells Excel the separator
 # "#FID IID" is a header; "# exported on Monday" and "##fileformat" are comments.
 COMMENT = re.compile(r"#(#|\s+(?!(FID|IID|ID|CHROM|CHR|sample)\b)|$)", re.IGNORECASE)
-
-Line = tuple[int, str]
 
 
 class EmptyTable(InputError):
@@ -28,192 +30,231 @@ class EmptyTable(InputError):
 
 
 def plain(name: str) -> str:
-    """A column name without its case and punctuation."""
+    """Return a column's name without its case and punctuation."""
     return re.sub(r"[\W_]", "", name.lower())
 
 
-def separator_of(lines: Sequence[str], *, cells_hold_lists: bool = False) -> str | None:
-    """Return the character that separates the cells of most of these lines, or None for runs of blanks.
-
-    In gene files, commas and semicolons also join exons or IDs within a cell. With `cells_hold_lists`,
-    they count as the separator only where they end a line's first word.
-    """
-    # A separator between quotation marks is part of its cell.
-    lines = [QUOTED.sub("x", line) for line in lines if line.strip()]
-    first_words = lines[0].split()
-    blanks_make_columns = len(first_words) > 1 and all(len(line.split()) == len(first_words) for line in lines)
-    for separator in "\t;,|":
-        if not cells_hold_lists:
-            if blanks_make_columns and separator not in lines[0]:
-                continue  # The header lacks it, so it is something else, such as a decimal comma.
-            count = sum(separator in line for line in lines)
-        elif separator == "\t":
-            count = sum("\t" in line.strip() for line in lines)
-        else:
-            ends_first_word = re.compile(rf'\s*[^\s"]+? *{re.escape(separator)}')
-            count = sum(ends_first_word.match(line) is not None for line in lines)
-        if 2 * count > len(lines):
-            return separator
-    return None
-
-
-def tabbed(path: Path, lines: Sequence[Line], separator: str | None) -> Iterable[Line]:
-    """The lines with quotes resolved and exactly one tab between cells."""
-    if any('"' in line for _, line in lines):
-        return _unquoted(path, lines, separator)
-    if separator == "\t":
-        return lines
-    if separator:
-        return [(number, line.replace("\t", " ").replace(separator, "\t")) for number, line in lines]
-    # Where single spaces separate the cells of every line, two in a row enclose an empty cell.
-    if len({line.count(" ") for _, line in lines}) == 1 and lines[0][1].split(" ") == lines[0][1].split():
-        return [(number, line.replace(" ", "\t")) for number, line in lines]
-    return [(number, "\t".join(line.split())) for number, line in lines]
-
-
-def _unquoted(path: Path, lines: Sequence[Line], separator: str | None) -> Iterator[Line]:
-    texts = (line.strip(" ") if separator else " ".join(line.split()) for _, line in lines)
-    if separator:
-        padded = re.compile(f'" +(?={re.escape(separator)})')
-        texts = (padded.sub('"', text) for text in texts)
-    reader = csv.reader((text + "\n" for text in texts), delimiter=separator or " ", skipinitialspace=True, strict=True)
-    done = 0
-    try:
-        for cells in reader:
-            yield lines[done][0], "\t".join([cell.replace("\t", " ").replace("\n", " ") for cell in cells])
-            done = reader.line_num
-    except csv.Error:
-        raise InputError(f"{path}, line {lines[done][0]}: a quotation mark isn't closed where its cell ends.") from None
-
-
 class Table:
-    """Rows of equal width. Columns are cut out on demand, so that a wide file costs little more than its text."""
+    """The rows of a file, each kept as one string with tabs between its cells.
 
-    def __init__(self, path: Path, lines: Iterable[Line] | None = None) -> None:
+    Call `take_header` or `name_columns` first. Columns are then cut out on demand, so that a wide file costs
+    little more than its text.
+    """
+
+    def __init__(self, path: Path | str, lines: Iterable[Line] | None = None) -> None:
+        """Read the file at `path`. If numbered `lines` are given, `path` only names them in messages."""
         self.path = path
-        if lines is None:
-            with open_text(path) as handle:
-                lines = list(enumerate(handle.read().split("\n"), 1))
-        lines = [
-            line
-            for line in lines
-            if line[1].strip().strip(' \t,;"') and not (line[1][0] == "#" and COMMENT.match(line[1]))
-        ]
-        if lines and SEPARATOR_HINT.match(lines[0][1]):
-            del lines[0]
-        if not lines:
-            raise EmptyTable(f"{path} is empty.")
-        self.separator = separator_of([line for _, line in lines[:SNIFFED_LINES]])
-        lines = list(tabbed(path, lines, self.separator))
-        del lines[: _title_lines([line for _, line in lines[:SNIFFED_LINES]])]
-        self.numbers = [number for number, _ in lines]
-        self._rows = [line for _, line in lines]
-        self._columns: dict[int, list[str]] = {}
+        line_numbers, texts = _content_lines(path, lines)
+        self.separator = separator_of(texts[:SNIFFED_LINES])
+        line_numbers, rows = tab_separated(path, line_numbers, texts, self.separator)
+        title_count = _count_titles(rows[:SNIFFED_LINES])
+        self.line_numbers = line_numbers[title_count:]
+        self.rows = rows[title_count:]
         self.names: list[str] = []
+        self._cells: dict[int, list[str]] = {}
+        self._measurements: dict[int, Floats] = {}
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self.rows)
+
+    @property
+    def numbers(self) -> list[int]:
+        return self.line_numbers
+
+    def where(self, row: int) -> str:
+        """Return the file and line of a row, for a message."""
+        return f"{self.path}, line {self.line_numbers[row]}"
 
     def first_row(self) -> list[str]:
-        cells = [cell.strip() for cell in self._rows[0].rstrip().split("\t")]
-        return cells[0].split() if len(cells) == 1 and self.separator == "\t" else cells
+        """Return the cells of the first row, without empty ones at its end."""
+        cells = [cell.strip() for cell in self.rows[0].rstrip().split("\t")]
+        if len(cells) == 1 and self.separator == "\t":
+            return cells[0].split()  # Somebody typed a header with spaces above a program's output.
+        return cells
 
     def first_row_recurs(self) -> bool:
-        """Whether the first row ends like another, as a header wouldn't."""
-        first, *others = self._rows[:SNIFFED_LINES]
+        """Return whether the first row ends with the same word as another row, which a header wouldn't."""
+        first, *others = self.rows[:SNIFFED_LINES]
         return any(row != first and row.split()[-1:] == first.split()[-1:] for row in others)
 
     def has_decimal_commas(self) -> bool:
-        return self.separator != "," and any(map(DECIMAL_COMMA.search, self._rows[:SNIFFED_LINES]))
+        return self.separator != "," and any(map(DECIMAL_COMMA.search, self.rows[:SNIFFED_LINES]))
+
+    def keep_rows(self, is_kept: Sequence[bool]) -> None:
+        """Drop the rows that aren't flagged. Call this before the columns are named."""
+        self.line_numbers = list(compress(self.line_numbers, is_kept))
+        self.rows = list(compress(self.rows, is_kept))
 
     def take_header(self) -> None:
-        """Name the columns after the first row."""
+        """Name the columns after the first row, and remove that row."""
         names = [name.removeprefix("#").strip() for name in self.first_row()]
-        header = self._rows[0]
-        if self._rows.count(header) > 1:  # files joined end to end repeat it
-            self.numbers = [number for number, row in zip(self.numbers, self._rows, strict=True) if row != header]
-            self._rows = [row for row in self._rows if row != header]
-        else:
-            del self.numbers[0], self._rows[0]
-        if not self._rows:
+        header = self.rows[0]
+        # Files that were joined end to end repeat their header.
+        self.keep_rows([row != header for row in self.rows])
+        if not self.rows:
             raise EmptyTable(f"{self.path} has a header and no rows.")
-        # R's write.table gives the column of row names no heading.
-        if all(row.count("\t") == len(names) and not row.endswith("\t") for row in self._rows[:SNIFFED_LINES]):
+        first_rows = self.rows[:SNIFFED_LINES]
+        if all(row.count("\t") == len(names) and not row.endswith("\t") for row in first_rows):
+            # The rows have one cell more than the header, so one column has no heading.
             if header.rstrip() != header:
                 names.append("")
-            elif len({row.partition("\t")[0] for row in self._rows}) == len(self) and self.separator != ",":
+            elif self._starts_with_row_names():
                 names.insert(0, "")
         self.name_columns(names)
 
-    def name_columns(self, names: list[str]) -> None:
-        """Set the names, and check that every row has a cell for each."""
-        self.names = names
-        tabs = len(names) - 1
-        for place, count in enumerate(map(str.count, self._rows, repeat("\t"))):
-            if count != tabs:
-                self._rows[place] = self._fitted(place)
+    def _starts_with_row_names(self) -> bool:
+        """Return whether the first column could be the row names that R's write.table leaves without a heading."""
+        first_cells = {row.partition("\t")[0] for row in self.rows}
+        return len(first_cells) == len(self) and self.separator != ","
 
-    def _fitted(self, place: int) -> str:
-        row, width = self._rows[place], len(self.names)
-        cells = row.rstrip().split("\t")
-        if self.separator == "\t" and not 1 < len(cells) <= width and len(row.split()) == width:
-            return "\t".join(row.split())  # typed with spaces, or lined up with extra tabs
+    def name_columns(self, names: list[str]) -> None:
+        """Set the names, and see that every row has a cell for each."""
+        self.names = names
+        tab_count = len(names) - 1
+        for row, text in enumerate(self.rows):
+            if text.count("\t") != tab_count:
+                self.rows[row] = self._fitted(row)
+
+    def _fitted(self, row: int) -> str:
+        """Return the row with as many cells as the table has columns, or refuse it."""
+        text = self.rows[row]
+        width = len(self.names)
+        cells = text.rstrip().split("\t")
+        words = text.split()
+        if self.separator == "\t" and not 1 < len(cells) <= width and len(words) == width:
+            return "\t".join(words)  # It was typed with spaces, or lined up with extra tabs.
+        if len(cells) == width:
+            return "\t".join(cells)
         # Editors and spreadsheets trim empty cells from the end of a row. Between blanks, any cell may be the lost one.
-        if len(cells) == width or (len(cells) < width and self.separator and not self._has_joined_cells(cells)):
-            return "\t".join(chain(cells, repeat("", width - len(cells))))
+        if len(cells) < width and self.separator and not self._mixes_separators(cells):
+            return "\t".join(cells + [""] * (width - len(cells)))
         raise InputError(
-            f"{self.where(place)} has {len(cells)} cells where the table has {width} columns. "
+            f"{self.where(row)} has {len(cells)} cells where the table has {width} columns. "
             "Use one separator throughout, quote cells that contain it, and write NA for a missing value."
         )
 
-    def _has_joined_cells(self, cells: list[str]) -> bool:
-        return len(re.split(r"[\s,;]+", " ".join(cell or "NA" for cell in cells))) == len(self.names)
-
-    def where(self, row: int) -> str:
-        return f"{self.path}, line {self.numbers[row]}"
+    def _mixes_separators(self, cells: list[str]) -> bool:
+        """Return whether a short row would be whole if every kind of separator were counted."""
+        text = " ".join(cell or "NA" for cell in cells)
+        return len(re.split(r"[\s,;]+", text)) == len(self.names)
 
     def find(self, name: str) -> int | None:
-        """The column of this name, in any case if none has it exactly."""
-        for spelling in (str, lambda text: text.removeprefix("#").lower()):
-            places = [place for place, other in enumerate(self.names) if spelling(other) == spelling(name)]
-            if len(places) > 1:
-                raise InputError(f"{self.path} has {len(places)} columns named {name!r}. Rename all but one.")
-            if places:
-                return places[0]
-        return None
+        """Return the index of the column with this name, or None. Case is ignored if no name matches exactly."""
+        indices = [index for index, other in enumerate(self.names) if other == name]
+        if not indices:
+            wanted = name.removeprefix("#").lower()
+            indices = [index for index, other in enumerate(self.names) if other.removeprefix("#").lower() == wanted]
+        if len(indices) > 1:
+            raise InputError(f"{self.path} has {len(indices)} columns named {name!r}. Rename all but one.")
+        return indices[0] if indices else None
 
     def named(self, spellings: Sequence[str]) -> list[int]:
-        """The columns whose plain name is one of these, in the order of the spellings."""
+        """Return the indices of the columns whose `plain` name is one of these, in the order of the spellings."""
         names = [plain(name) for name in self.names]
-        return [place for spelling in spellings for place, name in enumerate(names) if name == spelling]
+        return [index for spelling in spellings for index, name in enumerate(names) if name == spelling]
 
-    def load(self, places: Iterable[int]) -> None:
-        """Cut out these columns in one pass."""
+    def column(self, index: int) -> list[str]:
+        """Return the cells of a column. For many columns, `load` them first."""
+        if index not in self._cells:
+            self._cells[index] = _cut_column(self.rows, index)
+        return self._cells[index]
+
+    def cell(self, row: int, index: int) -> str:
+        return self.rows[row].split("\t", index + 1)[index].strip()
+
+    def first_cells(self, index: int) -> list[str]:
+        """Return the first cells of a column, without cutting out the rest."""
+        return _cut_column(self.rows[:SNIFFED_LINES], index)
+
+    def measurements(self, index: int) -> Floats | None:
+        """Return the column's numbers, with NaN for no value, or None unless all its cells are plain numbers."""
+        if index in self._measurements:
+            return self._measurements[index].copy()
+        return plain_numbers(self.column(index))
+
+    def load(self, indices: Iterable[int], *, parse_measurements: bool = False) -> None:
+        """Cut out these columns in one pass over the rows.
+
+        With `parse_measurements`, a column that starts with many different numbers is kept as numbers alone.
+        Keeping millions of cells as strings would take most of the time, and eight times the memory.
+        """
+        cells: dict[int, list[str]] = {}
+        measurements: dict[int, Floats] = {}
+        for index in set(indices) - self._cells.keys():
+            if parse_measurements and self._starts_like_a_measurement(index):
+                measurements[index] = np.empty(len(self))
+            else:
+                cells[index] = []
+        if not cells and not measurements:
+            return
         width = len(self.names)
-        places = range(width) if width <= NARROW else places
-        fresh: dict[int, list[str]] = {place: [] for place in places if place not in self._columns}
-        step = max(1, CELLS_AT_ONCE // width)
-        for start in range(0, len(self) if fresh else 0, step):
-            text = "\t".join(self._rows[start : start + step])
-            cells = text.split("\t")
-            padded = " " in text or not text.isascii()
-            for place, column in fresh.items():
-                column += map(str.strip, cells[place::width]) if padded else cells[place::width]
-        self._columns |= fresh
+        for rows, text in self._blocks():
+            block = text.split("\t")
+            may_be_padded = " " in text or not text.isascii()
+            for index, column in cells.items():
+                column += map(str.strip, block[index::width]) if may_be_padded else block[index::width]
+            for index in list(measurements):
+                values = plain_numbers(block[index::width])
+                if values is None:
+                    del measurements[index]  # Its cells will be cut out when they are asked for.
+                else:
+                    measurements[index][rows] = values
+        self._cells |= cells
+        self._measurements |= measurements
 
-    def column(self, place: int) -> list[str]:
-        self.load([place])
-        return self._columns[place]
+    def _starts_like_a_measurement(self, index: int) -> bool:
+        cells = self.first_cells(index)
+        return len(set(cells)) > MOST_CODES and plain_numbers(cells) is not None
+
+    def _blocks(self) -> Iterator[tuple[slice, str]]:
+        """Yield runs of rows that fit in the processor's cache, with all their cells joined by tabs."""
+        step = max(1, CELLS_AT_ONCE // len(self.names))
+        for start in range(0, len(self), step):
+            rows = slice(start, start + step)
+            yield rows, "\t".join(self.rows[rows])
 
 
-def _title_lines(rows: list[str]) -> int:
-    """How many rows at the top are titles or comments, above a table of several columns."""
+def _cut_column(rows: list[str], index: int) -> list[str]:
+    return [row.split("\t", index + 1)[index].strip() for row in rows]
+
+
+def _content_lines(path: Path | str, lines: Iterable[Line] | None) -> tuple[list[int], list[str]]:
+    """Return the numbers and the texts of the lines that are neither blank nor comments."""
+    line_numbers: Sequence[int]
+    if lines is None:
+        with open_text(Path(path)) as handle:
+            texts = handle.read().split("\n")
+        line_numbers = range(1, len(texts) + 1)
+    else:
+        numbered = list(lines)
+        texts = [text for _, text in numbered]
+        line_numbers = [number for number, _ in numbered]
+    # Nearly every line starts with a letter or a digit, which is quick to see.
+    is_content = [text[:1].isalnum() or not _is_blank_or_comment(text) for text in texts]
+    line_numbers = list(compress(line_numbers, is_content))
+    texts = list(compress(texts, is_content))
+    if texts and SEPARATOR_HINT.match(texts[0]):
+        del line_numbers[0], texts[0]
+    if not texts:
+        raise EmptyTable(f"{path} is empty.")
+    return line_numbers, texts
+
+
+def _is_blank_or_comment(line: str) -> bool:
+    return not line.strip().strip(' \t,;"') or COMMENT.match(line) is not None
+
+
+def _count_titles(rows: list[str]) -> int:
+    """Return how many rows at the top are titles or comments, above a table of several columns."""
     width = Counter(row.count("\t") + 1 for row in rows).most_common(1)[0][0]
-    for place, (row, below) in enumerate(pairwise(rows)):
-        one_cell = "\t" not in row.rstrip()
-        fits = row.count("\t") + 1 == width or row.rstrip().count("\t") + 1 == width or len(row.split()) == width
-        is_comment = row.startswith("#") and (below.startswith("#") or not fits)
-        is_title = one_cell and width > 1 and ("\t" in row or len(row.split()) != width)
+    for count, (row, next_row) in enumerate(pairwise(rows)):
+        cell_count = row.count("\t") + 1
+        filled_count = row.rstrip().count("\t") + 1
+        word_count = len(row.split())
+        fits_table = width in (cell_count, filled_count, word_count)
+        is_comment = row.startswith("#") and (next_row.startswith("#") or not fits_table)
+        # One cell with a word for each column is a header that was typed with spaces.
+        is_title = filled_count == 1 and width > 1 and (cell_count > 1 or word_count != width)
         if not (is_comment or is_title):
-            return place
+            return count
     return 0

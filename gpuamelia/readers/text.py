@@ -30,7 +30,7 @@ def open_text(path: Path) -> Iterator[TextIO]:
         raise InputError(f"Can't read {path}: {error.strerror}.") from None
 
 
-def suffix(path: Path) -> str:
+def suffix(path: Path | str) -> str:
     """The lower-case extension under any compression: `.bed` for `genes.BED.gz`."""
     return Path(Path(path).name.lower().removesuffix(".gz").removesuffix(".bgz")).suffix
 

@@ -8,8 +8,8 @@ from numpy.random import Generator
 
 from gpuamelia.model.arrays import Floats
 from gpuamelia.model.codes import HET, HOM_ALT
+from gpuamelia.model.transforms import extremes
 from gpuamelia.options import FilterOptions
-from gpuamelia.readers.phenotypes.transforms import extremes
 from gpuamelia.simulate.genes import Codes, Gene
 
 PEOPLE = 1998

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gpuamelia.readers.phenotypes.transforms import extremes
+from gpuamelia.model.transforms import extremes
 from gpuamelia.simulate import asimit, ladouceur
 from gpuamelia.simulate.asimit import Asimit
 from gpuamelia.simulate.files import write_study

@@ -1,145 +1,192 @@
-"""Each trait with its own people, and an account of everyone else."""
+"""Builds the cohort: each trait with its people, and the reason why everyone else was left out."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from gpuamelia.errors import InputError, OptionError
 from gpuamelia.model.arrays import Flags, Ints
-from gpuamelia.model.people import Cohort, Trait
+from gpuamelia.model.people import Cohort, Trait, TraitDesign, too_little_to_test
+from gpuamelia.model.transforms import extremes, rank_normal
 from gpuamelia.options import PhenotypeOptions
-from gpuamelia.readers.phenotypes.covariates import Covariate, read_covariate, read_levels, read_sex
-from gpuamelia.readers.phenotypes.files import Files
-from gpuamelia.readers.phenotypes.outcome import Outcome, holds_named_groups, read_outcome
-from gpuamelia.readers.phenotypes.transforms import extremes, rank_normal
+from gpuamelia.readers.phenotypes.coding import CodedTrait, holds_named_groups, read_trait
+from gpuamelia.readers.phenotypes.covariates import (
+    Covariate,
+    read_categorical,
+    read_covariate,
+    read_sex,
+    read_subgroups,
+)
+from gpuamelia.readers.phenotypes.files import PhenotypeFiles
+from gpuamelia.readers.phenotypes.ids import GenotypedSamples
 
-FEWEST_IN_GROUP = 2
-FEWEST_MEASURED = 3
 
+def read_cohort(options: PhenotypeOptions, genotyped: Sequence[str], by: str | None = None) -> Cohort:
+    """Join the phenotype and covariate files to the sample names of the genotype files, and return the cohort.
 
-def read_cohort(options: PhenotypeOptions, genotyped: Sequence[str]) -> Cohort:
-    """Join the phenotype and covariate files to the genotype files' sample names."""
-    _check(options)
-    samples = np.array(list(dict.fromkeys(sorted(genotyped))), object)
-    files = Files(options, samples.tolist())
+    `by` names a column of group labels, in either file, for `Cohort.groups`.
+    """
+    _check_options(options)
+    files = PhenotypeFiles(options, GenotypedSamples(genotyped), by)
     covariates = [
-        read_covariate(files.column(place), categorical=place in files.categorical) for place in files.covariates
+        read_covariate(files.read(column), categorical=column in files.categorical) for column in files.covariates
     ]
-    strata = read_levels(files.column(files.strata)) if files.strata else None
-    sexes = (read_sex(files.column(place), asked_for=bool(options.sex)) for place in files.sex)
-    sex = next((sex for sex in sexes if sex is not None), None)
+    strata = [read_categorical(files.read(column)) for column in files.strata]
+    sex = _read_sex(files)
+    selected = _select_traits(files, covariates, strata)
+    is_analysed = np.logical_or.reduce([selection.is_included for _, _, selection in selected])
 
-    columns = [files.column(place) for place in files.traits]
-    named = [holds_named_groups(column, options) for column in columns]
-    if not any(named) and (options.case is not None or options.control is not None):
-        named[0] = True  # which then says what is wrong
+    # Traits with the same people share one copy of their covariates.
+    designs: dict[bytes, TraitDesign] = {}
     traits = []
-    for column, named_groups in zip(columns, named, strict=True):
-        outcome = read_outcome(column, options, named_groups=named_groups)
-        traits.append(_trait(column.name, outcome, covariates, strata, files, samples))
-
-    analysed = np.zeros(len(samples), bool)
-    for trait in traits:
-        analysed[trait.people] = True
-    place = analysed.cumsum() - 1
+    for name, trait, selection in selected:
+        key = np.packbits(selection.is_included).tobytes()
+        if key not in designs:
+            designs[key] = _design(selection.is_included, is_analysed, covariates, strata)
+        traits.append(
+            Trait(
+                name=name,
+                binary=trait.binary,
+                values=trait.values,
+                coding=trait.coding,
+                left_out=selection.left_out,
+                rank_normal=options.rank_normal,
+                **designs[key]._asdict(),
+            )
+        )
     return Cohort(
-        samples=tuple(samples[analysed]),
-        sex=None if sex is None else sex[analysed],
-        traits=tuple(replace(trait, people=place[trait.people]) for trait in traits),
+        samples=tuple(files.genotyped.names[is_analysed].tolist()),
+        sex=None if sex is None else sex[is_analysed],
+        traits=tuple(traits),
+        groups=read_subgroups(files.read(files.groups[0]), is_analysed) if files.groups else None,
     )
 
 
-def _check(options: PhenotypeOptions) -> None:
+def _check_options(options: PhenotypeOptions) -> None:
     if options.extremes is not None:
         if not 0 < options.extremes <= 0.5:
             raise OptionError(f"--extremes {options.extremes:g}: give each tail's share, above 0 and at most 0.5.")
         if options.rank_normal:
             raise OptionError("--extremes makes cases and controls, which --rank-normal can't transform. Choose one.")
-    if options.trait_type == "quantitative" and (options.case is not None or options.control is not None):
+    if options.trait_type == "quantitative" and _names_groups(options):
         raise OptionError("--case and --control make a binary trait, so they can't go with --trait-type quantitative.")
 
 
-class _Account:
-    """Who is still in. Everyone else is listed under the first reason that applied."""
+def _names_groups(options: PhenotypeOptions) -> bool:
+    return options.case is not None or options.control is not None
 
-    def __init__(self, samples: np.ndarray, not_genotyped: list[str]) -> None:
-        self.samples = samples
-        self.remaining = np.ones(len(samples), bool)
-        self.left_out = {"not genotyped": not_genotyped} if not_genotyped else {}
+
+def _read_sex(files: PhenotypeFiles) -> Ints | None:
+    """Return each sample's sex from the first column that clearly gives it, or None if none does."""
+    for column in files.sex:
+        sex = read_sex(files.read(column), asked_for=bool(files.options.sex))
+        if sex is not None:
+            return sex
+    return None
+
+
+class _Selection:
+    """The samples that are still included. Everyone else is listed under the first reason that applied."""
+
+    def __init__(self, names: np.ndarray, is_included: Flags, left_out: dict[str, list[str]]) -> None:
+        self.names = names
+        self.is_included = is_included
+        self.left_out = left_out
+
+    def copy(self) -> "_Selection":
+        return _Selection(self.names, self.is_included.copy(), dict(self.left_out))
 
     def require(self, passes: Flags, reason: str) -> None:
-        if (lost := self.remaining & ~passes).any():
-            self.left_out[reason] = self.samples[lost].tolist()
-            self.remaining &= passes
+        """Leave out the samples that don't pass."""
+        is_lost = self.is_included & ~passes
+        if is_lost.any():
+            self.left_out[reason] = self.names[is_lost].tolist()
+            self.is_included &= passes
 
-    def __str__(self) -> str:
+    def describe_left_out(self) -> str:
         counts = ", ".join(f"{len(ids):,} {reason}" for reason, ids in self.left_out.items())
         return f" Left out: {counts}." if counts else ""
 
 
-def _trait(
-    name: str,
-    outcome: Outcome,
-    covariates: list[Covariate],
-    strata: Covariate | None,
-    files: Files,
-    samples: np.ndarray,
-) -> Trait:
+def _select_traits(
+    files: PhenotypeFiles, covariates: list[Covariate], strata: list[Covariate]
+) -> list[tuple[str, CodedTrait, _Selection]]:
+    """Return each trait's name, its values for the people who can be analysed, and who those people are."""
     options = files.options
-    values, binary, coding = outcome
-    if binary and (options.rank_normal or options.extremes is not None):
-        option = "--rank-normal" if options.rank_normal else "--extremes"
-        raise OptionError(f"{option} needs a quantitative trait, and {name!r} is binary ({coding}).")
-
-    account = _Account(samples, files.not_genotyped())
+    not_genotyped = files.pheno.not_genotyped()
+    everyone = np.ones(len(files.genotyped), bool)
+    eligible = _Selection(files.genotyped.names, everyone, {"not genotyped": not_genotyped} if not_genotyped else {})
     for reason, passes in files.requirements.items():
-        account.require(passes, reason)
-    account.require(~np.isnan(values), "missing trait")
+        eligible.require(passes, reason)
+
+    uses_named_groups = [holds_named_groups(files.read(column), options) for column in files.traits]
+    if _names_groups(options) and not any(uses_named_groups):
+        uses_named_groups[0] = True  # Reading the first trait will then say what is wrong.
+
+    selected = []
+    for column, use_named_groups in zip(files.traits, uses_named_groups, strict=True):
+        trait = read_trait(files.read(column), options, use_named_groups=use_named_groups)
+        if trait.binary and (options.rank_normal or options.extremes is not None):
+            option = "--rank-normal" if options.rank_normal else "--extremes"
+            raise OptionError(f"{option} needs a quantitative trait, and {column.name!r} is binary ({trait.coding}).")
+        selection = eligible.copy()
+        selection.require(~np.isnan(trait.values), "missing trait")
+        for covariate in covariates:
+            selection.require(covariate.has_value, f"missing covariate {covariate.name}")
+        for stratum in strata:
+            selection.require(stratum.has_value, f"missing stratum {stratum.name}")
+        if options.extremes is not None:
+            trait = _compare_extremes(trait, selection.is_included, options.extremes)
+            selection.require(~np.isnan(trait.values), "between the extremes")
+
+        trait = trait._replace(values=trait.values[selection.is_included])
+        if fault := too_little_to_test(trait.values, trait.binary):
+            raise InputError(
+                f"{files.pheno.table.path}: {column.name!r} ({trait.coding}) has {fault}."
+                f"{selection.describe_left_out()}"
+            )
+        if options.rank_normal:
+            coding = trait.coding.replace("quantitative", "quantitative, rank-normal")
+            trait = CodedTrait(rank_normal(trait.values), False, coding)
+        selected.append((column.name, trait, selection))
+    return selected
+
+
+def _compare_extremes(trait: CodedTrait, is_included: Flags, share: float) -> CodedTrait:
+    """Return a binary trait that sets the highest share of the included samples against the lowest."""
+    status = np.full(len(is_included), np.nan)
+    status[is_included] = extremes(trait.values[is_included], share)
+    percent = f"{100 * share:g}%"
+    coding = trait.coding.replace("quantitative", f"highest {percent} = case, lowest {percent} = control")
+    return CodedTrait(status, True, coding)
+
+
+def _design(
+    is_included: Flags, is_analysed: Flags, covariates: list[Covariate], strata: list[Covariate]
+) -> TraitDesign:
+    samples = np.flatnonzero(is_included)
+    names: list[str] = []
+    blocks = [np.empty((len(samples), 0))]
+    indicator_columns = []
     for covariate in covariates:
-        account.require(covariate.present, f"missing covariate {covariate.name}")
-    if strata:
-        account.require(strata.present, f"missing stratum {strata.name}")
-
-    if options.extremes is not None:
-        values[account.remaining] = extremes(values[account.remaining], options.extremes)
-        account.require(~np.isnan(values), "between the extremes")
-        share = f"{100 * options.extremes:g}%"
-        binary, coding = True, coding.replace("quantitative", f"highest {share} = case, lowest {share} = control")
-    people = np.flatnonzero(account.remaining)
-    values = values[people]
-    if fault := _shortfall(values, binary):
-        raise InputError(f"{options.pheno}: {name!r} ({coding}) has {fault}.{account}")
-    if options.rank_normal:
-        values, coding = rank_normal(values), coding.replace("quantitative", "quantitative, rank-normal")
-
-    expanded = [covariate.expand(people) for covariate in covariates]
-    return Trait(
-        name=name,
-        binary=binary,
-        people=people,
-        values=values,
-        covariates=np.hstack([np.empty((len(people), 0)), *(columns for _, columns in expanded)]),
-        covariate_names=tuple(name for names, _ in expanded for name in names),
-        strata=_strata(strata, people),
-        coding=coding,
-        left_out=account.left_out,
+        column_names, block = covariate.design_columns(samples)
+        if covariate.levels is not None:
+            indicator_columns.append(range(len(names), len(names) + len(column_names)))
+        names += column_names
+        blocks.append(block)
+    return TraitDesign(
+        people=np.flatnonzero(is_included[is_analysed]),
+        covariates=np.hstack(blocks),
+        covariate_names=tuple(names),
+        indicator_columns=tuple(indicator_columns),
+        strata=_combined_strata(strata, samples),
     )
 
 
-def _shortfall(values: np.ndarray, binary: bool) -> str | None:
-    if binary:
-        cases, controls = np.count_nonzero(values), np.count_nonzero(values == 0)
-        if min(cases, controls) < FEWEST_IN_GROUP:
-            return f"{cases:,} cases and {controls:,} controls, and needs at least {FEWEST_IN_GROUP} of each"
-    elif len(values) < FEWEST_MEASURED:
-        return f"{len(values)} people, and needs at least {FEWEST_MEASURED}"
-    elif values.min() == values.max():
-        return f"the value {values[0]:g} for all {len(values):,} people"
-    return None
-
-
-def _strata(strata: Covariate | None, people: Ints) -> Ints:
-    if strata is None:
-        return np.zeros(len(people), np.int64)
-    return np.unique(strata.values[people], return_inverse=True)[1]
+def _combined_strata(strata: list[Covariate], samples: Ints) -> Ints:
+    """Return each sample's stratum, numbered from 0. Every combination of the columns' values is a stratum."""
+    combined = np.zeros(len(samples), np.int64)
+    for stratum in strata:
+        codes = stratum.values[samples].astype(np.int64)
+        _, combined = np.unique(combined * (codes.max() + 1) + codes, return_inverse=True)
+    return combined

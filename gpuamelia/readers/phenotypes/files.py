@@ -1,4 +1,4 @@
-"""Which file and column each option means, and who is left in."""
+"""Opens the phenotype file, the covariate file and the lists of people, and finds the column that each option means."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -10,142 +10,168 @@ import numpy as np
 from gpuamelia.errors import InputError, OptionError
 from gpuamelia.model.arrays import Flags
 from gpuamelia.options import PhenotypeOptions
-from gpuamelia.readers.column import Column, spelling
+from gpuamelia.readers.cells import normalised
+from gpuamelia.readers.column import TableColumn
 from gpuamelia.readers.phenotypes.covariates import SEX_NAMES
-from gpuamelia.readers.phenotypes.people import People
-from gpuamelia.readers.table import EmptyTable
+from gpuamelia.readers.phenotypes.ids import GenotypedSamples
+from gpuamelia.readers.phenotypes.lists import read_list
+from gpuamelia.readers.phenotypes.person_table import PersonTable, has_header
+from gpuamelia.readers.table import Table
 from gpuamelia.readers.text import examples
 
-NUMBERED = re.compile(r"(.*?)(\d{1,3})-\1(\d{1,3})")
+NUMBERED_RANGE = re.compile(r"(?P<prefix>.*?)(?P<first>\d{1,3})-(?P=prefix)(?P<last>\d{1,3})")  # such as PC1-PC10
 SHOWN_COLUMNS = 20
 
 
-class Place(NamedTuple):
-    people: People
-    column: int
+class FileColumn(NamedTuple):
+    """Where a column is: in the phenotype file or the covariate file, and at which index."""
+
+    file: PersonTable
+    position: int
 
     @property
     def name(self) -> str:
-        return self.people.table.names[self.column]
+        return self.file.table.names[self.position]
 
 
-class Files:
-    """The phenotype file, the covariate file and the lists of people, joined to the genotyped samples."""
+class PhenotypeFiles:
+    """The files that describe people, joined to the genotyped samples.
 
-    def __init__(self, options: PhenotypeOptions, samples: Sequence[str]) -> None:
+    `traits`, `covariates`, `categorical`, `strata`, `sex` and `groups` list the columns in each role.
+    `requirements` maps each reason for leaving somebody out of every trait to the samples that pass it.
+    """
+
+    def __init__(self, options: PhenotypeOptions, genotyped: GenotypedSamples, by: str | None = None) -> None:
         if options.pheno is None:
             raise OptionError("Give a phenotype file with --pheno.")
         self.options = options
-        self._places = dict(zip(samples, range(len(samples)), strict=True))
-        wanted = [*options.trait, *options.covar]
-        self.pheno = People(options.pheno, self._places, id_column=options.id_column, wanted=wanted)
+        self.genotyped = genotyped
+        self.pheno = self._open(options.pheno, "PHENO")
         if options.id_column:
             self._find("--id-column", options.id_column, [self.pheno])
-        self._tables = [self.pheno]  # in the order that they are searched
+        self.covar_file = None
         if options.covar_file and options.covar_file != options.pheno:
-            extra = People(options.covar_file, self._places, id_column=options.id_column, wanted=wanted, stem="COVAR")
-            self._tables.insert(0, extra)
-        for people in self._tables[::-1]:
-            people.require_overlap()
+            self.covar_file = self._open(options.covar_file, "COVAR")
+        self._files = [self.covar_file, self.pheno] if self.covar_file else [self.pheno]  # in the order of search
+        for file in reversed(self._files):
+            file.require_overlap()
 
-        self.requirements: dict[str, Flags] = {}  # reason for leaving someone out -> who passes
-        if options.keep:
-            self.requirements["not in --keep"] = self._listed(options.keep, "--keep")
-        if options.remove:
-            self.requirements["removed by --remove"] = ~self._listed(options.remove, "--remove")
-        self.requirements["not in the phenotype file"] = self.pheno.row >= 0
+        self.requirements = self._list_requirements()
+        self.requirements["not in the phenotype file"] = self.pheno.has_sample
         self._chosen = np.logical_and.reduce(list(self.requirements.values()))
 
-        self.strata = self._find("--strata", options.strata) if options.strata else None
-        found_sex = [Place(people, place) for people in self._tables[::-1] for place in people.table.named(SEX_NAMES)]
-        self.sex = [self._find("--sex", options.sex)] if options.sex else found_sex  # the first clear one counts
-        self.covariates = self._find_all("--covar", options.covar, self._tables)
-        self.traits = self._find_all("--trait", options.trait, [self.pheno]) or [self._only_trait(found_sex)]
-        if options.covar_file and not options.covar:
+        strata = [options.strata] if isinstance(options.strata, str) else options.strata or []
+        self.strata = self._find_all("--strata", strata)
+        self.groups = [self._find("--by", by)] if by else []
+        self.sex = [self._find("--sex", options.sex)] if options.sex else self._named_like_sex()
+        self.covariates = self._find_all("--covar", options.covar)
+        self.traits = self._find_all("--trait", options.trait, [self.pheno]) or [self._only_trait()]
+        if options.covar_file is not None and not options.covar:
             self.covariates = self._all_covariates()
-        self.categorical = self._find_all("--categorical", options.categorical, self._tables)
+        self.categorical = self._find_all("--categorical", options.categorical)
         self._check_roles()
-        used = [place for place in [*self.traits, *self.covariates, self.strata, *self.sex] if place]
-        for extra in self._tables[:-1]:
-            if any(place and place.people is extra for place in [*self.covariates, self.strata]):
-                self.requirements["not in the covariate file"] = extra.row >= 0
-            elif not (options.sex and self.sex[0].people is extra):
-                columns = examples(extra.table.names, SHOWN_COLUMNS)
-                raise OptionError(f"--covar-file: no covariate comes from {extra.table.path}, which has {columns}.")
-        for people in self._tables:
-            people.table.load(place.column for place in used if place.people is people)
+        if self.covar_file:
+            self._require_covariate_file(self.covar_file)
 
-    def column(self, place: Place) -> Column:
+        used = [*self.traits, *self.covariates, *self.strata, *self.sex, *self.groups]
+        for file in self._files:
+            indices = [column.position for column in used if column.file is file]
+            file.table.load(indices, parse_measurements=True)
+
+    def read(self, column: FileColumn) -> TableColumn:
+        """Return the column's value for each genotyped sample."""
         missing = self.options.missing
-        if place not in self.traits:
+        if column not in self.traits:
             # `--missing 0` settles a status. It must not also remove the non-smokers.
-            missing = tuple("NA" if spelling(code) in ("0", "1", "2") else code for code in missing)
-        return place.people.column(place.column, self._chosen, missing)
+            missing = tuple("NA" if normalised(code) in ("0", "1", "2") else code for code in missing)
+        return column.file.column(column.position, self._chosen, missing)
 
-    def not_genotyped(self) -> list[str]:
-        return self.pheno.not_genotyped()
+    def _open(self, path: Path, prefix: str) -> PersonTable:
+        options = self.options
+        table = Table(path)
+        header = has_header(table, self.genotyped, [*options.trait, *options.covar, options.id_column or "IID"])
+        return PersonTable(table, self.genotyped, header=header, id_column=options.id_column, prefix=prefix)
 
-    def _listed(self, path: Path, option: str) -> Flags:
-        try:
-            people = People(path, self._places, id_column=self.options.id_column, is_list=True)
-        except EmptyTable:
-            if option == "--keep":
-                raise
-            return np.zeros(len(self._places), bool)
-        if people.row.max() < 0 and set(people.ids).isdisjoint(self.pheno.ids):
-            raise InputError(
-                f"{option}: nobody in {path} is in the study. It has {examples(people.ids)}; "
-                f"the genotypes have {examples(self._places)}."
-            )
-        return people.row >= 0
+    def _list_requirements(self) -> dict[str, Flags]:
+        options = self.options
+        requirements = {}
+        if options.keep is not None:
+            requirements["not in --keep"] = read_list("--keep", options.keep, self.pheno, options.id_column)
+        if options.remove is not None:
+            requirements["removed by --remove"] = ~read_list("--remove", options.remove, self.pheno, options.id_column)
+        return requirements
 
-    def _find(self, option: str, name: str, tables: Sequence[People] = ()) -> Place:
-        tables = tables or self._tables
-        for people in tables:
-            if (column := people.table.find(name)) is not None:
-                return Place(people, column)
-        columns = (f"{people.table.path} has {examples(people.table.names, SHOWN_COLUMNS)}" for people in tables)
-        raise OptionError(f"{option}: there is no column {name!r}. {'; '.join(columns)}.")
+    def _find(self, option: str, name: str, files: Sequence[PersonTable] = ()) -> FileColumn:
+        """Return the first column of this name in `files`, which by default are both."""
+        files = files or self._files
+        for file in files:
+            index = file.table.find(name)
+            if index is not None:
+                return FileColumn(file, index)
+        choices = "; ".join(f"{file.table.path} has {examples(file.table.names, SHOWN_COLUMNS)}" for file in files)
+        raise OptionError(f"{option}: there is no column {name!r}. {choices}.")
 
-    def _find_all(self, option: str, names: Sequence[str], tables: Sequence[People]) -> list[Place]:
-        return list(dict.fromkeys(self._find(option, name, tables) for name in _spelled_out(names, tables)))
+    def _find_all(self, option: str, names: Sequence[str], files: Sequence[PersonTable] = ()) -> list[FileColumn]:
+        """Return the columns of these names, each once."""
+        files = files or self._files
+        columns = [self._find(option, name, files) for name in _expand_ranges(names, files)]
+        return list(dict.fromkeys(columns))
 
-    def _only_trait(self, sex: list[Place]) -> Place:
-        places = [Place(self.pheno, column) for column in self.pheno.data_places()]
-        taken = {place.name for place in [*self.covariates, *sex, self.strata, *self.sex] if place}
-        candidates = [place for place in places if place.name not in taken]
-        if len(candidates) != 1:
-            names = examples((place.name for place in candidates), SHOWN_COLUMNS)
-            if not names:
-                columns = examples(self.pheno.table.names, SHOWN_COLUMNS)
-                raise InputError(f"{self.pheno.table.path} has no column for a trait, only {columns}.")
-            raise OptionError(f"Choose a column of {self.pheno.table.path} with --trait: {names}.")
-        return candidates[0]
+    def _named_like_sex(self) -> list[FileColumn]:
+        """Return the columns headed sex or gender, with those of the phenotype file first."""
+        return [FileColumn(file, index) for file in reversed(self._files) for index in file.table.named(SEX_NAMES)]
 
-    def _all_covariates(self) -> list[Place]:
-        people = self._tables[0]
-        taken = {place.name.lower() for place in [*self.traits, self.strata] if place}
-        names = [people.table.names[column] for column in people.data_places()]
-        return [self._find("--covar-file", name, [people]) for name in names if name.lower() not in taken]
+    def _only_trait(self) -> FileColumn:
+        """Return the one column of the phenotype file that has no other role."""
+        table = self.pheno.table
+        in_other_roles = [*self.covariates, *self.strata, *self.groups, *self.sex, *self._named_like_sex()]
+        taken = {column.name for column in in_other_roles}
+        candidates = [index for index in self.pheno.data_indices() if table.names[index] not in taken]
+        if not candidates:
+            raise InputError(f"{table.path} has no column for a trait, only {examples(table.names, SHOWN_COLUMNS)}.")
+        if len(candidates) > 1:
+            names = examples((table.names[index] for index in candidates), SHOWN_COLUMNS)
+            raise OptionError(f"Choose a column of {table.path} with --trait: {names}.")
+        return FileColumn(self.pheno, candidates[0])
+
+    def _all_covariates(self) -> list[FileColumn]:
+        """Return the columns that --covar-file alone stands for: all its data but the traits and strata."""
+        file = self.covar_file or self.pheno
+        taken = {column.name.lower() for column in [*self.traits, *self.strata]}
+        names = [file.table.names[index] for index in file.data_indices()]
+        return [self._find("--covar-file", name, [file]) for name in names if name.lower() not in taken]
 
     def _check_roles(self) -> None:
-        for place in [*self.traits, *self.covariates]:
-            if place.column == place.people.id_place:
-                raise OptionError(f"Column {place.name!r} of {place.people.table.path} holds the IDs.")
-        adjusting = {place.name for place in [*self.covariates, self.strata] if place}
-        for place in self.traits:
-            if place.name in adjusting:
-                raise OptionError(f"{place.name!r} can't be both a trait and a covariate or stratum.")
-        for place in self.categorical:
-            if place.name not in adjusting:
-                raise OptionError(f"--categorical: {place.name!r} isn't a covariate. Add it to --covar.")
+        for column in [*self.traits, *self.covariates]:
+            if column.position == column.file.id_index:
+                raise OptionError(f"Column {column.name!r} of {column.file.table.path} holds the IDs.")
+        adjusted_for = {column.name for column in [*self.covariates, *self.strata]}
+        for column in self.traits:
+            if column.name in adjusted_for:
+                raise OptionError(f"{column.name!r} can't be both a trait and a covariate or stratum.")
+            if column in self.groups:
+                raise OptionError(f"{column.name!r} can't be both a trait and the column of --by.")
+        for column in self.categorical:
+            if column.name not in adjusted_for:
+                raise OptionError(f"--categorical: {column.name!r} isn't a covariate. Add it to --covar.")
+
+    def _require_covariate_file(self, file: PersonTable) -> None:
+        """Leave out the people whom the file lacks, if it gives covariates or strata. Refuse it if it gives nothing."""
+        if any(column.file is file for column in [*self.covariates, *self.strata]):
+            self.requirements["not in the covariate file"] = file.has_sample
+            return
+        also_asked_for = [*self.sex, *self.groups] if self.options.sex else self.groups
+        if not any(column.file is file for column in also_asked_for):
+            columns = examples(file.table.names, SHOWN_COLUMNS)
+            raise OptionError(f"--covar-file: no covariate comes from {file.table.path}, which has {columns}.")
 
 
-def _spelled_out(names: Sequence[str], tables: Sequence[People]) -> Iterator[str]:
-    """The names, with `PC1-PC3` as PC1, PC2, PC3 unless a column is called that."""
+def _expand_ranges(names: Sequence[str], files: Sequence[PersonTable]) -> Iterator[str]:
+    """Yield the names, with `PC1-PC3` as PC1, PC2 and PC3 unless a column has that very name."""
     for name in names:
-        run = NUMBERED.fullmatch(name)
-        if run and int(run[2]) < int(run[3]) and all(people.table.find(name) is None for people in tables):
-            yield from (f"{run[1]}{number}" for number in range(int(run[2]), int(run[3]) + 1))
+        parts = NUMBERED_RANGE.fullmatch(name)
+        numbers = range(int(parts["first"]), int(parts["last"]) + 1) if parts else range(0)
+        if parts and len(numbers) > 1 and all(file.table.find(name) is None for file in files):
+            yield from (f"{parts['prefix']}{number}" for number in numbers)
         else:
             yield name

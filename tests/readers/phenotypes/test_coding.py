@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gpuamelia.errors import GpuameliaError, OptionError
-from gpuamelia.readers.phenotypes.transforms import extremes, rank_normal
+from gpuamelia.model.transforms import extremes, rank_normal
 from tests.readers.phenotypes.cohorts import STATUS, read, table, values
 
 HEIGHTS = [1.5, 1.9, 1.7, 1.6, 1.8, 1.65]
