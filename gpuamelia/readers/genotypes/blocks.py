@@ -58,19 +58,6 @@ def checked_columns(columns: Ints, samples: int) -> NDArray[np.int64]:
     return columns
 
 
-def to_calls(
-    name: str,
-    records: Records,
-    address: Ints,
-    codes: NDArray[np.uint8],
-    quality: Floats | None,
-    autosomes: int = HUMAN_AUTOSOMES,
-) -> Iterator[Calls]:
-    """Yield each contig's calls. `codes` and `quality` have a row for every entry of every ALT column."""
-    for sites, rows in _sites_by_contig(name, records, address, autosomes):
-        yield Calls.from_dense(sites, _take_rows(codes, rows), None if quality is None else _take_rows(quality, rows))
-
-
 def lists_to_calls(
     name: str,
     records: Records,

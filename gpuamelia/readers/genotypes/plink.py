@@ -1,59 +1,62 @@
-"""PLINK 1 and PLINK 2 filesets. pgenlib reads the calls of both. A variant's address is its number."""
+"""PLINK 1 and PLINK 2 filesets, whose calls pgenlib reads. A variant's address is its number.
+
+A .pgen stores a rare variant as the list of its calls that aren't 0/0, and that list is read as it is. Any other
+variant, and every variant of a .bed, is read in full and then made into such a list.
+"""
 
 import os
 import threading
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from contextlib import contextmanager
+from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import uuid4
 
 import numpy as np
 import pgenlib
-from numba import uint64
 
-from gpuamelia.contigs import Interval
+from gpuamelia import ragged
+from gpuamelia.contigs import HUMAN_AUTOSOMES, Interval
 from gpuamelia.errors import InputError
 from gpuamelia.model.arrays import Ints
-from gpuamelia.model.calls import Calls, Span
+from gpuamelia.model.calls import NO_CALL_FILTERS, CallFilters, Calls, Span
 from gpuamelia.model.codes import MISSING
-from gpuamelia.readers.genotypes import locate
-from gpuamelia.readers.genotypes.blocks import block_rows, checked_columns, to_calls
-from gpuamelia.readers.genotypes.calls import kernel
+from gpuamelia.readers.genotypes import blocks, locate
+from gpuamelia.readers.genotypes.blocks import CallLists, Records, checked_columns, lists_to_calls
 from gpuamelia.readers.genotypes.plink_tables import VariantTable, read_samples
 
-BFILE, PFILE = (".bed", ".bim", ".fam"), (".pgen", ".pvar", ".psam")
-
-
-@kernel
-def _arrange(counts: Any, rows: Any, columns: Any, codes: Any) -> None:
-    """pgenlib's missing count is -9, which is large as an unsigned byte."""
-    for row in range(len(rows)):
-        source, target = counts[rows[row]], codes[row]
-        for person in range(len(columns)):
-            target[person] = source[uint64(columns[person])]
-        for person in range(len(columns)):
-            target[person] = min(target[person], MISSING)
+BFILE = (".bed", ".bim", ".fam")
+PFILE = (".pgen", ".pvar", ".psam")
+_SAMPLED_VARIANTS = 200  # from which `entries_per_record` is guessed
 
 
 class PlinkSource:
+    """A fileset, as a `Source`."""
+
     has_call_quality = False
+    format_keys: frozenset[str] = frozenset()
+    autosomes = HUMAN_AUTOSOMES
 
     def __init__(self, prefix: Path, suffixes: tuple[str, str, str]) -> None:
-        self.name = stem = str(prefix)
+        self.name = str(prefix)
+        stem = self.name
         if prefix.suffix in suffixes and not Path(stem + suffixes[0]).exists():
             stem = stem.removesuffix(prefix.suffix)
         self.files: tuple[Path, ...] = tuple(Path(stem + suffix).absolute() for suffix in suffixes)
         calls, variants, samples = self.files
-        calls.stat()
+        calls.stat()  # so that a wrong prefix is reported as this file's absence
         if not variants.exists() and Path(f"{variants}.zst").exists():
             raise InputError(f"{variants}.zst is compressed. Run: plink2 --zst-decompress {variants}.zst {variants}")
         self.samples, self.sex = read_samples(samples)
         self.variants = VariantTable(variants)
-        self.header, self.has_site_quality = self.variants.header, self.variants.has_qual
-        self.identity = uuid4()
         if not self.variants.count:
             raise InputError(f"{variants} lists no variants.")
+        self.header = self.variants.header
+        self.has_site_quality = self.variants.has_qual
+        # Copies of a source in one worker are equal, and so share an open file.
+        self.identity = uuid4()
+
         # The last variant shows at once whether the file is cut short.
         last = self.variants.count - 1
         list(self.read(Span(last, last + 1), np.arange(1), quality=False, info=False))
@@ -64,44 +67,148 @@ class PlinkSource:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, PlinkSource) and self.identity == other.identity
 
+    @cached_property
+    def entries_per_record(self) -> float:
+        """A rough mean of the calls that aren't 0/0 in a record, from records spread through the file."""
+        reader = _open_calls(self, os.getpid(), threading.get_ident())
+        numbers = np.unique(np.linspace(0, self.variants.count - 1, _SAMPLED_VARIANTS).astype(int)).tolist()
+        by_genotype = np.zeros((len(numbers), 4), np.uint32)  # 0/0, 0/1, 1/1 and missing
+        for number, counts in zip(numbers, by_genotype, strict=True):
+            with self._reporting_damage(f"variant {number + 1:,}"):
+                reader.count(number, counts)
+        return max(float(by_genotype[:, 1:].sum(1).mean()), 1.0)
+
     def spans(self, records: int, intervals: Sequence[Interval] | None = None) -> list[Span]:
-        parts = [Span(0, self.variants.count)] if intervals is None else self.variants.touching(locate.Cover(intervals))
-        return locate.cut(locate.joined(parts), max(records, 1))
+        wanted = [Span(0, self.variants.count)]
+        if intervals is not None:
+            wanted = self.variants.touching(locate.WantedIntervals(intervals, self.autosomes))
+        return locate.cut(locate.joined(wanted), max(records, 1))
 
     def probe(self, interval: Interval) -> list[Span]:
         return self.spans(self.variants.count, [interval])
 
-    def read(self, span: Span, columns: Ints, *, quality: bool, info: bool) -> Iterator[Calls]:
-        columns, span = (
-            checked_columns(columns, len(self.samples)),
-            Span(span.start, min(span.stop, self.variants.count)),
-        )
+    def read(
+        self,
+        span: Span,
+        columns: Ints,
+        *,
+        quality: bool,
+        info: bool,
+        filters: CallFilters = NO_CALL_FILTERS,
+        phase: bool = False,
+    ) -> Iterator[Calls]:
+        """Yield the span's records in file order. PLINK's calls have no quality, and no fields for `filters`."""
+        selection = _SampleSelection(checked_columns(columns, len(self.samples)), len(self.samples))
+        span = Span(span.start, min(span.stop, self.variants.count))
         if span.start >= span.stop:
             return
-        reader, size = _reader(self, os.getpid(), threading.get_ident()), block_rows(len(self.samples))
-        counts, codes = np.empty((0, len(self.samples)), np.int8), np.empty((0, len(columns)), np.uint8)
-        for first, records in self.variants.read(span, size, info):
-            variants = len(records.alts)
-            further = [(place, n + 2) for place, alts in enumerate(records.alts) for n in range(alts.count(","))]
-            if (total := variants + len(further)) > len(counts):
-                counts, codes = np.empty((total, counts.shape[1]), np.int8), np.empty((total, len(columns)), np.uint8)
-            try:
-                reader.read_range(first, first + variants, counts)
-                for row, (place, allele) in enumerate(further, variants):
-                    reader.read(first + place, counts[row], allele)
-            except RuntimeError:
-                raise InputError(
-                    f"{self.files[0]} is cut short or damaged at or after {records.chrom[0]}:{records.pos[0]}. "
-                    "Copy or write it again."
-                ) from None
-            rows = np.argsort([*range(variants), *(place for place, _ in further)], kind="stable")
-            _arrange(counts.view(np.uint8), rows, columns, codes)
-            yield from to_calls(self.name, records, np.arange(first, first + variants), codes[:total], None)
+        reader = _AlleleReader(_open_calls(self, os.getpid(), threading.get_ident()), len(self.samples), phase)
+        for first_number, records in self.variants.read(span, blocks.BLOCK_ROWS, info):
+            start = 0
+            while start < len(records.alts):
+                with self._reporting_damage(f"{records.chrom[start]}:{records.pos[start]}"):
+                    count, alleles = reader.read_block(first_number + start, records.alts[start:])
+                addresses = first_number + start + np.arange(count)
+                part = _slice_records(records, start, start + count)
+                yield from lists_to_calls(self.name, part, addresses, selection.lists(alleles), None, self.autosomes)
+                start += count
+
+    @contextmanager
+    def _reporting_damage(self, where: str) -> Iterator[None]:
+        try:
+            yield
+        except RuntimeError:
+            raise InputError(
+                f"{self.files[0]} is cut short or damaged at or after {where}. Copy or write it again."
+            ) from None
+
+
+def _slice_records(records: Records, start: int, stop: int) -> Records:
+    columns: list[Any] = [None if column is None else column[start:stop] for column in records]
+    return Records(*columns)
+
+
+class _AlleleCalls(NamedTuple):
+    """The calls of one ALT allele that aren't 0/0, as pgenlib gives them."""
+
+    sample: Ints
+    copies: Ints  # -9 for a missing call
+    phase: Ints | None  # as in `Calls`; None if the file has none, or it isn't wanted
+
+
+class _AlleleReader:
+    """Reads the alleles of an open file as lists of calls."""
+
+    def __init__(self, file: Any, samples: int, phase: bool) -> None:
+        self._file = file
+        self._everyone = np.empty(samples, np.int8)
+        self._reads_phase = phase and file.hardcall_phase_present()
+
+    def read_block(self, first_number: int, alt_columns: list[str]) -> tuple[int, list[_AlleleCalls]]:
+        """Read as many of these variants as fill a block. Return how many that is, and the calls of each allele."""
+        alleles = []
+        listed = 0
+        for count, alts in enumerate(alt_columns, 1):
+            for allele in range(1, alts.count(",") + 2):
+                alleles.append(self._read_allele(first_number + count - 1, allele))
+                listed += len(alleles[-1].sample)
+            if listed >= blocks.BLOCK_CALLS:
+                break
+        return count, alleles
+
+    def _read_allele(self, number: int, allele: int) -> _AlleleCalls:
+        if self._file.has_sparse(number, allele):
+            sample, copies = self._file.read_sparse8(number, allele)
+        else:
+            self._file.read(number, self._everyone, allele)
+            sample = (self._everyone != 0).nonzero()[0]
+            copies = self._everyone[sample]
+        return _AlleleCalls(sample, copies, self._phase(number, allele, sample, copies) if self._reads_phase else None)
+
+    def _phase(self, number: int, allele: int, sample: Ints, copies: Ints) -> Ints:
+        haplotypes = np.empty(2 * len(self._everyone), np.int32)
+        is_phased = np.empty(len(self._everyone), bool)
+        self._file.read_alleles_and_phasepresent(number, haplotypes, is_phased)
+        # A .pgen has no phase sets: a whole chromosome is phased as one.
+        return np.where(haplotypes[2 * sample] == allele, 1, -1) * (is_phased[sample] & (copies == 1))
+
+
+class _SampleSelection:
+    """Renumbers a file's samples as the people who were asked for. A sample may be nobody, or several people."""
+
+    def __init__(self, columns: Ints, samples: int) -> None:
+        self._people = len(columns)
+        self._offsets = ragged.offsets(np.bincount(columns, minlength=samples))
+        # This is an argsort of the columns, but NumPy sorts values several times faster.
+        self._people_by_sample = np.sort(columns << 32 | np.arange(len(columns))).astype(np.int32)
+
+    def lists(self, alleles: list[_AlleleCalls]) -> CallLists:
+        """Return the alleles' calls, with those of each allele in the order of the people."""
+        sample = np.concatenate([allele.sample for allele in alleles], dtype=np.int64)
+        # As an unsigned byte, -9 is large.
+        code = np.minimum(np.concatenate([allele.copies for allele in alleles]).view(np.uint8), MISSING)
+        row = np.repeat(np.arange(len(alleles)), [len(allele.sample) for allele in alleles])
+        phases = [allele.phase for allele in alleles if allele.phase is not None]
+        phase = np.concatenate(phases) if phases else 0
+
+        # Each call is packed into one number, so that one sort orders them all. From the high bits down it holds the
+        # row, the person (32 bits), the phase plus 1 (2 bits) and the code (2 bits).
+        call_offsets, chosen = ragged.take(self._offsets, sample)
+        packed = np.repeat(row << 36 | (phase + 1) << 2 | code, np.diff(call_offsets))
+        packed |= self._people_by_sample[chosen].astype(np.int64) << 4
+        packed.sort()
+        return CallLists(
+            people=self._people,
+            offsets=np.searchsorted(packed, np.arange(len(alleles) + 1) << 36),
+            person=(packed >> 4).astype(np.int32),
+            code=packed.astype(np.uint8) & 3,
+            phase=(packed >> 2 & 3) - 1 if phases else None,
+        )
 
 
 @lru_cache(maxsize=2)
-def _reader(source: PlinkSource, _process: int, _thread: int) -> Any:
-    """Opening takes time in proportion to the whole file, so it is done once for many spans."""
+def _open_calls(source: PlinkSource, _process: int, _thread: int) -> Any:
+    """Return pgenlib's reader. Opening takes time in proportion to the whole file, so it is kept for later spans."""
     calls, variants, samples = source.files
     try:
         return pgenlib.PgenReader(
