@@ -1,6 +1,5 @@
 """Small studies written as files, and a scan of them."""
 
-import csv
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,7 +30,7 @@ def write_vcf(path, samples, records, header=""):
 
 
 def read_table(path):
-    return pd.read_csv(path, sep="\t", quoting=csv.QUOTE_NONE, dtype={"chrom": str})
+    return pd.read_csv(path, sep="\t", dtype={"chrom": str})
 
 
 @dataclass

@@ -39,7 +39,7 @@ def convert(*command):
 
 @pytest.mark.parametrize(
     "layout",
-    ["split", "gzip", "bcf", "by chromosome", "interleaved", "unsorted", "pieces", "little memory", "pfile", "bfile"],
+    ["split", "gzip", "bcf", "by chromosome", "interleaved", "unsorted", "pieces", "small blocks", "pfile", "bfile"],
 )
 def test_every_layout_gives_the_same_results(study, layout, monkeypatch):
     joint, split = multiallelic(study)
@@ -63,19 +63,32 @@ def test_every_layout_gives_the_same_results(study, layout, monkeypatch):
         monkeypatch.setattr(pieces, "_records", lambda *_: 7)
         order = study.rng.permutation(60) if layout == "unsorted" else range(60)
         options["vcf"] = study.vcf([joint[k] for k in order])
-    elif layout == "little memory":
-        monkeypatch.setattr(reading, "OPEN_BYTES", 1)
-        monkeypatch.setattr(blocks, "BLOCK_CALLS", 1000)
-        options["vcf"] = vcf
+    elif layout == "small blocks":
+        monkeypatch.setattr(blocks, "BLOCK_CALLS", 50)
+        convert("plink2", "--vcf", vcf, "--make-pgen", "--threads", 1, "--memory", 700, "--out", other)
+        options["pfile"] = other
     else:
         source, make = (vcf, "--make-pgen") if layout == "pfile" else (study.vcf(split), "--make-bed")
         convert("plink2", "--vcf", source, make, "--threads", 1, "--memory", 700, "--out", other)
         options[layout] = other
     found = study.scan(**options)
-    assert found.attrs["run"]["counts"]["pieces"] > 1 or layout not in ("pieces", "little memory")
+    assert found.attrs["run"]["counts"]["pieces"] > 1 or layout != "pieces"
     assert expected.p.notna().all()
     pd.testing.assert_frame_equal(found, expected, rtol=1e-9, atol=0)
     assert len(study.variants) == 2 * (14 + 23 + 30 + 3 + 6)
+
+
+def test_genes_whose_quality_sums_do_not_fit_in_memory_are_read_again(study, monkeypatch):
+    records = [
+        [*row[:8], "GT:GQ", *(f"{call}:{study.rng.integers(30)}" for call in row[9:])] for row in multiallelic(study)[0]
+    ]
+    options = {"genes": study.file("genes.bed", GENES), "tests": "ariel,collapsing", "max_missing": 0.5}
+    expected = study.scan(records, **options)
+    monkeypatch.setattr(reading, "OPEN_BYTES", 1)
+    monkeypatch.setattr(blocks, "BLOCK_CALLS", 1000)
+    found = study.scan(records, **options)
+    assert found.attrs["run"]["counts"]["pieces"] > expected.attrs["run"]["counts"]["pieces"]
+    assert expected.p.notna().all() and found.equals(expected)
 
 
 def test_the_order_of_the_phenotype_rows_changes_nothing(study):
