@@ -186,13 +186,12 @@ class CallBlock:
             variants["quality_variance"] = samples.total_variance - variants["missing_variance"]
             variants["quality_squared_variance"] = variants["quality_variance"]
         else:
-            sums = self.quality.weighted_sums(samples.quality_weights)[rows]
+            sums = self.quality.weighted_sums(samples.quality_weights, squared=3)[rows]
             variants["quality_sum"] = sums[:, :2]
             variants["quality_variance"] = sums[:, 2]
             variants["quality_residual"] = sums[:, 3]
-            sums = self.quality.weighted_sums(samples.quality_weights[:3], squared=True)[rows]
-            variants["quality_squared_sum"] = sums[:, :2]
-            variants["quality_squared_variance"] = sums[:, 2]
+            variants["quality_squared_sum"] = sums[:, 4:6]
+            variants["quality_squared_variance"] = sums[:, 6]
 
         q_r, q_v, total = variants["quality_residual"], variants["quality_variance"], samples.total_variance
         # The floor keeps rounding from making calls of one quality look uneven.

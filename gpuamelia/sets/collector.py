@@ -78,6 +78,7 @@ class Collector:
         self._required = required
         self._variant_p = variant_p
         self._frequency_rule = FrequencyRule(filters)
+        self._catalog_masks = [mask.catalog_mask for mask in masks]
         self._cutoffs = np.array([mask.cutoff for mask in masks])
         self._gene_numbers: dict[str, int] = {}
         self._kept: list[_KeptVariants] = []
@@ -134,12 +135,13 @@ class Collector:
         outside = None if members.frequency is None else members.frequency[entries]
         variants["maf"] = self._frequency_rule.minor_frequency(variants, outside)
         lacks_weight = np.isnan(variants["weight"]) & (not self._required.unweighted)
-        in_mask = members.in_mask[:, entries][[mask.catalog_mask for mask in self._masks]]
+        copies = variants["copies"].sum(1)
+        in_mask = members.masks_holding(entries, copies, copies / np.maximum(variants["alleles"].sum(1), 1))
 
         qc.variants[entries] = variants
         qc.minor_is_ref[entries] = minor_is_ref[row_of_entry]
         qc.status[:, entries] = first_reason(
-            ~in_mask * Status.NOT_IN_MASK,
+            ~in_mask[self._catalog_masks] * Status.NOT_IN_MASK,
             status[row_of_entry],
             lacks_weight * Status.NO_WEIGHT,
             (variants["maf"] >= self._cutoffs[:, None]) * Status.TOO_COMMON,

@@ -3,12 +3,13 @@
 The matrix may be a NumPy or a CuPy array. It stays where it is, and only small results come back to the host.
 """
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from gpuamelia.model.arrays import Flags, Floats, Ints
+
+_CELLS_IN_CACHE = 1 << 15  # on the CPU, sums take this many at a time, so that their squares never go to memory
 
 
 def to_host(array: Any) -> np.ndarray:
@@ -39,11 +40,21 @@ class QualityMatrix:
         """Return the quality of these calls."""
         return to_host(self._quality.take(self._beside(cells)))
 
-    def weighted_sums(self, weights: Floats, *, squared: bool = False) -> Floats:
-        """Return alleles x weights: the sums over people of weight x quality, or of weight x quality squared."""
-        values = self._squares if squared else self._quality
-        # A product for each allele, unlike one for the whole matrix, rounds the same way whatever block it is in.
-        return to_host(np.matmul(self._beside(weights), values[:, :, None])[:, :, 0])
+    def weighted_sums(self, weights: Floats, squared: int) -> Floats:
+        """Return each allele's sums over people of weight x quality, with a column for each row of `weights`.
+
+        Further columns have the sums of weight x quality squared, for the first `squared` rows of `weights`.
+        """
+        alleles, people = self._quality.shape
+        step = max(_CELLS_IN_CACHE // people, 1) if isinstance(self._quality, np.ndarray) else alleles
+        columns = self._beside(weights)[:, :, None]
+        sums = self._beside(np.empty((alleles, len(weights) + squared, 1, 1)))
+        for start in range(0, alleles, step):
+            # A dot product for each sum, unlike one product of matrices, rounds alike whatever block an allele is in.
+            rows = self._quality[start : start + step, None, None, :]
+            sums[start : start + step, : len(weights)] = rows @ columns
+            sums[start : start + step, len(weights) :] = (rows * rows) @ columns[:squared]
+        return to_host(sums)[:, :, 0, 0]
 
     def add_rows(self, rows: Ints, total: Any | None) -> Any:
         """Return each person's `total` plus their quality in these rows. The result stays beside the matrix."""
@@ -52,10 +63,6 @@ class QualityMatrix:
         if total is not None:
             chosen[0] += self._beside(total)
         return chosen.sum(axis=0)
-
-    @cached_property
-    def _squares(self) -> Any:
-        return self._quality * self._quality
 
     def _beside(self, array: Any) -> Any:
         """Return an array on the same device as the matrix."""
