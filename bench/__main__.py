@@ -47,7 +47,7 @@ def machine() -> str:
     import numba
 
     from gpuamelia.engine.devices import choose
-    from gpuamelia.run.local import allowed_cores
+    from gpuamelia.run.pool import allowed_cores
 
     details = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.*)", details.read_text()) if details.exists() else None

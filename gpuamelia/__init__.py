@@ -14,10 +14,10 @@ __version__ = VERSION
 __all__ = ["GpuameliaError", "InputError", "OptionError", "RunError", "merge", "scan", "scan_gene"]
 
 # Imported on first use, which keeps Numba out of --help.
-_HOMES = {"scan": "api", "merge": "api", "scan_gene": "gene"}
+_MODULE_OF = {"scan": "api", "merge": "api", "scan_gene": "gene"}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULE_OF:
         raise AttributeError(f"module 'gpuamelia' has no attribute {name!r}")
-    return getattr(import_module(f"gpuamelia.{_HOMES[name]}"), name)
+    return getattr(import_module(f"gpuamelia.{_MODULE_OF[name]}"), name)

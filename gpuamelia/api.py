@@ -2,19 +2,26 @@
 
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing, suppress
 from inspect import cleandoc
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar, Unpack
 
+from gpuamelia.interrupts import safe_interrupts
 from gpuamelia.keywords import File, MergeOptions, ScanOptions
 from gpuamelia.methods.registry import METHODS
-from gpuamelia.run.driver import Progress, run_scan
-from gpuamelia.run.shards import find_shards
+from gpuamelia.run.pool import WorkerPool, allowed_cores
+from gpuamelia.run.stages import Progress
 from gpuamelia.settings import OPTIONS, Settings, refuse_unknown
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from gpuamelia.run.shards import Shards
+
+# Genotypes of this size keep workers busy for longer than they take to start.
+_WORTH_WORKERS = 16 * 2**20
 
 _Function = TypeVar("_Function", bound=Callable)
 
@@ -45,7 +52,7 @@ def scan(*, progress: Progress | None = None, **options: Unpack[ScanOptions]) ->
 
     Raises a GpuameliaError, with a short message, for bad input or options.
     """
-    return run_scan(Settings.of(options), progress)
+    return _run(Settings.of(options), progress)
 
 
 @documenting_options(MergeOptions.__annotations__)
@@ -56,9 +63,33 @@ def merge(
 
     The options that affect results are those that the shards were run with.
     """
+    from gpuamelia.run.shards import Shards
+
     refuse_unknown(options, MergeOptions.__annotations__, "merge")
     if isinstance(folders, str | PathLike):
         folders = [folders]
-    shards, manifest = find_shards([Path(folder) for folder in folders])
-    kept = {name: value for name, value in manifest["options"].items() if name not in MergeOptions.__annotations__}
-    return run_scan(Settings.of(kept | options | {"shard": None}), progress, (shards, manifest["fingerprint"]))
+    shards = Shards([Path(folder) for folder in folders])
+    kept = {name: value for name, value in shards.options.items() if name not in MergeOptions.__annotations__}
+    return _run(Settings.of(kept | options | {"shard": None}), progress, shards)
+
+
+def _run(settings: Settings, progress: Progress | None, merged: "Shards | None" = None) -> "pd.DataFrame":
+    with safe_interrupts(), closing(WorkerPool(settings.run.threads or allowed_cores())) as pool:
+        if not merged and _will_need_workers(settings):
+            pool.start_early("gpuamelia.run.work")
+        # This loads Numba, which takes a second. Any workers are doing the same meanwhile.
+        from gpuamelia.run.driver import run_scan
+
+        return run_scan(settings, pool, progress, merged)
+
+
+def _will_need_workers(settings: Settings) -> bool:
+    """Guess from the files' sizes, before any is opened. A wrong guess costs only a little time."""
+    if settings.run.scheduler or settings.sets.gene or settings.sets.region:
+        return False
+    genotypes = settings.genotypes
+    files = [*genotypes.vcf, *(Path(f"{prefix}.bed") for prefix in genotypes.bfile)]
+    files += [Path(f"{prefix}.pgen") for prefix in genotypes.pfile]
+    with suppress(OSError):
+        return sum(path.stat().st_size for path in files) >= _WORTH_WORKERS
+    return False

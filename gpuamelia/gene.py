@@ -20,7 +20,7 @@ from gpuamelia.model.codes import MISSING, phred_to_quality
 from gpuamelia.model.people import Trait
 from gpuamelia.options import TraitType
 from gpuamelia.output.results import as_frame
-from gpuamelia.run.local import allowed_cores
+from gpuamelia.run.pool import allowed_cores
 from gpuamelia.run.study import settle_quality
 from gpuamelia.settings import Settings, refuse_unknown
 

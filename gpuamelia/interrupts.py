@@ -16,14 +16,14 @@ _CALLBACKS = "numba.core.serialize", "llvmlite."
 
 
 def _interrupt_if_safe(frame: FrameType | None, *_: object) -> None:
-    if not any(str(own.f_globals.get("__name__")).startswith(_CALLBACKS) for own, _ in walk_stack(frame)):
+    if not any(str(caller.f_globals.get("__name__")).startswith(_CALLBACKS) for caller, _ in walk_stack(frame)):
         raise KeyboardInterrupt
     sys.setprofile(_interrupt_if_safe)  # Tries again at each call and return, until it raises.
 
 
 @contextmanager
 def safe_interrupts() -> Iterator[None]:
-    """A handler that the caller has set stays in place."""
+    """Delay Ctrl-C until it is safe to raise. A handler that the caller has set stays in place."""
     is_main = threading.current_thread() is threading.main_thread()
     if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
         yield

@@ -28,7 +28,7 @@ class ScanOptions(TypedDict, total=False):
     covar: str | Sequence[str]
     covar_file: File | DataFrame | None
     categorical: str | Sequence[str]
-    strata: str | None
+    strata: str | Sequence[str]
     sex: str | None
     keep: File | str | Sequence[str] | None
     remove: File | str | Sequence[str] | None

@@ -114,7 +114,9 @@ class PhenotypeOptions:
         None, "FILE", "A table of covariates. Without --covar, all its columns are used."
     )
     categorical: tuple[str, ...] = _input_option((), "COLS", "Covariates whose numbers are labels.", commas=True)
-    strata: str | None = _input_option(None, "COL", "Permute within the groups of this column.")
+    strata: tuple[str, ...] = _input_option(
+        (), "COLS", "Permute within the groups that these columns make.", commas=True
+    )
     sex: str | None = _input_option(
         None, "COL", "For X and Y. By default a column named sex or gender, or else the calls' ploidy."
     )

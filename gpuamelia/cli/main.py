@@ -19,6 +19,7 @@ from gpuamelia.interrupts import safe_interrupts
 from gpuamelia.keywords import MergeOptions
 
 _FILE_LISTS = ("--vcf", "--bfile", "--pfile")
+Verbose = Annotated[bool, typer.Option("--verbose", help="Log each stage and piece of work on standard error.")]
 
 
 def _show_version(wanted: bool) -> None:
@@ -27,11 +28,12 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-def _run(name: str, *arguments: Any, **options: Any) -> None:
-    from gpuamelia.cli.display import progress_bar, summarise
+def _run(function_name: str, *arguments: Any, verbose: bool, **options: Any) -> None:
+    from gpuamelia.cli.progress import showing_progress
+    from gpuamelia.cli.summary import summarise
 
-    with progress_bar() as progress:
-        results = getattr(gpuamelia, name)(*arguments, progress=progress, **options)
+    with showing_progress(verbose=verbose) as progress:
+        results = getattr(gpuamelia, function_name)(*arguments, progress=progress, **options)
     summarise(results)
 
 
@@ -40,6 +42,7 @@ def scan(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, is_eager=True, metavar="", help="Show the version.")
     ] = False,
+    verbose: Verbose = False,
     **options: Any,
 ) -> None:
     """Gene-based rare-variant association tests, with permutations batched on the GPU.
@@ -48,11 +51,11 @@ def scan(
 
     Other commands, each with its own --help: [bold]demo[/] scans a small simulated study, [bold]simulate[/] writes one, [bold]power[/] compares the tests, and [bold]merge[/] joins shards.
     """  # noqa: E501 (help keeps the line breaks of a docstring)
-    _run("scan", **options)
+    _run("scan", verbose=verbose, **options)
 
 
 @with_options(["tests", "perms", "seed", "out", "device", "threads", "force"], out="gpuamelia-demo")
-def demo(**options: Any) -> None:
+def demo(verbose: Verbose = False, **options: Any) -> None:
     """Simulate a small study with planted genes, and scan it."""
     from gpuamelia.simulate.demo import write_demo
 
@@ -64,24 +67,29 @@ def demo(**options: Any) -> None:
         *(f"--{name} {path}" for name, path in inputs.items()),
         "--trait status\n",
     )
-    _run("scan", trait="status", **inputs, **options)
+    _run("scan", verbose=verbose, trait="status", **inputs, **options)
 
 
 @with_options(MergeOptions.__annotations__)
 def merge(
     folders: Annotated[list[Path], typer.Argument(help="The --out of the runs with --shard.", show_default=False)],
+    verbose: Verbose = False,
     **options: Any,
 ) -> None:
     """Join the shards of a scan. Its tables go to --out, or else beside the first folder's shards."""
     beside = folders[0].parent if folders[0].match("shard-*-of-*") else folders[0]
-    _run("merge", folders, **options | {"out": options["out"] or beside})
+    _run("merge", folders, verbose=verbose, **options | {"out": options["out"] or beside})
 
 
 def _one_flag_a_file(arguments: list[str]) -> list[str]:
-    """The shell turns `--vcf chr*.vcf.gz` into one flag and many files. A quoted pattern is expanded here."""
+    """Return the arguments with --vcf, --bfile or --pfile before each of their files.
+
+    The shell turns `--vcf chr*.vcf.gz` into one flag and many files. A quoted pattern is expanded here.
+    """
     from glob import glob
 
-    spread, taking = [], None
+    spread: list[str] = []
+    taking = None  # the option whose files are being listed
     for argument in arguments:
         if argument.startswith("--"):
             taking = argument if argument in _FILE_LISTS else None
@@ -114,9 +122,12 @@ def main(arguments: list[str] | None = None) -> None:
     atexit.register(gc.freeze)
     arguments = sys.argv[1:] if arguments is None else arguments
     commands = {command.__name__: command for command in (demo, simulate, power, merge)}
-    command, name = scan, "gpuamelia"
+    command = scan
+    name = "gpuamelia"
     if arguments and arguments[0] in commands:
-        command, name, arguments = commands[arguments[0]], f"gpuamelia {arguments[0]}", arguments[1:]
+        command = commands[arguments[0]]
+        name += f" {arguments[0]}"
+        arguments = arguments[1:]
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="rich")
     app.command(no_args_is_help=command is scan, context_settings={"help_option_names": ["-h", "--help"]})(command)
     try:

@@ -70,7 +70,7 @@ def power(
     force: Force = False,
 ) -> None:
     """Estimate each test's power, on simulated genes or your own. A LIST has commas; every combination is run."""
-    from gpuamelia.cli.display import progress_bar
+    from gpuamelia.cli.progress import showing_progress
     from gpuamelia.options import Alternative, Device, GenotypeOptions, SetOptions
     from gpuamelia.simulate.files import whole_or_nothing
     from gpuamelia.simulate.grid import read_axes
@@ -101,7 +101,7 @@ def power(
         device=_one_of("--device", device, Device),
         threads=threads,
     )
-    with whole_or_nothing(out, FILES, force=force) as scratch, progress_bar() as progress:
+    with whole_or_nothing(out, FILES, force=force) as scratch, showing_progress() as progress:
         result = estimate_power(options, progress)
         from gpuamelia.simulate.plot import save_plot
 

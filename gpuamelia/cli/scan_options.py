@@ -7,13 +7,10 @@ from typing import Annotated, Any, get_origin
 
 import typer
 
+from gpuamelia.methods.registry import METHODS
 from gpuamelia.settings import OPTIONS, Option, flag
 
 DEFAULT_OUT = Path("gpuamelia-results")
-TESTS = (
-    "amelia, kbat, ariel, collapsing, ariel-perm, collapsing-perm, t1, t5, we, vt, skat, skato, "
-    + "calpha, cmc, kbac, wod1, wod5, single, omnibus"
-)
 
 
 def with_options(names: Iterable[str] = OPTIONS, **defaults: Any) -> Callable[[Callable[..., None]], Any]:
@@ -51,7 +48,7 @@ def _parameter(option: Option, default: Any) -> inspect.Parameter:
     details = typer.Option(
         spelling,
         metavar=option.declaration.metavar,
-        help=option.declaration.help.replace("{tests}", TESTS),
+        help=option.declaration.help.replace("{tests}", ", ".join(METHODS)),
         rich_help_panel=option.heading,
         show_default=declared is not bool and default is not None,
     )

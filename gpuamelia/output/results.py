@@ -1,7 +1,5 @@
 """results.tsv."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 
@@ -13,7 +11,6 @@ COLUMNS = [
     *("beta", "se", "odds_ratio", "or_low", "or_high", "note"),
 ]
 WHOLE_NUMBERS = ("start", "end", "n_variants", "case_carriers", "control_carriers", "perms")
-TEXT = ("trait", "gene", "chrom", "mask", "test", "method", "note")
 
 
 def adjusted(p: Floats) -> tuple[Floats, Floats]:
@@ -30,19 +27,3 @@ def as_frame(columns: dict[str, np.ndarray]) -> pd.DataFrame:
     """Those of COLUMNS that are given, in order."""
     frame = pd.DataFrame({name: columns[name] for name in COLUMNS if name in columns})
     return frame.astype({name: "Int64" for name in WHOLE_NUMBERS if name in frame})
-
-
-def write_results(results: pd.DataFrame, path: Path) -> None:
-    """Not DataFrame.to_csv, which is several times slower and puts quotes into names."""
-    columns = []
-    for name in COLUMNS:
-        if name in TEXT:
-            columns.append([text or "NA" for text in results[name].tolist()])
-            continue
-        values, texts = results[name].to_numpy(np.float64, na_value=np.nan), np.full(len(results), "NA", object)
-        present = ~np.isnan(values)
-        texts[present] = list(map(("%d" if name in WHOLE_NUMBERS else "%.10g").__mod__, values[present].tolist()))
-        columns.append(texts.tolist())
-    with path.open("w", encoding="utf-8", newline="\n") as file:
-        file.write("\t".join(COLUMNS) + "\n")
-        file.writelines("\t".join(row) + "\n" for row in zip(*columns, strict=True))

@@ -101,18 +101,18 @@ def _genes(study: Study, first: Sequence[PieceResult]) -> tuple[Findings, np.nda
     for outcome in first:
         columns = (outcome.gene_extents[name].tolist() for name in ("gene", "chrom", "start", "end"))
         for gene, chrom, start, end in zip(*columns, strict=True):
-            spelling.setdefault(contig := canonical(chrom), chrom)
+            spelling.setdefault(contig := canonical(chrom, study.autosomes), chrom)
             sighted[gene].append(Interval(contig, start, end))
     prefix = "chr" if any(chrom.startswith("chr") for chrom in spelling.values()) else ""
 
     rows = []
     for gene in dict.fromkeys([*study.catalog.declared(), *sighted]):
         extent = study.catalog.extent(gene) or sighted.get(gene, ())
-        contigs = sorted({part.contig for part in extent}, key=rank)
+        contigs = sorted({part.contig for part in extent}, key=lambda contig: rank(contig, study.autosomes))
         start, end = np.nan, np.nan
         if len(contigs) == 1:
             start, end = min(part.start for part in extent), max(part.end for part in extent)
-        order = (0, rank(contigs[0]), start, end, gene) if len(contigs) == 1 else (1, gene)
+        order = (0, rank(contigs[0], study.autosomes), start, end, gene) if len(contigs) == 1 else (1, gene)
         rows.append((order, gene, ",".join(spelling.get(contig, prefix + contig) for contig in contigs), start, end))
     _, names, chroms, starts, ends = zip(*sorted(rows), strict=True)
     genes = {"gene": np.array(names, object), "chrom": np.array(chroms, object)}

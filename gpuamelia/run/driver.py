@@ -1,175 +1,250 @@
 """A scan from start to finish."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+import logging
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, field
-from functools import partial
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import perf_counter
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from gpuamelia.engine.devices import choose
+from gpuamelia.engine.devices import Choice, choose
 from gpuamelia.errors import InputError, OptionError, RunError
-from gpuamelia.interrupts import safe_interrupts
-from gpuamelia.model.people import Cohort
-from gpuamelia.options import RunOptions
 from gpuamelia.output import variants
-from gpuamelia.readers.genotypes.spool import is_regular
-from gpuamelia.run import shards
+from gpuamelia.output.tsv import write_table
+from gpuamelia.readers.genotypes import is_regular_file
+from gpuamelia.run import batching, shards
 from gpuamelia.run.accounts import Accounts
-from gpuamelia.run.duplicates import refuse_duplicates
-from gpuamelia.run.fingerprint import Fingerprint, fingerprint, stamps
-from gpuamelia.run.local import Deliver, LocalRunner, allowed_cores
+from gpuamelia.run.cluster import ClusterExecutor
+from gpuamelia.run.duplicates import DuplicateFinder
+from gpuamelia.run.fingerprint import fingerprint, stamps
 from gpuamelia.run.piece_result import PieceResult
 from gpuamelia.run.pieces import Piece, first_round, second_round
+from gpuamelia.run.pool import Executor, Queue, WorkerPool
 from gpuamelia.run.publish import RUN_RECORD, publish, refuse_overwrite
-from gpuamelia.run.store import FORMAT, UNFINISHED, Store, open_store
-from gpuamelia.run.study import Study, open_study
-from gpuamelia.run.work import STAGES
+from gpuamelia.run.records import FORMAT, Record
+from gpuamelia.run.scheduler import Scheduler
+from gpuamelia.run.stages import Progress, Stages
+from gpuamelia.run.store import UNFINISHED, Store, open_store
+from gpuamelia.run.study import open_study
+from gpuamelia.run.work import STEPS, Workspace
 from gpuamelia.settings import Settings
 from gpuamelia.version import VERSION
 
 if TYPE_CHECKING:
     import pandas as pd
 
-# Called with a stage's name, the pieces of it that are done, and their number (0 where there are no pieces).
-Progress = Callable[[str, int, int], None]
+# With this many cores and a GPU, the main process only counts: Python's lock would hold up the card's launches.
+_CORES_TO_RESERVE_ONE = 4
 
-
-class Runner(Protocol):
-    @property
-    def description(self) -> str: ...
-    def run(self, tasks: Sequence[Piece], deliver: Deliver) -> None: ...
-    def close(self) -> None: ...
-
-
-@dataclass
-class _Scan:
-    settings: Settings
-    store: Store
-    progress: Progress
-    seconds: dict[str, float] = field(default_factory=dict)
-    merged: shards.Shards | None = None
-    resumed: int = 0  # tasks that an earlier run finished
-    _stage: str = ""
-    _since: float = 0.0
-
-    def enter(self, stage: str) -> None:
-        if self._stage:
-            self.seconds[self._stage] = round(perf_counter() - self._since, 3)
-        self._stage, self._since = stage, perf_counter()
-        self.progress(stage, 0, 0)
-
-    def stored(self, task: Piece, *tables: str) -> PieceResult | None:
-        return (self.merged if self.merged and task.only is None else self.store).load(task, *tables)
-
-    def complete(self, runner: Runner, tasks: Sequence[Piece]) -> list[PieceResult]:
-        """The tasks' outcomes, from the store where it has them. Their text stays there."""
-        done: dict[str, PieceResult] = {}
-
-        def keep(task: Piece, outcome: PieceResult) -> None:
-            outcome.text, done[task.name] = {}, outcome
-            self.progress(self._stage, len(done), len(tasks))
-
-        def deliver(task: Piece, outcome: PieceResult) -> None:
-            self.store.save(task, outcome)
-            keep(task, outcome)
-
-        for task in tasks:
-            if stored := self.stored(task):
-                keep(task, stored)
-        self.resumed += len(done)
-        self.progress(self._stage, len(done), len(tasks))
-        runner.run([task for task in tasks if task.name not in done], deliver)
-        return [done[task.name] for task in tasks]
+_log = logging.getLogger(__name__)
 
 
 def run_scan(
-    settings: Settings, progress: Progress | None = None, merged: tuple[list[Path], Fingerprint] | None = None
+    settings: Settings, pool: WorkerPool, progress: Progress | None = None, merged: shards.Shards | None = None
 ) -> "pd.DataFrame":
-    """The results, with run.json's contents as `attrs["run"]`. `merged` is some shards' folders and fingerprint."""
-    options, shard = settings.run, settings.shard
-    choice = None if options.scheduler else choose(options.device)
-    cores = options.threads or allowed_cores()
-    if options.scheduler:
+    """Return the results, with run.json's contents as `attrs["run"]`. A shard returns an empty table."""
+    choice = None if settings.run.scheduler else choose(settings.run.device)
+    if settings.run.scheduler:
         settings = settings.with_absolute_paths()
-    if shard and (pipes := [path for path in settings.input_files() if _is_pipe(path)]):
+    if settings.shard and (pipes := [path for path in settings.input_files() if _is_pipe(path)]):
         raise OptionError(f"--shard can't read the pipe {pipes[0]}, as the merge reads the inputs again. Give a file.")
-    with safe_interrupts(), _explaining_memory_errors(), ExitStack() as stack:
-        stack.enter_context(threadpool_limits(1))
+    with _explaining_memory_errors(), threadpool_limits(1), ExitStack() as stack:
         out = settings.run.out or Path(stack.enter_context(TemporaryDirectory(prefix="gpuamelia-")))
-        store = stack.enter_context(open_store(out, shards.folder_name(*shard) if shard else UNFINISHED))
-        scan = _Scan(settings, store, progress or (lambda *_: None))
+        folder = shards.folder_name(*settings.shard) if settings.shard else UNFINISHED
+        store = stack.enter_context(open_store(out, folder))
+        scan = _Scan(settings, out, store, Stages(progress), merged)
+        scan.test_every_set(pool, choice)
+        return scan.shard_result() if settings.shard else scan.results()
 
-        scan.enter("opening the files")
-        study, cohort, notes = open_study(settings, store.scratch)
-        as_opened = stamps(study)
-        record, tasks = _claim(scan, out, study, cohort, merged[0] if merged else None)
 
-        runner: Runner
+class _Scan:
+    def __init__(
+        self, settings: Settings, out: Path, store: Store, stages: Stages, merged: shards.Shards | None
+    ) -> None:
+        """Open the study, and make sure that the folder and the work in it are this run's."""
+        self._settings = settings
+        self._out = out
+        self._store = store
+        self._stages = stages
+        self._merged = merged
+        stages.enter("opening the files")
+        self._study, self._cohort, notes = open_study(settings, store.scratch)
+        self._stamps_at_start = stamps(self._study)
+        self._record: Record = {
+            "format": FORMAT,
+            "version": VERSION,
+            "fingerprint": fingerprint(settings, self._study, self._cohort, store.scratch),
+            "options": (settings.with_absolute_paths() if settings.shard else settings).keywords(),
+            "notes": notes,
+        }
+        self._first_round = self._claim_folder()
+        self._second_round: list[Piece] = []
+
+    def _claim_folder(self) -> list[Piece]:
+        """Return the pieces of the first round."""
+        settings = self._settings
+        # Pieces address the seekable copy of a plain gzip file, whose bytes may differ between machines.
+        manifest = self._record | {"copies": sorted(path.stat().st_size for path in self._store.scratch.iterdir())}
+        if self._merged:
+            self._merged.refuse_changed_inputs(manifest)
+        pieces = (self._merged and self._merged.pieces) or first_round(self._study)
+        if not settings.shard:
+            refuse_overwrite(self._out, self._record, settings.input_files(), force=settings.run.force)
+        manifest |= {"shard": settings.shard, "tasks": shards.listing(pieces)}
+        self._note_redone(self._store.adopt(manifest, force=settings.run.force), "stored piece")
+        if self._merged:
+            self._note_redone(self._merged.out_of_date, "shard")
+        return pieces
+
+    def _note_redone(self, count: int, noun: str) -> None:
+        if count:
+            what = f"{count:,} {noun}{'s' if count > 1 else ''}"
+            note = f"{what} came from an earlier gpuamelia, whose statistics are out of date. That work is done again."
+            _log.warning(note)
+            self._record["notes"] = [*self._record["notes"], note]
+
+    def test_every_set(self, pool: WorkerPool, choice: Choice | None) -> None:
+        """Finish and store every piece, on this machine or, with no `choice`, on the cluster."""
+        study = self._study
+        options = self._settings.run
         if choice:
-            runner = LocalRunner(study, choice, cores, meanwhile=None if shard else partial(_import_writers, options))
+            plan = batching.on_this_machine(study, choice, pool.cores)
+            reserve = plan.on_gpu and min(pool.cores, len(self._first_round)) >= _CORES_TO_RESERVE_ONE
+            pool.share(Workspace(study, choice), reserve_this_process=reserve)
+            _log.info(
+                "%d people, %d pieces, %d cores, %s",
+                study.people,
+                len(self._first_round),
+                pool.cores,
+                choice.description,
+            )
+            self._run_pieces(pool, plan)
+            self._record |= {"device": choice.description, "threads": pool.cores}
         else:
-            from gpuamelia.run.cluster import ClusterRunner
+            cluster = ClusterExecutor(study, options.device, str(options.scheduler))
+            self._run_pieces(cluster, batching.on_a_cluster(study))
+            self._record |= {"device": cluster.description, "threads": None}
 
-            runner = ClusterRunner(study, options.device, str(options.scheduler))
-        with closing(runner):
-            scan.enter("scanning")
-            first = scan.complete(runner, shards.share(tasks, *shard) if shard else tasks)
-            _refuse_if_changed(study, as_opened)
+    def _run_pieces(self, executor: Executor, plan: batching.Batching) -> None:
+        study = self._study
+        shard = self._settings.shard
+        self._scheduler = scheduler = Scheduler(study, executor, plan, self._store, self._stages.report)
+        duplicates = DuplicateFinder(study)
+        with closing(executor):
+            self._stages.enter("scanning")
             if shard:
-                return _shard_result(record | {"device": runner.description, "folder": str(store.folder)})
-            spans = [(study.sources[task.spans[0][0]], task.spans[0][1]) for task in tasks]
-            refuse_duplicates([outcome.accounts["keys"] for outcome in first], spans)
-            accounts = Accounts(study, first)
-            accounts.refuse_if_empty()
-            scan.enter("joining genes that span pieces")
-            joins = second_round(study, tasks, [outcome.gene_extents for outcome in first])
-            second = scan.complete(runner, joins)
-            _refuse_if_changed(study, as_opened)
+                scheduler.read(shards.share(self._first_round, *shard), self._load, on_read=duplicates.add)
+            else:
+                executor.submit(_import_writers, self._has_report, then=lambda _: None, queue=Queue.HERE)
+                first = scheduler.read(self._first_round, self._load, on_read=duplicates.add)
+                self._refuse_if_changed()
+                self._accounts = Accounts(study, first)
+                self._accounts.refuse_if_empty()
+                self._second_round = second_round(study, self._first_round, [result.gene_extents for result in first])
+                self._stages.enter("joining genes that span pieces")
+                scheduler.read(self._second_round, self._load)
+            self._refuse_if_changed()
+            self._stages.enter("permuting and refining")
+            scheduler.finish()
 
-        scan.enter("writing")
+    @property
+    def _has_report(self) -> bool:
+        return bool(self._settings.run.out and self._settings.run.report)
+
+    def _load(self, piece: Piece, *tables: str) -> PieceResult | None:
+        if self._merged and piece in self._merged:
+            return self._merged.load(piece, *tables)
+        return self._store.load(piece, *tables)
+
+    def _refuse_if_changed(self) -> None:
+        for path, stamp in stamps(self._study).items():
+            if stamp != self._stamps_at_start[path]:
+                raise InputError(f"{path} changed during the scan. Run it again once the file is complete.")
+
+    def shard_result(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        empty = pd.DataFrame()
+        empty.attrs["run"] = self._record | {"folder": str(self._store.folder)}
+        return empty
+
+    def results(self) -> "pd.DataFrame":
+        """Return the table of results, having written all the outputs if there is an --out."""
+        self._stages.enter("writing")
         from gpuamelia.run.assembly import assemble
 
-        results = assemble(study, first, second, {gene for task in joins for gene in task.only or ()})
-        effort = np.sum([outcome.effort["seconds"] for outcome in first + second], axis=0).round(3)
-        record |= {
-            "seed": settings.inference.seed,
-            "device": runner.description,
-            "threads": cores if choice else None,
+        first = [self._scheduler.results[piece.name] for piece in self._first_round]
+        second = [self._scheduler.results[piece.name] for piece in self._second_round]
+        redone = {gene for piece in self._second_round for gene in piece.only or ()}
+        results = assemble(self._study, first, second, redone)
+        self._complete_record(results)
+        if self._settings.run.out:
+            self._write(results)
+            publish(self._store.scratch, self._out, self._record)
+        self._store.discard()
+        results.attrs["run"] = self._record
+        return results
+
+    def _complete_record(self, results: "pd.DataFrame") -> None:
+        study = self._study
+        accounts = self._accounts
+        pieces = self._scheduler.results.values()
+        effort = np.sum([result.effort["seconds"] for result in pieces], axis=0).round(3)
+        self._record |= {
+            "seed": study.inference.seed,
+            "autosomes": study.autosomes,
             "quality": study.filters.quality,
-            "notes": notes + accounts.notes(cohort),
-            "traits": accounts.traits(cohort),
+            "notes": self._record["notes"] + accounts.notes(self._cohort),
+            "traits": accounts.traits(self._cohort),
             "counts": {
-                "genotyped": len({sample for source in study.sources for sample in source.samples}),
+                "genotyped": study.genotyped,
                 "alleles_read": accounts.alleles_read,
                 "alleles_in_no_set": accounts.alleles_read - accounts.alleles_in_sets,
                 "genes": results["gene"].nunique(),
                 "genes_tested": results["gene"][results["p"].notna()].nunique(),
-                "pieces": len(tasks) + len(joins),
-                "pieces_reused": scan.resumed,
+                "pieces": len(pieces),
+                "pieces_reused": self._scheduler.reused,
             },
-            "seconds": scan.seconds,
-            "seconds_over_all_workers": dict(zip(STAGES, effort.tolist(), strict=True)),
+            "seconds": self._stages.seconds,
+            "seconds_over_all_workers": dict(zip(STEPS, effort.tolist(), strict=True)),
         }
-        if options.out:
-            _write(scan, study, cohort, tasks, accounts, results, record)
-            publish(store.scratch, out, record)
-        store.discard()
-        results.attrs["run"] = record
-        return results
+
+    def _write(self, results: "pd.DataFrame") -> None:
+        staged = self._store.scratch
+        write_table(staged / "results.tsv", results)
+        self._write_variants(staged / "variants.tsv")
+        (staged / "samples.tsv").write_bytes("".join(self._accounts.sample_lines(self._cohort)).encode())
+        if self._has_report:
+            self._stages.enter("drawing the report")
+            from gpuamelia.output.report import write_report
+
+            write_report(results, staged / "variants.tsv", self._record, staged)
+        self._stages.enter("finishing")
+        (staged / RUN_RECORD).write_text(json.dumps(self._record, indent=2) + "\n")
+
+    def _write_variants(self, path: Path) -> None:
+        traits = [trait.name for trait in self._cohort.traits]
+        with path.open("wb") as file:
+            file.write(variants.HEADER.encode())
+            for piece in self._first_round:
+                result = self._load(piece, "text")
+                if not result:
+                    raise RunError(
+                        f"{self._store.path(piece)} was changed or removed. The same command makes it again."
+                    )
+                file.write(result.text["variants"].data)
+            file.write(variants.absent_lines(self._accounts.absent, traits, self._study.masks).encode())
 
 
-def _import_writers(options: RunOptions) -> None:
-    """pandas and matplotlib take a second, which would otherwise come after the workers have finished."""
+def _import_writers(_: Workspace | None, has_report: bool) -> None:
+    """Import pandas and matplotlib while the workers start. They take a second, which would otherwise come last."""
     import_module("gpuamelia.run.assembly")
-    if options.out and options.report:
+    if has_report:
         import_module("gpuamelia.output.report").warm_up()
 
 
@@ -182,71 +257,4 @@ def _explaining_memory_errors() -> Iterator[None]:
 
 
 def _is_pipe(path: Path) -> bool:
-    return str(path) in ("-", "/dev/stdin") or (path.exists() and not path.is_dir() and not is_regular(path))
-
-
-def _claim(
-    scan: _Scan, out: Path, study: Study, cohort: Cohort, merged: list[Path] | None
-) -> tuple[dict[str, Any], list[Piece]]:
-    """Make sure that the folder and the work in it are this run's. Returns the start of its record, and its tasks."""
-    settings, store = scan.settings, scan.store
-    record = {
-        "format": FORMAT,
-        "version": VERSION,
-        "fingerprint": fingerprint(settings, study, cohort, store.scratch),
-        "options": (settings.with_absolute_paths() if settings.shard else settings).keywords(),
-    }
-    # Tasks address the seekable copy of a plain gzip file, whose bytes may differ between machines.
-    manifest = record | {"copies": sorted(path.stat().st_size for path in store.scratch.iterdir())}
-    scan.merged = shards.Shards(merged, manifest) if merged else None
-    tasks = scan.merged.tasks if scan.merged else first_round(study)
-    if not settings.shard:
-        refuse_overwrite(out, record, settings.input_files(), force=settings.run.force)
-    store.adopt(manifest | {"shard": settings.shard, "tasks": shards.listing(tasks)}, force=settings.run.force)
-    return record, tasks
-
-
-def _refuse_if_changed(study: Study, as_opened: dict[Path, tuple[int, int]]) -> None:
-    for path, stamp in stamps(study).items():
-        if stamp != as_opened[path]:
-            raise InputError(f"{path} changed during the scan. Run it again once the file is complete.")
-
-
-def _shard_result(record: dict[str, Any]) -> "pd.DataFrame":
-    import pandas as pd
-
-    empty = pd.DataFrame()
-    empty.attrs["run"] = record
-    return empty
-
-
-def _write(
-    scan: _Scan,
-    study: Study,
-    cohort: Cohort,
-    tasks: list[Piece],
-    accounts: Accounts,
-    results: "pd.DataFrame",
-    record: dict[str, Any],
-) -> None:
-    from gpuamelia.output.results import write_results
-
-    staged = scan.store.scratch
-    write_results(results, staged / "results.tsv")
-    with (staged / "variants.tsv").open("wb") as file:
-        file.write(variants.HEADER.encode())
-        for task in tasks:
-            if not (outcome := scan.stored(task, "text")):
-                raise RunError(f"{scan.store.path(task)} was changed or removed. The same command makes it again.")
-            file.write(outcome.text["variants"].data)
-        file.write(
-            variants.absent_lines(accounts.absent, [trait.name for trait in cohort.traits], study.masks).encode()
-        )
-    (staged / "samples.tsv").write_bytes("".join(accounts.sample_lines(cohort)).encode())
-    if scan.settings.run.report:
-        scan.enter("drawing the report")
-        from gpuamelia.output.report import write_report
-
-        write_report(results, staged / "variants.tsv", record, staged)
-    scan.enter("finishing")
-    (staged / RUN_RECORD).write_text(json.dumps(record, indent=2) + "\n")
+    return str(path) in ("-", "/dev/stdin") or (path.exists() and not path.is_dir() and not is_regular_file(path))

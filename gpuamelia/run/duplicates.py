@@ -4,7 +4,7 @@ Each piece reports a 64-bit key for every allele that it may test. Equal keys on
 read again, to be sure and to name them.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from zlib import crc32
 
 import numpy as np
@@ -57,15 +57,6 @@ class DuplicateFinder:
         while self._sorted_keys and len(self._sorted_keys[-1]) <= 2 * len(keys):
             keys = np.sort(np.concatenate([self._sorted_keys.pop(), keys]), kind="stable")
         self._sorted_keys.append(keys)
-
-
-def refuse_duplicates(keys: Sequence[Ints], spans: Sequence[tuple[Source, Span]]) -> None:
-    ordered = np.sort(np.concatenate([np.zeros(0, np.uint64), *keys]))
-    suspects = np.unique(ordered[1:][ordered[1:] == ordered[:-1]])
-    if len(suspects):
-        _compare_records(
-            [span for k, span in zip(keys, spans, strict=True) if np.isin(k, suspects).any()], suspects, True
-        )
 
 
 def _contains(sorted_keys: Ints, wanted: Ints) -> Flags:

@@ -12,9 +12,10 @@ import numpy as np
 
 from gpuamelia.model.membership import Catalog
 from gpuamelia.model.people import Cohort
-from gpuamelia.readers.genotypes.spool import is_regular
+from gpuamelia.readers.genotypes import is_regular_file
 from gpuamelia.run.study import Study
 from gpuamelia.settings import OPTIONS, Option, Settings, flag, named_file
+from gpuamelia.version import STATISTICS_VERSION
 
 # Options are held by their values, and files by digests of their contents.
 Fingerprint = dict[str, Any]
@@ -42,14 +43,18 @@ def fingerprint(settings: Settings, study: Study, cohort: Cohort, scratch: Path)
     parts["build"] = study.build
     parts["genotypes"] = _genotypes_digest(study, scratch)
     parts["people"] = _people_digest(cohort)
+    parts["statistics"] = STATISTICS_VERSION
     return parts
 
 
 def changes(old: Fingerprint, new: Fingerprint) -> str:
-    """Return what differs, in words. An option that one lacks came with a later release, and was at its default."""
+    """Return the inputs and options that differ, in words.
+
+    An option that one fingerprint lacks came with a later release, and was at its default.
+    """
     defaults = {name: _value_or_digest(option, option.default) for name, option in OPTIONS.items()}
     changed = [name for name in new | old if old.get(name, defaults.get(name)) != new.get(name, defaults.get(name))]
-    return ", ".join(_NOUNS.get(name) or flag(name) for name in changed)
+    return ", ".join(_NOUNS.get(name) or flag(name) for name in changed if name != "statistics")
 
 
 def stamps(study: Study) -> FileStamps:
@@ -62,7 +67,7 @@ def _value_or_digest(option: Option, value: Any) -> Any:
     if isinstance(value, tuple):
         return [_value_or_digest(option, item) for item in value]
     if path := named_file(option, value):
-        return _file_digest(path) if is_regular(path) else _READ_ONCE
+        return _file_digest(path) if is_regular_file(path) else _READ_ONCE
     return value if isinstance(value, str | int | float | None) else _READ_ONCE
 
 

@@ -40,8 +40,6 @@ class PieceResult:
         with np.load(BytesIO(stored), allow_pickle=False) as archive:
             for key in archive.files:
                 table, name = key.split(".")
-                table = {"sightings": "gene_extents"}.get(table, table)  # Format 1 had these names.
-                name = {"put_off": "deferred", "zone": "ploidy_region"}.get(name, name)
                 if table in tables or not tables:
                     column = archive[key]
                     getattr(result, table)[name] = column.astype(object) if column.dtype.kind == "U" else column

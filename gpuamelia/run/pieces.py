@@ -1,95 +1,130 @@
-"""The units of work. They depend on the study alone, so local, resumed, sharded and cluster runs share them.
+"""Cuts a scan into pieces. They depend on the study alone, so local, resumed, sharded and cluster runs share them.
 
 The first round cuts the genotype files into spans, and tests the sets that lie within one. The second reads again the
-records of the sets that turned out to cross spans, and tests those.
+records of the sets that turned out to cross spans, and tests those. So nothing depends on the order of the records.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-import numpy as np
-
-from gpuamelia.model.calls import Span
+from gpuamelia.intervals import merge_by_group
+from gpuamelia.model.calls import Source, Span
 from gpuamelia.run.piece_result import Table
 from gpuamelia.run.study import Study
 from gpuamelia.sets.quality_sums import OPEN_BYTES, bytes_a_gene
 
-_MOST_CALLS = 256_000_000  # in a task, which bounds its carriers
+# A piece should outweigh its overheads and hold most of its genes whole, and yet its memory must be bounded.
+_FEWEST_RECORDS = 256
+_MOST_RECORDS = 8192
+_USUAL_RECORDS = 2048
+_USUAL_CALLS = 8_000_000  # a small study has more records in a piece, to reach this many calls
+_MOST_CALLS = 256_000_000  # from a dense file, where the number of carriers isn't known beforehand
+_MOST_CARRIERS = 2_000_000  # from a sparse file, over all traits. Each takes about 100 bytes.
+_MOST_LITERAL_CALLS = 1_000_000  # the literal null keeps every call that is less than certain
 
 
 @dataclass(frozen=True)
 class Piece:
     name: str
-    spans: tuple[tuple[int, Span], ...]  # each with its source's place
-    cut_before: bool = False  # another task reads the records just before
+    spans: tuple[tuple[int, Span], ...]  # each with the index of its source
+    cut_before: bool = False  # a set may go on in the piece before
     cut_after: bool = False
-    only: frozenset[str] | None = None  # the sets of a second-round task
-
-
-def _records(samples: int, literal: bool) -> int:
-    """Enough to outweigh a task's overheads and to hold most genes whole, and few enough to bound its memory."""
-    records = min(int(np.clip(8e6 / samples, 2048, 8192)), max(_MOST_CALLS // samples, 256))
-    # The literal null keeps every call that is less than certain.
-    return min(records, max(1_000_000 // samples, 16)) if literal else records
+    only: frozenset[str] | None = None  # in the second round, the sets to test
 
 
 def first_round(study: Study) -> list[Piece]:
-    tasks: list[Piece] = []
-    intervals, literal = study.catalog.intervals(), study.analyses[0].inference.null == "literal"
-    for place, source in enumerate(study.sources):
-        spans = source.spans(_records(len(source.samples), literal), intervals)
-        starts, stops = {span.start for span in spans}, {span.stop for span in spans}
+    pieces: list[Piece] = []
+    intervals = study.catalog.intervals()
+    for index, source in enumerate(study.sources):
+        spans = source.spans(_records(study, source), intervals)
+        starts = {span.start for span in spans}
+        stops = {span.stop for span in spans}
         for span in spans:
-            tasks.append(Piece(f"read-{len(tasks):06}", ((place, span),), span.start in stops, span.stop in starts))
-    return tasks
+            pieces.append(Piece(f"read-{len(pieces):06}", ((index, span),), span.start in stops, span.stop in starts))
+    return pieces
 
 
-def second_round(study: Study, tasks: Sequence[Piece], gene_extents: Sequence[Table]) -> list[Piece]:
-    """`gene_extents` has each first-round task's."""
-    found: dict[str, list[tuple[int, Span]]] = defaultdict(list)
-    tasks_of: dict[str, set[str]] = defaultdict(set)
-    alleles: Counter[str] = Counter()
-    deferred: set[str] = set()
-    for task, seen in zip(tasks, gene_extents, strict=True):
-        columns = (seen[name].tolist() for name in ("gene", "first_address", "last_address", "alleles", "deferred"))
-        for gene, first, last, count, is_deferred in zip(*columns, strict=True):
-            found[gene].append((task.spans[0][0], Span(first, last + 1)))
-            tasks_of[gene].add(task.name)
-            alleles[gene] += count
-            if is_deferred:
-                deferred.add(gene)
-    genes = [gene for gene in found if gene in deferred or len(tasks_of[gene]) > 1]
-    people = len(study.columns[0])
-    fitting = max(1, OPEN_BYTES // (bytes_a_gene(people, len(study.masks)) * len(study.analyses)))
+def _records(study: Study, source: Source) -> int:
+    """Return about how many of a source's records to put in a piece."""
+    samples = len(source.samples)
+    records = _within(_USUAL_CALLS / samples, _USUAL_RECORDS, _MOST_RECORDS)
+    records = min(records, max(_most_records(study, source), _FEWEST_RECORDS))
+    if study.inference.null == "literal":
+        return min(records, max(_MOST_LITERAL_CALLS // samples, 16))
+    return records
+
+
+def _most_records(study: Study, source: Source) -> int:
+    """Return how many of a source's records fit in a piece's memory."""
+    carriers_a_record = getattr(source, "entries_per_record", None)
+    if carriers_a_record is None:
+        return _MOST_CALLS // len(source.samples)
+    return int(_MOST_CARRIERS / max(carriers_a_record * len(study.analyses), 1))
+
+
+@dataclass
+class _FoundGene:
+    """Where the first round found a gene's records."""
+
+    spans: list[tuple[int, Span]] = field(default_factory=list)
+    pieces: set[str] = field(default_factory=set)
+    alleles: int = 0
+    is_deferred: bool = False  # a piece left it untested
+
+
+def second_round(study: Study, pieces: Sequence[Piece], gene_extents: Sequence[Table]) -> list[Piece]:
+    """Return the pieces for the genes that none of the first round's could test whole, from each one's extents."""
+    found: dict[str, _FoundGene] = defaultdict(_FoundGene)
+    for piece, extents in zip(pieces, gene_extents, strict=True):
+        ((source, _),) = piece.spans
+        columns = (extents[name].tolist() for name in ("gene", "first_address", "last_address", "alleles", "deferred"))
+        for name, first_address, last_address, alleles, is_deferred in zip(*columns, strict=True):
+            gene = found[name]
+            gene.spans.append((source, Span(first_address, last_address + 1)))
+            gene.pieces.add(piece.name)
+            gene.alleles += alleles
+            gene.is_deferred |= bool(is_deferred)
+    unfinished = {name: gene for name, gene in found.items() if gene.is_deferred or len(gene.pieces) > 1}
+    compact = {name: gene for name, gene in unfinished.items() if len(gene.pieces) <= 2}
+    scattered = {name: gene for name, gene in unfinished.items() if len(gene.pieces) > 2}
+
+    most_alleles = min(_most_records(study, source) for source in study.sources)
+    most_genes = len(unfinished)
+    if study.filters.quality == "genotype":
+        most_genes = max(1, OPEN_BYTES // (bytes_a_gene(study.people, len(study.masks)) * len(study.analyses)))
     # Small groups keep many workers busy. But scattered sets, such as pathways, each need much of the same records.
-    local, scattered = ([gene for gene in genes if (len(tasks_of[gene]) > 2) == far] for far in (False, True))
     groups = [
-        *_grouped(local, min(fitting, int(np.clip(len(local) / 16, 2, 32))), alleles, _MOST_CALLS // people),
-        *_grouped(scattered, fitting, alleles, _MOST_CALLS // people),
+        *_grouped(compact, min(most_genes, _within(len(compact) / 16, 2, 32)), most_alleles),
+        *_grouped(scattered, most_genes, most_alleles),
     ]
     return [
-        Piece(f"join-{place:06}", _merged([span for gene in group for span in found[gene]]), only=frozenset(group))
-        for place, group in enumerate(groups)
+        Piece(
+            f"join-{index:06}", _merged([span for name in group for span in found[name].spans]), only=frozenset(group)
+        )
+        for index, group in enumerate(groups)
     ]
 
 
-def _grouped(genes: list[str], most_genes: int, alleles: Counter[str], most_alleles: int) -> Iterator[list[str]]:
+def _grouped(genes: dict[str, _FoundGene], most_genes: int, most_alleles: int) -> Iterator[list[str]]:
     group: list[str] = []
-    for gene in genes:
-        if group and (len(group) == most_genes or sum(map(alleles.__getitem__, [*group, gene])) > most_alleles):
+    alleles = 0
+    for name, gene in genes.items():
+        if group and (len(group) == most_genes or alleles + gene.alleles > most_alleles):
             yield group
             group = []
-        group.append(gene)
+            alleles = 0
+        group.append(name)
+        alleles += gene.alleles
     if group:
         yield group
 
 
 def _merged(spans: list[tuple[int, Span]]) -> tuple[tuple[int, Span], ...]:
-    merged: list[tuple[int, Span]] = []
-    for source, span in sorted(spans):
-        if merged and merged[-1][0] == source and span.start <= merged[-1][1].stop:
-            merged[-1] = source, Span(merged[-1][1].start, max(span.stop, merged[-1][1].stop))
-        else:
-            merged.append((source, span))
-    return tuple(merged)
+    rows = [(source, span.start, span.stop) for source, span in spans]
+    columns = (column.tolist() for column in merge_by_group(*zip(*rows, strict=True)))
+    return tuple((source, Span(start, stop)) for source, start, stop in zip(*columns, strict=True))
+
+
+def _within(value: float, low: int, high: int) -> int:
+    return int(min(max(value, low), high))

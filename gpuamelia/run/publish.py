@@ -3,29 +3,35 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from gpuamelia.errors import OptionError
-from gpuamelia.run.store import difference, read_record
+from gpuamelia.run.records import Record, difference, read_record
 
 RUN_RECORD = "run.json"
 _REPORT = "report.html", "manhattan.png", "manhattan.pdf", "qq.png", "qq.pdf"
 
 
-def _files_of(record: dict[str, Any]) -> list[str]:
-    """The record is first, so it vouches for whatever is there. The results are last, so with them all is there."""
+def _files_of(record: Record) -> list[str]:
+    """Return the names of a run's files, in the order in which they appear.
+
+    The record is first, so it vouches for whatever is there. The results are last, so with them all is there.
+    """
     if not record:
         return []
-    report = _REPORT if record.get("options", {}).get("report") else ()
-    return [RUN_RECORD, "samples.tsv", "variants.tsv", *report, "results.tsv"]
+    options = record.get("options", {})
+    names = [RUN_RECORD, "samples.tsv", "variants.tsv"]
+    if options.get("report"):
+        names += _REPORT
+    return [*names, "results.tsv"]
 
 
-def refuse_overwrite(out: Path, record: dict[str, Any], inputs: Iterable[Path], *, force: bool) -> None:
+def refuse_overwrite(out: Path, record: Record, inputs: Iterable[Path], *, force: bool) -> None:
+    """Raise if publishing would replace an input or, without `force`, a file that this same run didn't write."""
     old = read_record(out / RUN_RECORD)
     present = [out / name for name in _replaced(old, record) if (out / name).exists()]
-    sources = {path.resolve() for path in inputs}
+    resolved_inputs = {path.resolve() for path in inputs}
     for path in present:
-        if path.resolve() in sources:
+        if path.resolve() in resolved_inputs:
             raise OptionError(f"{path} is one of the inputs, and the results would replace it. Use another --out.")
     if force:
         return
@@ -34,9 +40,9 @@ def refuse_overwrite(out: Path, record: dict[str, Any], inputs: Iterable[Path], 
             raise OptionError(f"{path} isn't from this run ({reason}). Use another --out, or --force to replace it.")
 
 
-def publish(staged: Path, out: Path, record: dict[str, Any]) -> None:
+def publish(staged: Path, out: Path, record: Record) -> None:
     for name in _files_of(record):
-        # Or a power cut could leave an empty table, with the work behind it gone.
+        # Otherwise a power cut could leave an empty table, with the work behind it gone.
         with (staged / name).open("r+b") as file:
             os.fsync(file)
     for name in _replaced(read_record(out / RUN_RECORD), record):
@@ -45,6 +51,7 @@ def publish(staged: Path, out: Path, record: dict[str, Any]) -> None:
         (staged / name).replace(out / name)
 
 
-def _replaced(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
-    """In the order in which they are removed."""
-    return max(_files_of(old), _files_of(new), key=len)[::-1]
+def _replaced(old: Record, new: Record) -> list[str]:
+    """Return the files of both runs in the order in which they are removed: the results first, and the record last."""
+    between = dict.fromkeys(_files_of(old)[1:-1] + _files_of(new)[1:-1])
+    return ["results.tsv", *between, RUN_RECORD]

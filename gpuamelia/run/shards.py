@@ -8,101 +8,134 @@ from gpuamelia.errors import InputError, OptionError
 from gpuamelia.model.calls import Span
 from gpuamelia.run.piece_result import PieceResult
 from gpuamelia.run.pieces import Piece
-from gpuamelia.run.store import FORMAT, MANIFEST, Store, difference
+from gpuamelia.run.records import Record, difference, is_from_later_release, is_out_of_date
+from gpuamelia.run.store import MANIFEST, Store
+
+_MOST_LISTED = 10
 
 
 def folder_name(shard: int, shards: int) -> str:
     return f"shard-{shard}-of-{shards}"
 
 
-def share(tasks: Sequence[Piece], shard: int, shards: int) -> Sequence[Piece]:
-    """Neighbouring tasks, so that a shard reads one stretch of the files."""
-    return tasks[(shard - 1) * len(tasks) // shards : shard * len(tasks) // shards]
+def share(pieces: Sequence[Piece], shard: int, shards: int) -> Sequence[Piece]:
+    """Return a shard's pieces. They are neighbours, so that it reads one stretch of the files."""
+    return pieces[(shard - 1) * len(pieces) // shards : shard * len(pieces) // shards]
 
 
-def listing(tasks: Sequence[Piece]) -> list[list[Any]]:
-    """For a manifest. A merge takes its tasks from there, as a later release may cut the files elsewhere."""
-    return [
-        [task.name, task.spans[0][0], *map(int, task.spans[0][1]), task.cut_before, task.cut_after] for task in tasks
-    ]
+def listing(pieces: Sequence[Piece]) -> list[list[Any]]:
+    """Return the pieces for a manifest. A merge takes them from there, as it might cut the files elsewhere."""
+    rows = []
+    for piece in pieces:
+        ((source, span),) = piece.spans
+        rows.append([piece.name, source, int(span.start), int(span.stop), piece.cut_before, piece.cut_after])
+    return rows
 
 
-def _tasks_in(manifest: dict[str, Any]) -> list[Piece]:
+def _listed_pieces(manifest: Record) -> list[Piece]:
     return [
         Piece(name, ((source, Span(start, stop)),), cut_before, cut_after)
         for name, source, start, stop, cut_before, cut_after in manifest["tasks"]
     ]
 
 
-def find_shards(folders: Sequence[Path]) -> tuple[list[Path], dict[str, Any]]:
-    """The shards of one run, in or at these folders, in order, and the first one's manifest."""
-    if not folders:
-        raise OptionError("merge needs a folder: the --out of the runs with --shard.")
-    found: dict[int, Path] = {}
-    first = None
-    for path in (path for folder in folders for path in _shards_in(folder)):
-        manifest = (store := Store(path)).manifest
-        if not manifest:
-            raise InputError(
-                f"{path} is unfinished or damaged: it has no sound {MANIFEST}. Run it again, with --force."
-            )
-        if manifest["format"] > FORMAT:
-            raise InputError(f"{path} was written by a later gpuamelia ({manifest['version']}). Merge it with that.")
-        first = first or store
-        if reason := _disagreement(first.manifest, manifest):
-            raise InputError(
-                f"{path} and {first.folder} are shards of different runs ({reason}). Move one away, or run it again."
-            )
-        found.setdefault(manifest["shard"][0], path)
-    assert first
-    shards = first.manifest["shard"][1]
-    if missing := [shard for shard in range(1, shards + 1) if shard not in found]:
-        listed = ", ".join(map(str, missing[:10])) + (" and more" if len(missing) > 10 else "")
-        raise InputError(
-            f"Of {shards} shards, these are missing: {listed}. Run them, as with --shard {missing[0]}/{shards}."
-        )
-    return [found[shard] for shard in sorted(found)], first.manifest
+class Shards:
+    """All the shards of one run. The merge itself does the shares of any that are out of date."""
+
+    def __init__(self, folders: Sequence[Path]) -> None:
+        """Each folder is a shard's, or holds shards."""
+        if not folders:
+            raise OptionError("merge needs a folder: the --out of the runs with --shard.")
+        stores = [_opened(path) for folder in folders for path in _shards_in(folder)]
+        stores.sort(key=lambda store: is_out_of_date(store.manifest))
+        by_number: dict[int, Store] = {}
+        for store in stores:
+            _refuse_disagreement(stores[0], store)
+            by_number.setdefault(store.manifest["shard"][0], store)
+        self._manifest = stores[0].manifest
+        _refuse_missing(by_number, self._manifest["shard"][1])
+
+        current = [store for store in by_number.values() if not is_out_of_date(store.manifest)]
+        self.out_of_date = len(by_number) - len(current)
+        self.options: dict[str, Any] = self._manifest["options"]
+        # The whole first round, as the shards cut it. None if no shard is of use.
+        self.pieces = _listed_pieces(Store(current[0].folder).manifest) if current else None
+        self._store_of = {
+            piece.name: store for store in current for piece in share(self.pieces or (), *store.manifest["shard"])
+        }
+
+    def refuse_changed_inputs(self, manifest: Record) -> None:
+        """`manifest` describes the inputs as they are now."""
+        if reason := difference(self._manifest, manifest):
+            raise InputError(f"The inputs aren't those that the shards read ({reason}). Run them again, with --force.")
+        if self.pieces is not None and self._manifest["copies"] != manifest["copies"]:
+            raise InputError("Plain gzip is unpacked differently here. Merge on the shards' machines, or use bgzip.")
+
+    def __contains__(self, piece: Piece) -> bool:
+        return piece.name in self._store_of
+
+    def load(self, piece: Piece, *tables: str) -> PieceResult:
+        store = self._store_of[piece.name]
+        if result := store.load(piece, *tables):
+            return result
+        path = store.path(piece)
+        shard, shards = store.manifest["shard"]
+        fault = f"{path} is damaged, or from another run" if path.exists() else f"{store.folder} is unfinished"
+        raise InputError(f"{fault}. Run its command again, with --shard {shard}/{shards}.")
 
 
 def _shards_in(folder: Path) -> list[Path]:
-    paths = [folder] if (folder / MANIFEST).exists() else sorted(folder.glob("shard-[0-9]*-of-*[0-9]/"))
-    if not paths or (paths == [folder] and Store(folder).manifest.get("shard", True) is None):
+    if not (folder / MANIFEST).exists():
+        paths = sorted(folder.glob("shard-[0-9]*-of-*[0-9]/"))
+    elif Store(folder).manifest.get("shard", "damaged") is None:
+        paths = []  # the unfinished work of a scan without shards
+    else:
+        paths = [folder]
+    if not paths:
         raise InputError(f"{folder} holds no shard. Give the --out of the runs with --shard.")
     return paths
 
 
-def _disagreement(one: dict[str, Any], other: dict[str, Any]) -> str:
-    if one["shard"][1] != other["shard"][1]:
-        return f"of {one['shard'][1]} and of {other['shard'][1]} shards"
-    if one["version"] != other["version"]:
-        return f"gpuamelia {one['version']} and {other['version']}"
-    if reason := difference(one, other):
+def _opened(folder: Path) -> Store:
+    store = Store(folder)
+    if not store.manifest:
+        raise InputError(f"{folder} is unfinished or damaged: it has no sound {MANIFEST}. Run it again, with --force.")
+    if is_from_later_release(store.manifest):
+        raise InputError(
+            f"{folder} was written by a later gpuamelia ({store.manifest['version']}). Merge it with that."
+        )
+    # A thousand copies of the list of pieces would be large, and a hash is enough to compare them.
+    store.manifest["tasks"] = hash(str(store.manifest["tasks"]))
+    return store
+
+
+def _refuse_disagreement(first: Store, other: Store) -> None:
+    if reason := _disagreement(first.manifest, other.manifest):
+        raise InputError(
+            f"{other.folder} and {first.folder} are shards of different runs ({reason}). "
+            "Move one away, or run it again."
+        )
+
+
+def _disagreement(first: Record, other: Record) -> str:
+    if first["shard"][1] != other["shard"][1]:
+        return f"of {first['shard'][1]} and of {other['shard'][1]} shards"
+    if reason := difference(first, other):
         return reason
-    if (one["tasks"], one["copies"]) != (other["tasks"], other["copies"]):
+    if is_out_of_date(other):
+        return ""  # None of its pieces will be used.
+    if first["version"] != other["version"]:
+        return f"gpuamelia {first['version']} and {other['version']}"
+    if (first["tasks"], first["copies"]) != (other["tasks"], other["copies"]):
         return "they cut the genotypes differently, as when an index is added in between"
     return ""
 
 
-class Shards:
-    """The first round of a merge, from what `find_shards` found."""
-
-    def __init__(self, folders: Sequence[Path], manifest: dict[str, Any]) -> None:
-        """`manifest` describes the inputs as they are now."""
-        stored = Store(folders[0]).manifest
-        if reason := difference(stored, manifest):
-            raise InputError(f"The inputs aren't those that the shards read ({reason}). Run them again, with --force.")
-        if stored["copies"] != manifest["copies"]:
-            raise InputError("Plain gzip is unpacked differently here. Merge on the shards' machines, or use bgzip.")
-        self.tasks = _tasks_in(stored)
-        self._homes: dict[str, Store] = {}
-        for store in map(Store, folders):
-            del store.manifest["tasks"]  # A thousand copies of the list would be large.
-            self._homes |= {task.name: store for task in share(self.tasks, *store.manifest["shard"])}
-
-    def load(self, task: Piece, *tables: str) -> PieceResult:
-        home = self._homes[task.name]
-        if outcome := home.load(task, *tables):
-            return outcome
-        path, (shard, shards) = home.path(task), home.manifest["shard"]
-        fault = f"{path} is damaged, or from another run" if path.exists() else f"{home.folder} is unfinished"
-        raise InputError(f"{fault}. Run its command again, with --shard {shard}/{shards}.")
+def _refuse_missing(found: dict[int, Store], shards: int) -> None:
+    # Only the first few are looked for, since the number of shards can be anything.
+    candidates = range(1, min(shards, len(found) + _MOST_LISTED + 1) + 1)
+    if missing := [shard for shard in candidates if shard not in found]:
+        listed = ", ".join(map(str, missing[:_MOST_LISTED])) + (" and more" if len(missing) > _MOST_LISTED else "")
+        raise InputError(
+            f"Of {shards} shards, these are missing: {listed}. Run them, as with --shard {missing[0]}/{shards}."
+        )

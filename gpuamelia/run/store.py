@@ -1,108 +1,128 @@
-"""A folder of finished units of work. It may hold a user's files too, so only names of our own are ever deleted."""
+"""A folder of finished pieces. It may hold a user's files too, so only files with our names are ever deleted."""
 
 import errno
+import fcntl
 import json
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
-
-import filelock
 
 from gpuamelia.errors import InputError, OptionError, RunError
-from gpuamelia.run.fingerprint import changes
+from gpuamelia.refine.estimate import Estimate
 from gpuamelia.run.piece_result import PieceResult
 from gpuamelia.run.pieces import Piece
+from gpuamelia.run.records import Record, difference, is_out_of_date, read_record
 
-# Raise this when what is stored changes, and go on reading the older forms: tests/run/stored holds one of each.
-FORMAT = 1
 UNFINISHED = "unfinished"
-MANIFEST, _LOCK, _SCRATCH = "gpuamelia.json", "gpuamelia.lock", "gpuamelia.scratch"
+MANIFEST = "gpuamelia.json"
+_LOCK = "gpuamelia.lock"
+_SCRATCH = "gpuamelia.scratch"
 _PIECE = ".piece.npz"
+_ESTIMATES = ".piece.refined"
 _SEAL_BYTES = 64
-_NO_LOCKS = errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP
-
-
-def read_record(path: Path) -> dict[str, Any]:
-    """A manifest or a run.json. Empty if the file is absent, damaged or not one of ours."""
-    with suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError):
-        record = json.loads(path.read_bytes())
-        if isinstance(record, dict) and isinstance(record.get("format"), int) and "fingerprint" in record:
-            return record
-    return {}
-
-
-def difference(old: dict[str, Any], new: dict[str, Any]) -> str:
-    """What sets two runs apart, from their records; nothing if they are one run."""
-    if not old:
-        return "no record of how it was made"
-    if old["format"] > FORMAT:
-        return f"a later gpuamelia, {old.get('version')}"
-    changed = changes(old["fingerprint"], new["fingerprint"])
-    return changed and f"a change in {changed}"
+_NO_LOCKS = errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.EINVAL
 
 
 class Store:
-    """One file a task, each written under another name and renamed when whole."""
+    """Each piece has one file, which is written under another name and renamed when it is whole.
+
+    Until then, the piece's refined p-values are added to a second file as they come, since each can take long.
+    Everything stored has a seal, a digest that ties it to its run and its records. Without that it is never used.
+    """
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self.scratch = folder, folder / _SCRATCH
+        self.folder = folder
+        self.scratch = folder / _SCRATCH
         self.manifest = read_record(folder / MANIFEST)
-        self._adopted = False
+        self._is_adopted = False
 
-    def adopt(self, manifest: dict[str, Any], *, force: bool) -> None:
-        """Carry on with the work here if it is this run's."""
-        if (reason := difference(self.manifest, manifest)) and self.pieces():
-            if not force:
-                raise OptionError(
-                    f"{self.folder} holds the work of another run ({reason}). "
-                    "Use another --out, or --force to discard it."
-                )
-            for path in self.pieces():
+    def adopt(self, manifest: Record, *, force: bool) -> int:
+        """Make the folder this run's, keeping any work that is of use. Return how many pieces were out of date."""
+        reason = difference(self.manifest, manifest)
+        if reason and self.stored_work() and not force:
+            raise OptionError(
+                f"{self.folder} holds the work of another run ({reason}). Use another --out, or --force to discard it."
+            )
+        out_of_date = 0
+        if not reason and is_out_of_date(self.manifest):
+            out_of_date = len(list(self.folder.glob(f"*{_PIECE}")))
+        if reason or is_out_of_date(self.manifest):
+            for path in self.stored_work():
                 path.unlink()
+        else:
+            # The seals were made with this spelling of it, which lacks any option that has been added since.
+            manifest = manifest | {"fingerprint": self.manifest["fingerprint"]}
         (self.scratch / MANIFEST).write_text(json.dumps(manifest))
         (self.scratch / MANIFEST).replace(self.folder / MANIFEST)
-        self.manifest, self._adopted = manifest, True
+        self.manifest = manifest
+        self._is_adopted = True
+        return out_of_date
 
-    def path(self, task: Piece) -> Path:
-        return self.folder / f"{task.name}{_PIECE}"
+    def path(self, piece: Piece) -> Path:
+        return self.folder / f"{piece.name}{_PIECE}"
 
-    def load(self, task: Piece, *tables: str) -> PieceResult | None:
-        """None if the task isn't done, or its file was damaged, as by a power cut, or is of other work."""
+    def load(self, piece: Piece, *tables: str) -> PieceResult | None:
+        """Return the piece's result, or None if it isn't done, or its file is damaged or is of other work."""
         try:
-            stored = self.path(task).read_bytes()
+            stored = self.path(piece).read_bytes()
         except FileNotFoundError:
             return None
-        body, seal = stored[:-_SEAL_BYTES], stored[-_SEAL_BYTES:]
-        return PieceResult.from_bytes(body, *tables) if seal == self._seal(task, body) else None
+        body = self._unsealed(piece, stored)
+        return PieceResult.from_bytes(body, *tables) if body else None
 
-    def save(self, task: Piece, outcome: PieceResult) -> None:
-        body = outcome.to_bytes()
-        (self.scratch / task.name).write_bytes(body + self._seal(task, body))
-        (self.scratch / task.name).replace(self.path(task))
+    def save(self, piece: Piece, result: PieceResult) -> None:
+        body = result.to_bytes()
+        (self.scratch / piece.name).write_bytes(body + self._seal(piece, body))
+        (self.scratch / piece.name).replace(self.path(piece))
+        self._estimates_path(piece).unlink(missing_ok=True)
+
+    def load_estimates(self, piece: Piece) -> dict[int, Estimate]:
+        """Return the refined p-values of an unfinished piece, by their index among its problems."""
+        estimates = {}
+        with suppress(FileNotFoundError):
+            for line in self._estimates_path(piece).read_bytes().splitlines():
+                if body := self._unsealed(piece, line):
+                    index, *values = json.loads(body)
+                    estimates[index] = Estimate(*values)
+        return estimates
+
+    def save_estimate(self, piece: Piece, index: int, estimate: Estimate) -> None:
+        body = json.dumps([index, *estimate], default=lambda number: number.item()).encode()
+        with self._estimates_path(piece).open("ab") as file:
+            # The line break comes first, so that a line which a crash cut short doesn't spoil the next.
+            file.write(b"\n" + body + self._seal(piece, body))
 
     def discard(self) -> None:
-        if self._adopted:
-            for path in [*self.pieces(), self.folder / MANIFEST]:
+        """Delete the stored work, if it is this run's."""
+        if self._is_adopted:
+            for path in [*self.stored_work(), self.folder / MANIFEST]:
                 path.unlink(missing_ok=True)
 
-    def pieces(self) -> list[Path]:
-        return list(self.folder.glob(f"*{_PIECE}"))
+    def stored_work(self) -> list[Path]:
+        return [*self.folder.glob(f"*{_PIECE}"), *self.folder.glob(f"*{_ESTIMATES}")]
 
-    def _seal(self, task: Piece, body: bytes) -> bytes:
-        """Ties a piece to its run and to its records: a task's name alone means others once the file gets an index."""
+    def _estimates_path(self, piece: Piece) -> Path:
+        return self.folder / f"{piece.name}{_ESTIMATES}"
+
+    def _seal(self, piece: Piece, body: bytes) -> bytes:
+        """Return the seal. It covers the piece's spans, as its name means other records once the file gets an index."""
         run = [self.manifest[key] for key in ("format", "fingerprint", "copies")]
-        work = [task.name, task.spans, task.cut_before, task.cut_after, sorted(task.only or ())]
-        digest = sha256(json.dumps([run, work], sort_keys=True).encode())
+        records = [piece.name, piece.spans, piece.cut_before, piece.cut_after, sorted(piece.only or ())]
+        digest = sha256(json.dumps([run, records], sort_keys=True).encode())
         digest.update(body)
         return digest.hexdigest().encode()
+
+    def _unsealed(self, piece: Piece, stored: bytes) -> bytes | None:
+        body = stored[:-_SEAL_BYTES]
+        return body if stored[-_SEAL_BYTES:] == self._seal(piece, body) else None
 
 
 @contextmanager
 def open_store(out: Path, name: str) -> Iterator[Store]:
-    """Locks `out/name`. What is left there afterwards is only what a later run can use."""
+    """Lock `out/name`, and yield its store. Afterwards the folder keeps only what a later run can use."""
     folder = out / name
     with ExitStack() as tidy:
         try:
@@ -128,27 +148,35 @@ def open_store(out: Path, name: str) -> Iterator[Store]:
                 f"{error.filename or out}: {error.strerror or error}. Once that is mended, the same command carries on."
             ) from None
         finally:
-            # A shard's manifest is of use without pieces: its share may be empty.
-            if name == UNFINISHED and not store.pieces():
+            # A shard's manifest is of use without pieces, as its share may be empty.
+            if name == UNFINISHED and not store.stored_work():
                 store.discard()
 
 
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
-    lock = filelock.FileLock(folder / _LOCK, blocking=False)
-    try:
-        lock.acquire()
-    except filelock.Timeout:
-        raise RunError(f"Another run is using {folder}. Wait for it, or use another --out.") from None
-    except (NotImplementedError, OSError) as error:
-        # Some cluster file systems have no locks.
-        if isinstance(error, OSError) and error.errno not in _NO_LOCKS:
-            raise
-    try:
-        yield
-    finally:
-        (folder / _LOCK).unlink(missing_ok=True)
-        lock.release()
+    """Hold the system's lock, which ends with its process. Where the file system has no locks, go on without one.
+
+    The file's mere presence must mean nothing: a killed job leaves it, and may be started again on another node.
+    """
+    path = folder / _LOCK
+    with path.open("a") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            # A run that was just ending may have deleted the file between its opening and its locking.
+            is_ours = os.path.samestat(os.fstat(file.fileno()), path.stat())
+        except (BlockingIOError, FileNotFoundError):
+            is_ours = False
+        except OSError as error:
+            if error.errno not in _NO_LOCKS:
+                raise
+            is_ours = True
+        if not is_ours:
+            raise RunError(f"Another run is using {folder}. Wait for it, or use another --out.")
+        try:
+            yield
+        finally:
+            path.unlink(missing_ok=True)
 
 
 def _remove_if_empty(folder: Path) -> None:

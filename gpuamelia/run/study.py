@@ -1,4 +1,4 @@
-"""Opens a study's files and settles everything that its units of work have in common."""
+"""Opens a study's files, and settles everything that the pieces of its scan have in common."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,9 +13,10 @@ from gpuamelia.model.arrays import Ints
 from gpuamelia.model.calls import Source
 from gpuamelia.model.membership import Catalog
 from gpuamelia.model.people import FEMALE, Cohort
-from gpuamelia.options import Build, FilterOptions
+from gpuamelia.options import Build, FilterOptions, InferenceOptions
 from gpuamelia.readers.genotypes import open_sources
 from gpuamelia.readers.phenotypes import read_cohort
+from gpuamelia.readers.vcf_header import definitions
 from gpuamelia.sets.catalog import open_catalog
 from gpuamelia.sets.filters import Mask, masks_of
 from gpuamelia.sets.ploidy import OUTSIDE_PARS, detect_build
@@ -23,7 +24,8 @@ from gpuamelia.sets.sex import Evidence
 from gpuamelia.settings import Settings
 
 MAX_PEOPLE = 1_000_000
-_SCORES = tuple(f"##FORMAT=<ID={key}," for key in ("GQ", "PL", "GL"))
+_MAX_CALL_PHRED = 120
+_QUALITY_FIELDS = {"GQ", "PL", "GL", "LPL", "LGL"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,52 +34,70 @@ class Study:
 
     sources: tuple[Source, ...]
     columns: tuple[Ints, ...]  # for each source, each person's sample; -1 for a female whom a file of Y lacks
+    genotyped: int  # the samples in any source, whether or not they are analysed
     catalog: Catalog
     masks: tuple[Mask, ...]
-    filters: FilterOptions  # with `quality` settled
+    filters: FilterOptions  # `quality` is no longer "auto"
+    inference: InferenceOptions
     build: Build
     sex: Ints | None
-    analyses: tuple[TraitAnalysis, ...]  # one a trait
+    analyses: tuple[TraitAnalysis, ...]  # one for each trait
+
+    @property
+    def people(self) -> int:
+        """How many are analysed for any trait."""
+        return len(self.columns[0])
+
+    @property
+    def autosomes(self) -> int:
+        return self.sources[0].autosomes
 
 
 def open_study(settings: Settings, scratch: Path) -> tuple[Study, Cohort, list[str]]:
-    """The study, its people, and notes on how its files were understood."""
+    """Return the study, its people, and notes on how its files were understood."""
     sources = open_sources(settings.genotypes, scratch)
-    genotyped = list(dict.fromkeys(sample for source in sources for sample in source.samples))
-    if len(genotyped) > MAX_PEOPLE:
-        raise InputError(f"{sources[0].name} has {len(genotyped):,} samples, and the limit is {MAX_PEOPLE:,}.")
+    genotyped = _all_samples(sources)
     cohort = read_cohort(settings.phenotypes, genotyped)
-    catalog = open_catalog(settings.sets, sources[0].header)
-    columns = tuple(_columns(source, cohort.samples) for source in sources)
+    catalog = open_catalog(
+        settings.sets,
+        *(source.header for source in sources),
+        file_names=[source.name for source in sources],
+        build=settings.genotypes.build,
+        autosomes=sources[0].autosomes,
+    )
+    columns = _columns(sources, cohort.samples)
     notes = list(catalog.notes)
 
-    sex, intervals = None, catalog.intervals()
+    sex = None
+    intervals = catalog.intervals()
     if intervals is None or any(interval.contig in ("X", "Y") for interval in intervals):
-        sex = _sex(cohort.sex, sources, columns, notes)
-    for source, own in zip(sources, columns, strict=True):
-        absent = own < 0 if sex is None else (own < 0) & (sex != FEMALE)
-        if absent.any():
-            raise lacks_people(
-                source, f"{absent.sum():,} of the people analysed, such as {cohort.samples[absent.argmax()]}"
-            )
+        sex = _settle_sex(cohort.sex, sources, columns, notes)
+    for source, sample_of_person in zip(sources, columns, strict=True):
+        _refuse_absent_people(source, sample_of_person, cohort.samples, sex)
 
     filters = settle_quality(
         settings.filters,
         by_call=any(_has_call_quality(source, settings.filters) for source in sources),
         by_site=any(source.has_site_quality for source in sources),
     )
+    masks = masks_of(catalog.masks, filters.maf)
     analyses = tuple(
-        TraitAnalysis(trait, len(cohort.samples), sex, filters, settings.inference) for trait in cohort.traits
+        TraitAnalysis(trait, len(cohort.samples), sex, filters, settings.inference, masks) for trait in cohort.traits
     )
     if settings.sets.weights:
         check_weights({test for analysis in analyses for test in analysis.tests})
+    build = settings.genotypes.build
+    if build == "auto":
+        build = detect_build([line for source in sources for line in source.header])
     study = Study(
         sources=tuple(sources),
         columns=columns,
+        genotyped=len(genotyped),
         catalog=catalog,
-        masks=masks_of(catalog.masks, filters.maf),
+        masks=masks,
         filters=filters,
-        build=_build(settings.genotypes.build, sources),
+        inference=settings.inference,
+        build=build,
         sex=sex,
         analyses=analyses,
     )
@@ -89,6 +109,7 @@ def lacks_people(source: Source, whom: str) -> InputError:
 
 
 def settle_quality(filters: FilterOptions, *, by_call: bool, by_site: bool) -> FilterOptions:
+    """Return the filters with a definite source of quality, given which scores the genotypes have."""
     quality = filters.quality
     if quality == "auto":
         quality = "genotype" if by_call else "site" if by_site else "none"
@@ -97,37 +118,68 @@ def settle_quality(filters: FilterOptions, *, by_call: bool, by_site: bool) -> F
     if quality == "site" and not by_site:
         raise OptionError("--quality site: the sites have no QUAL. Use --quality auto.")
     if quality == "none" and filters.min_quality > FilterOptions.min_quality:
-        cause = (
-            "--quality none reads no scores" if filters.quality == "none" else "the genotypes have no quality scores"
-        )
+        cause = "the genotypes have no quality scores"
+        if filters.quality == "none":
+            cause = "--quality none reads no scores"
         raise OptionError(f"--min-quality {filters.min_quality:g} can't be honoured: {cause}. Leave it out.")
-    if quality == "genotype" and filters.min_quality > 120:
-        raise OptionError(f"--min-quality {filters.min_quality:g}: the limit for a call's Phred score is 120.")
+    if quality == "genotype" and filters.min_quality > _MAX_CALL_PHRED:
+        raise OptionError(
+            f"--min-quality {filters.min_quality:g}: the limit for a call's Phred score is {_MAX_CALL_PHRED}."
+        )
     return replace(filters, quality=quality)
 
 
 def _has_call_quality(source: Source, filters: FilterOptions) -> bool:
     """Headers often declare scores that no record has, so they are believed only if the user says the same."""
-    declared = any(line.startswith(_SCORES) for line in source.header)
-    return source.has_call_quality or (declared and filters.quality == "genotype")
+    is_declared = not _QUALITY_FIELDS.isdisjoint(definitions(source.header, "FORMAT"))
+    return source.has_call_quality or (is_declared and filters.quality == "genotype")
 
 
-def _columns(source: Source, people: Sequence[str]) -> Ints:
-    column = {sample: place for place, sample in enumerate(source.samples)}
-    return np.array([column.get(person, -1) for person in people], np.int64)
+def _all_samples(sources: Sequence[Source]) -> list[str]:
+    """Return the samples of any source, in the order in which they first come."""
+    distinct_lists = dict.fromkeys(source.samples for source in sources)
+    samples = list(dict.fromkeys(sample for samples in distinct_lists for sample in samples))
+    if len(samples) > MAX_PEOPLE:
+        raise InputError(f"{sources[0].name} has {len(samples):,} samples, and the limit is {MAX_PEOPLE:,}.")
+    return samples
 
 
-def _sex(given: Ints | None, sources: Sequence[Source], columns: Sequence[Ints], notes: list[str]) -> Ints | None:
-    for source, own in zip(sources, columns, strict=True):
-        if (own < 0).any():
+def _columns(sources: Sequence[Source], people: Sequence[str]) -> tuple[Ints, ...]:
+    """Return each person's sample in each source, or -1. Files with the same samples share one array."""
+    by_samples = {}
+    for samples in dict.fromkeys(source.samples for source in sources):
+        index = dict(zip(samples, range(len(samples)), strict=True))
+        by_samples[samples] = np.array([index.get(person, -1) for person in people], np.int64)
+    return tuple(by_samples[source.samples] for source in sources)
+
+
+def _refuse_absent_people(source: Source, sample_of_person: Ints, people: Sequence[str], sex: Ints | None) -> None:
+    """A file may lack females, as it may hold only Y. That is checked as it is read."""
+    absent = sample_of_person < 0
+    if sex is not None:
+        absent &= sex != FEMALE
+    if absent.any():
+        raise lacks_people(source, f"{absent.sum():,} of the people analysed, such as {people[int(absent.argmax())]}")
+
+
+def _settle_sex(
+    given: Ints | None, sources: Sequence[Source], columns: Sequence[Ints], notes: list[str]
+) -> Ints | None:
+    """Return each person's sex: as given and checked against X, or else from the genotypes. Add to `notes` how."""
+    for source, sample_of_person in zip(sources, columns, strict=True):
+        if (sample_of_person < 0).any():
             continue
         # PLINK files hold males' calls as diploid, and their sex beside them.
-        if given is None and (listed := getattr(source, "sex", None)) is not None and listed[own].any():
+        listed = getattr(source, "sex", None)
+        if given is None and listed is not None and listed[sample_of_person].any():
             notes.append(f"Sex, for X and Y: from the samples of {source.name}.")
-            return listed[own]
-        spans = source.probe(OUTSIDE_PARS)
-        blocks = (calls for span in spans for calls in source.read(span, own, quality=False, info=False))
-        evidence = Evidence.of(blocks, len(own))
+            return listed[sample_of_person]
+        blocks = (
+            calls
+            for span in source.probe(OUTSIDE_PARS)
+            for calls in source.read(span, sample_of_person, quality=False, info=False)
+        )
+        evidence = Evidence.of(blocks, len(sample_of_person))
         if given is not None and evidence.called.any():
             if doubtful := evidence.check(given, source.name):
                 notes.append(f"{doubtful:,} of the females are haploid on X in {source.name}. Check their sex.")
@@ -136,7 +188,3 @@ def _sex(given: Ints | None, sources: Sequence[Source], columns: Sequence[Ints],
             notes.append(f"Sex, for X and Y: from the ploidy of the calls in {source.name}.")
             return inferred
     return given
-
-
-def _build(given: Build, sources: Sequence[Source]) -> Build:
-    return given if given != "auto" else detect_build([line for source in sources for line in source.header])

@@ -1,9 +1,20 @@
-"""A unit of work in its three steps. With a GPU, only the middle one runs beside the card."""
+"""The steps that take a piece from its records to its findings. Any process can run any of them.
 
-from collections.abc import Iterator
+A piece is read and its tests are planned. The permutations are counted for any number of pieces at once. Each small p
+is then refined as a problem of its own, and last the piece's findings are put together.
+"""
+
+import pickle
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
+from queue import SimpleQueue
 from time import perf_counter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,51 +22,181 @@ from gpuamelia.analysis.count import Counts
 from gpuamelia.analysis.findings import joined
 from gpuamelia.analysis.plan import Plan
 from gpuamelia.engine.backend import Backend
-from gpuamelia.run.piece_result import PieceResult
+from gpuamelia.engine.devices import Choice
+from gpuamelia.refine.estimate import Estimate
+from gpuamelia.refine.problem import TailProblem
+from gpuamelia.run.piece_result import PieceResult, Table
 from gpuamelia.run.pieces import Piece
 from gpuamelia.run.reading import read
 from gpuamelia.run.study import Study
 
-STAGES = ("reading", "statistics and regressions", "permutations", "refinement")
+STEPS = READING, PLANNING, COUNTING, REFINING = "reading", "statistics and regressions", "permutations", "refinement"
 
 
-class Prepared(NamedTuple):
-    plans: list[tuple[int, Plan]]  # each with its trait's place
-    outcome: PieceResult
+@dataclass
+class Workspace:
+    """What the steps of one process share."""
+
+    study: Study
+    choice: Choice
+
+    @cached_property
+    def backend(self) -> Backend:
+        """It lasts for the whole scan, as it keeps the draws that fit in its memory."""
+        return self.choice.backend(1)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Workspace, (self.study, self.choice)  # Each process opens a backend for itself.
 
 
-@contextmanager
-def _timed(outcome: PieceResult, stage: str) -> Iterator[None]:
+@dataclass
+class PlannedTests:
+    """The tests of one trait on one batch of a piece's sets."""
+
+    trait: int
+    plan: Plan
+    counts: Counts | None = None
+    problems: list[TailProblem] = field(default_factory=list)
+
+
+class Refinement(NamedTuple):
+    """A small p to refine, with what picks its null model."""
+
+    trait: int
+    ploidy_region: int
+    problem: TailProblem
+
+
+@dataclass
+class PendingPiece:
+    """A piece that has been read, on its way through the other steps."""
+
+    piece: Piece
+    tests: list[PlannedTests] = field(default_factory=list)
+    plan_bytes: int = 0
+    findings: Table | None = None  # once they are known, `tests` is emptied
+    seconds: dict[str, float] = field(default_factory=lambda: dict.fromkeys(STEPS, 0.0))
+
+    def refinements(self) -> list[Refinement]:
+        return [
+            Refinement(tests.trait, tests.plan.ploidy_region, problem)
+            for tests in self.tests
+            for problem in tests.problems
+        ]
+
+    @contextmanager
+    def timing(self, step: str) -> Iterator[None]:
+        start = perf_counter()
+        yield
+        self.seconds[step] += perf_counter() - start
+
+
+def read_and_plan(workspace: Workspace, piece: Piece) -> tuple[PieceResult, PendingPiece]:
+    """Return the piece's result, which lacks only its findings, and the plans that will give those."""
+    study = workspace.study
+    pending = PendingPiece(piece)
+    with pending.timing(READING):
+        batches_by_trait, result = read(study, piece)
+    with pending.timing(PLANNING):
+        for trait, batches in enumerate(batches_by_trait):
+            pending.tests += [PlannedTests(trait, study.analyses[trait].plan(batch)) for batch in batches]
+    pending.plan_bytes = _array_bytes(pending.tests)
+    return result, pending
+
+
+def count(workspace: Workspace, batch: list[PendingPiece], backends: Sequence[Backend]) -> list[PendingPiece]:
+    """Return the pieces with their counts. Each backend goes through a trait's draws once for all of them."""
     start = perf_counter()
-    yield
-    outcome.effort["seconds"][STAGES.index(stage)] += perf_counter() - start
+    by_trait = defaultdict(list)
+    for pending in batch:
+        for tests in pending.tests:
+            by_trait[tests.trait].append(tests)
+    # Backends take whole traits if there are enough to go round, and otherwise share each trait's plans.
+    shares = 1 if len(by_trait) >= len(backends) else len(backends)
+    groups = [group[share::shares] for group in by_trait.values() for share in range(min(shares, len(group)))]
+    _count_groups(workspace.study, groups, backends)
+    seconds = (perf_counter() - start) * sum(backend.threads for backend in backends)
+    for pending in batch:
+        pending.seconds[COUNTING] += seconds / len(batch)
+    return batch
 
 
-def prepare(study: Study, task: Piece) -> Prepared:
+def _count_groups(study: Study, groups: list[list[PlannedTests]], backends: Sequence[Backend]) -> None:
+    idle: SimpleQueue[Backend] = SimpleQueue()
+    for backend in backends:
+        idle.put(backend)
+
+    def count_group(group: list[PlannedTests]) -> None:
+        backend = idle.get()
+        try:
+            found = study.analyses[group[0].trait].count([tests.plan for tests in group], backend)
+        finally:
+            idle.put(backend)
+        for tests, counts in zip(group, found, strict=True):
+            tests.counts = counts
+
+    if len(backends) == 1:
+        for group in groups:
+            count_group(group)
+        return
+    with ThreadPoolExecutor(len(backends)) as threads:
+        list(threads.map(count_group, groups))
+
+
+def find_problems(workspace: Workspace, pending: PendingPiece) -> PendingPiece:
+    """Return a counted piece with the p-values that need refining, or with its findings if none does."""
+    with pending.timing(REFINING):
+        for tests in pending.tests:
+            assert tests.counts is not None
+            tests.problems = workspace.study.analyses[tests.trait].tail_problems(tests.plan, tests.counts)
+    if not pending.refinements():
+        conclude(workspace.study, pending, [])
+    return pending
+
+
+def refine(workspace: Workspace, refinement: Refinement) -> tuple[Estimate, float]:
+    """Return the refined p, and the seconds that it took."""
     start = perf_counter()
-    batches, outcome = read(study, task)
-    outcome.effort["seconds"] = np.array([perf_counter() - start, 0, 0, 0])
-    with _timed(outcome, "statistics and regressions"):
-        plans = [(trait, study.analyses[trait].plan(batch)) for trait, own in enumerate(batches) for batch in own]
-    return Prepared(plans, outcome)
+    analysis = workspace.study.analyses[refinement.trait]
+    (estimate,) = analysis.refine(refinement.ploidy_region, [refinement.problem], 1)
+    return estimate, perf_counter() - start
 
 
-def count(study: Study, prepared: Prepared, backend: Backend) -> list[Counts]:
-    with _timed(prepared.outcome, "permutations"):
-        return [study.analyses[trait].count(plan, backend) for trait, plan in prepared.plans]
-
-
-def finish(study: Study, prepared: Prepared, counts: list[Counts], threads: int) -> PieceResult:
+def conclude(study: Study, pending: PendingPiece, estimates: Sequence[Estimate]) -> None:
+    """Set the piece's findings, from an estimate for each of its `refinements`."""
+    remaining = iter(estimates)
     parts = []
-    with _timed(prepared.outcome, "refinement"):
-        for (trait, plan), own in zip(prepared.plans, counts, strict=True):
-            for test, findings in study.analyses[trait].conclude(plan, own, threads).items():
+    with pending.timing(PLANNING):
+        for tests in pending.tests:
+            assert tests.counts is not None
+            refined = list(islice(remaining, len(tests.problems)))
+            for test, findings in study.analyses[tests.trait].conclude(tests.plan, tests.counts, refined).items():
                 size = len(findings["p"])
-                parts.append(findings | {"trait": np.full(size, trait), "test": np.full(size, test, object)})
-    prepared.outcome.results = joined(parts) if parts else {}
-    return prepared.outcome
+                parts.append(findings | {"trait": np.full(size, tests.trait), "test": np.full(size, test, object)})
+    pending.findings = joined(parts) if parts else {}
+    pending.tests = []
 
 
-def work(study: Study, task: Piece, backend: Backend) -> PieceResult:
-    prepared = prepare(study, task)
-    return finish(study, prepared, count(study, prepared, backend), backend.threads)
+def read_and_count(
+    workspace: Workspace, pieces: Sequence[Piece], batch_bytes: int, threads: int
+) -> list[tuple[PieceResult, PendingPiece]]:
+    """Take pieces as far as `find_problems` in one process, counting whenever their plans reach `batch_bytes`."""
+    workspace.backend.threads = threads
+    done = []
+    batch: list[PendingPiece] = []
+    for piece in pieces:
+        result, pending = read_and_plan(workspace, piece)
+        done.append((result, pending))
+        batch.append(pending)
+        if piece is pieces[-1] or sum(member.plan_bytes for member in batch) >= batch_bytes:
+            for counted in count(workspace, batch, [workspace.backend]):
+                find_problems(workspace, counted)
+            batch = []
+    return done
+
+
+def _array_bytes(value: object) -> int:
+    """Return the size of all the arrays inside an object. Pickle finds them, and hands them over without a copy."""
+    buffers: list[pickle.PickleBuffer] = []
+    rest = pickle.dumps(value, pickle.HIGHEST_PROTOCOL, buffer_callback=buffers.append)
+    return len(rest) + sum(buffer.raw().nbytes for buffer in buffers)

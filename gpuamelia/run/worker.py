@@ -1,7 +1,7 @@
 """A local worker process, and the handle on it.
 
-Each has its own pair of pipes and nothing else, so either side learns of the other's death from the end of a pipe. The
-libraries' pools share one pipe, which hangs if a worker is killed while writing, and leak semaphores when killed.
+Each worker has a pair of pipes to itself, so either side learns of the other's death from the end of a pipe. The
+libraries' pools share one pipe, which hangs if a worker is killed while writing, and they leak semaphores when killed.
 """
 
 import gc
@@ -12,6 +12,7 @@ import sys
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from importlib import import_module
 from queue import SimpleQueue
 from threading import Thread
 from typing import Any
@@ -24,36 +25,39 @@ ONE_THREAD = dict.fromkeys(
 
 
 class Worker:
-    """For one thread at a time, except that any may `kill` it."""
+    """A process that runs one step at a time. It is for one thread, except that any thread may `kill` it."""
 
-    def __init__(self) -> None:
+    def __init__(self, *modules: str) -> None:
+        """The process imports `modules` at once, while this one gets its work ready."""
         self._process: Any = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
+            [sys.executable, "-P", "-m", __name__, *modules],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
             process_group=0,  # Ctrl-C is for the parent alone.
         )
 
-    def load(self, study: bytes) -> None:
-        """The pickled study comes before any call."""
-        self._ask(study)
+    def load(self, shared: bytes) -> None:
+        """Send the pickled object that all the steps share. This comes before any `call`."""
+        self._ask(shared)
 
     def call(self, step: Callable[..., Any], *arguments: Any) -> Any:
-        """`step(study, *arguments)`."""
+        """Return `step(shared, *arguments)`, or raise what it raised."""
         return self._ask(pickle.dumps((step, *arguments), pickle.HIGHEST_PROTOCOL))
 
     def _ask(self, request: bytes) -> Any:
+        # Each message is pickled twice, so that one which can't be unpickled still leaves the pipe in step.
         try:
             pickle.dump(request, self._process.stdin)
             self._process.stdin.flush()
-            result, error = pickle.loads(pickle.load(self._process.stdout))
+            reply = pickle.load(self._process.stdout)
         except (BrokenPipeError, EOFError, pickle.UnpicklingError):
             self.kill()
             raise RunError(
                 f"A worker process died (status {self._process.wait()}), perhaps for lack of memory. "
                 "The same command carries on from here; fewer --threads need less memory."
             ) from None
+        result, error = pickle.loads(reply)
         if error:
             raise error
         return result
@@ -62,40 +66,36 @@ class Worker:
         self._process.kill()
 
     def close(self) -> None:
+        """End the process, wait for it, and close its pipes."""
         self.kill()
         with suppress(BrokenPipeError), self._process:
             pass
 
 
-def _serve() -> None:
-    gc.set_threshold(200_000)  # As in the command: it shortens start-up.
+def _serve(modules: list[str]) -> None:
+    gc.set_threshold(200_000)  # As in the command, this shortens start-up.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # A library's printing must not get among the replies.
     requests: SimpleQueue[bytes] = SimpleQueue()
+    Thread(target=_listen, args=(requests,), daemon=True).start()
+    for module in modules:
+        import_module(module)
+    shared: list[Any] = []
 
-    def listen() -> None:
-        """In its own thread, so that the parent's end is noticed in the middle of a step."""
-        try:
-            while True:
-                requests.put(pickle.load(sys.stdin.buffer))
-        finally:
-            os._exit(0)
+    def answer(request: bytes) -> Any:
+        if not shared:
+            shared.append(pickle.loads(request))
+            return None
+        step, *arguments = pickle.loads(request)
+        return step(shared[0], *arguments)
 
-    Thread(target=listen, daemon=True).start()
-    study = None
     while True:
         try:
-            request = pickle.loads(requests.get())
-            if study is None:
-                study, result = request, None
-            else:
-                result = request[0](study, *request[1:])
-            reply = pickle.dumps((result, None), pickle.HIGHEST_PROTOCOL)
+            reply = pickle.dumps((answer(requests.get()), None), pickle.HIGHEST_PROTOCOL)
         except Exception as error:
             if not isinstance(error, GpuameliaError):
                 error.add_note(f"In a worker:\n{traceback.format_exc()}")
             reply = pickle.dumps((None, error))
-        request = result = None  # Their memory is free for the next step.
         try:
             pickle.dump(reply, replies)
             replies.flush()
@@ -103,5 +103,14 @@ def _serve() -> None:
             os._exit(0)
 
 
+def _listen(requests: SimpleQueue[bytes]) -> None:
+    """Read requests in a thread of their own, so that the parent's end is noticed even in the middle of a step."""
+    try:
+        while True:
+            requests.put(pickle.load(sys.stdin.buffer))
+    finally:
+        os._exit(0)
+
+
 if __name__ == "__main__":
-    _serve()
+    _serve(sys.argv[1:])

@@ -7,17 +7,14 @@ from dataclasses import asdict, astuple, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-import loky
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from gpuamelia.engine.devices import Choice, choose
-from gpuamelia.errors import OptionError, RunError
+from gpuamelia.errors import OptionError
 from gpuamelia.methods.registry import METHODS, choose_tests
 from gpuamelia.model.arrays import Floats
 from gpuamelia.options import Alternative, Device, GenotypeOptions, InferenceOptions, SetOptions
-from gpuamelia.run.local import allowed_cores
-from gpuamelia.run.worker import ONE_THREAD
+from gpuamelia.run.pool import allowed_cores, map_in_workers
 from gpuamelia.simulate.grid import Axes, Cell, cells
 from gpuamelia.simulate.pools import Pool, read_pools, simulated_pools
 from gpuamelia.simulate.replicates import Task, run_task
@@ -157,18 +154,7 @@ def _permutations(options: PowerOptions, tests: set[str], widest: int) -> int:
 
 def _run(tasks: Sequence[Task], choice: Choice, threads: int | None) -> Iterator[dict[str, Floats]]:
     workers = min(threads or allowed_cores(), len(tasks), WORKERS_A_GPU if choice.gpus else len(tasks))
-    if workers == 1:
-        with threadpool_limits(1):
-            yield from map(run_task, tasks)
-        return
-    executor = loky.ProcessPoolExecutor(workers, env=ONE_THREAD)
-    try:
-        for future in [executor.submit(run_task, task) for task in tasks]:
-            yield future.result()
-    except loky.BrokenProcessPool:
-        raise RunError("A worker died, perhaps for lack of memory. Try fewer --threads.") from None
-    finally:
-        executor.shutdown(kill_workers=True)
+    return map_in_workers(run_task, tasks, workers)
 
 
 def _table(outcomes: dict[tuple[Cell, str], list[Floats]]) -> "DataFrame":

@@ -1,19 +1,23 @@
 import re
 import subprocess
 import sys
+import time
 
 import pytest
 
+from gpuamelia.cli import progress
 from gpuamelia.cli.main import main
 from gpuamelia.methods.registry import METHODS
 from gpuamelia.settings import OPTIONS, flag
+from tests.run.small_study import without_progress
 from tests.scans.studies import Study, diploid, read_table, record
 
 
 def run(capsys, *arguments):
     with pytest.raises(SystemExit) as stop:
         main(list(map(str, arguments)))
-    return stop.value.code, *capsys.readouterr()
+    out, err = capsys.readouterr()
+    return stop.value.code, out, without_progress(err)
 
 
 @pytest.fixture
@@ -46,6 +50,21 @@ def test_a_scan_writes_its_tables_and_a_summary(capsys, arguments, files):
     for fact in "100 cases, 100 controls", "6 used", "2 of 2 tested", "[bold]A[/x]", "gpuamelia-results":
         assert fact in out
     assert read_table("gpuamelia-results/results.tsv").perms.max() == 1000
+
+
+def test_verbose_logs_each_stage_and_piece(capsys, arguments):
+    code, _, err = run(capsys, "--vcf", "chr1.vcf", "chr2.vcf", "--verbose", *arguments)
+    assert code == 0 and "Stage: scanning" in err and "Stored read-000001" in err
+
+
+def test_progress_goes_on_in_plain_lines_where_there_is_no_terminal(capsys, monkeypatch):
+    monkeypatch.setattr(progress, "FIRST_LINE_SECONDS", 0.001)
+    err = ""
+    with progress.showing_progress() as show:
+        show("scanning", 1200, 3000)
+        while "scanning" not in (err := err + capsys.readouterr().err):
+            time.sleep(0.01)
+    assert re.search(r"^\[0:00:\d\d\] scanning: 1,200 of 3,000$", err, re.MULTILINE)
 
 
 def test_bad_input_is_one_line_and_leaves_nothing(capsys, arguments, tmp_path):

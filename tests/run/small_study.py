@@ -1,6 +1,7 @@
 """A study that is scanned in a moment, yet has genes that cross pieces, a pathway over its files, and p to refine."""
 
 import gzip
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ import pytest
 
 import gpuamelia
 import gpuamelia.run.pieces
+from gpuamelia.run import work
 
 TABLES = "results.tsv", "variants.tsv", "samples.tsv"
 ROOT = Path(__file__).parents[2]
@@ -62,14 +64,25 @@ def reused(results):
 
 
 def interrupt(options, after=3, stage="scanning"):
-    """Press Ctrl-C once so many pieces of a stage are done."""
+    """Press Ctrl-C once so many pieces of a stage have been read, and as many are stored."""
+
+    def stored():
+        folder = "shard-{}-of-{}".format(*options["shard"].split("/")) if "shard" in options else "unfinished"
+        return len(list((Path(options["out"]) / folder).glob("*.piece.npz")))
 
     def progress(now, done, _):
-        if now == stage and done >= after:
+        if now == stage and done >= after and stored() >= after:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
         gpuamelia.scan(progress=progress, **options)
+
+
+def pieces_read(patch):
+    """A list that gains the name of each piece that this process reads."""
+    names, read = [], work.read
+    patch.setattr(work, "read", lambda study, piece: names.append(piece.name) or read(study, piece))
+    return names
 
 
 def command(options):
@@ -78,6 +91,10 @@ def command(options):
         for value in [] if name == "report" else values if isinstance(values, list) else [values]:
             words += [f"--{name}", str(value)]
     return words
+
+
+def without_progress(text):
+    return re.sub(r"\[\d+:\d\d:\d\d\] .*\n", "", text)
 
 
 def run(words, **how):

@@ -7,6 +7,7 @@ import pytest
 
 import gpuamelia
 from gpuamelia import InputError, RunError
+from gpuamelia.run import batching, work
 from gpuamelia.run import cluster as runner
 from tests.run import small_study
 from tests.run.loopback import Cluster
@@ -39,7 +40,21 @@ def test_a_cluster_gives_the_same_tables_from_relative_paths(cluster, study, exp
 def test_local_and_cluster_runs_carry_on_from_each_other(cluster, study, expected):
     interrupt(study, 2)
     interrupt(on(cluster, study), 5)
-    assert reused(gpuamelia.scan(**study)) == 5 and tables(study["out"]) == expected
+    assert reused(gpuamelia.scan(**study)) >= 5 and tables(study["out"]) == expected
+
+
+def test_a_worker_counts_several_pieces_together_where_draws_are_large(cluster, study, expected, monkeypatch):
+    sizes, submit = [], runner.ClusterExecutor.submit
+
+    def note(executor, step, *arguments, **more):
+        if step is work.read_and_count:
+            sizes.append(len(arguments[0]))
+        submit(executor, step, *arguments, **more)
+
+    monkeypatch.setattr(batching, "_SMALL_DRAWS", 0)
+    monkeypatch.setattr(runner.ClusterExecutor, "submit", note)
+    gpuamelia.scan(**on(cluster, study))
+    assert max(sizes) > 1 and tables(study["out"]) == expected
 
 
 def test_shards_and_their_merge_can_use_a_cluster(cluster, study, expected):

@@ -1,4 +1,5 @@
 import errno
+import fcntl
 import io
 import json
 import os
@@ -6,13 +7,13 @@ import resource
 import sys
 from contextlib import contextmanager
 
-import filelock
 import pandas as pd
 import pytest
 
 import gpuamelia
 from gpuamelia import InputError, OptionError, RunError
-from gpuamelia.run import fingerprint, work
+from gpuamelia.analysis.trait_analysis import TraitAnalysis
+from gpuamelia.run import fingerprint
 from tests.run import small_study
 from tests.run.small_study import ROOT, TABLES, cut_finely, interrupt, listing, pieces, reused, run, tables
 
@@ -40,9 +41,9 @@ def test_the_study_has_joins_a_pathway_and_refined_p(study, expected):
 @pytest.mark.parametrize(("stage", "after"), [("scanning", 4), ("joining genes that span pieces", 2), ("writing", 0)])
 def test_a_resumed_scan_does_only_the_rest(study, expected, monkeypatch, stage, after):
     interrupt(study, after, stage)
-    finished, done, do = {path.name.split(".")[0] for path in pieces(study["out"])}, [], work.work
+    finished = {path.name.split(".")[0] for path in pieces(study["out"])}
     assert len(finished) >= 4 and not (study["out"] / "results.tsv").exists()
-    monkeypatch.setattr(work, "work", lambda study, task, backend: done.append(task.name) or do(study, task, backend))
+    done = small_study.pieces_read(monkeypatch)
     results = gpuamelia.scan(**study)
     assert reused(results) == len(finished) and finished.isdisjoint(done)
     assert len(finished) + len(done) == results.attrs["run"]["counts"]["pieces"]
@@ -224,13 +225,45 @@ def test_two_runs_cannot_share_a_folder(study, expected):
     assert len(refused) == 2 and tables(study["out"]) == expected
 
 
-def test_a_file_system_without_locks_works(study, expected, monkeypatch):
+@pytest.mark.parametrize("code", [errno.ENOLCK, errno.ENOSYS])
+def test_without_locks_a_killed_jobs_lock_file_stops_nothing(study, expected, monkeypatch, code):
     def refuse(*_):
-        raise OSError(errno.ENOLCK, "No locks available")
+        raise OSError(code, os.strerror(code))
 
-    monkeypatch.setattr(filelock.FileLock, "acquire", refuse)
+    monkeypatch.setattr(fcntl, "flock", refuse)
+    interrupt(study)
+    (study["out"] / "unfinished" / "gpuamelia.lock").write_text("4242\nanother-node\n")
+    assert reused(gpuamelia.scan(**study)) == 3
+    assert tables(study["out"]) == expected and listing(study["out"]) == FINISHED
+
+
+def test_refined_p_values_are_kept_before_their_piece_is_finished(study, expected, tmp_path, monkeypatch):
+    refined, refine = [], TraitAnalysis.refine
+    monkeypatch.setattr(TraitAnalysis, "refine", lambda *arguments: refined.append(1) or refine(*arguments))
+    gpuamelia.scan(**study | {"out": tmp_path / "whole"})
+    needed = len(refined)
+    refined.clear()
+
+    def stop(*_):
+        if list(study["out"].glob("*/*.refined")):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        gpuamelia.scan(**study, progress=stop)
+    (saved,) = study["out"].glob("*/*.refined")
+    saved.write_bytes(saved.read_bytes() + b"\n[1, 0.5")  # as a power cut would leave it
     gpuamelia.scan(**study)
-    assert tables(study["out"]) == expected
+    assert len(refined) == needed
+    assert tables(study["out"]) == expected and listing(study["out"]) == FINISHED
+
+
+def test_a_duplicate_is_refused_as_soon_as_it_is_read(study, monkeypatch):
+    lines = study["vcf"][0].read_text().splitlines(keepends=True)
+    study["vcf"][0].write_text("".join(lines[:3] + lines[2:]))
+    done = small_study.pieces_read(monkeypatch)
+    with pytest.raises(InputError, match="1:1001 A>G is duplicated"):
+        gpuamelia.scan(**study)
+    assert len(done) == 1
 
 
 def test_out_that_is_a_file_is_refused(study):

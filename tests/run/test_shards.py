@@ -7,7 +7,6 @@ import pytest
 import gpuamelia
 from gpuamelia import InputError, OptionError
 from gpuamelia.cli.main import main
-from gpuamelia.run import work
 from gpuamelia.run.store import MANIFEST
 from tests.run import small_study
 from tests.run.small_study import command, cut_finely, interrupt, listing, pieces, reused, tables
@@ -31,8 +30,7 @@ def edit_manifest(folder, **changes):
 
 @pytest.mark.parametrize("count", [1, 3, 14])
 def test_shards_give_the_same_tables_and_no_piece_is_done_twice(study, expected, monkeypatch, count):
-    done, do = [], work.work
-    monkeypatch.setattr(work, "work", lambda study, task, backend: done.append(task.name) or do(study, task, backend))
+    done = small_study.pieces_read(monkeypatch)
     run_shards(study, count)
     assert 3 < len(done) < 14 and not (study["out"] / "results.tsv").exists()
     results = merge(study)

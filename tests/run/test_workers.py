@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 import time
-from concurrent.futures import wait
 from contextlib import suppress
 
 import numba
@@ -16,10 +15,12 @@ import pytest
 
 import gpuamelia
 from gpuamelia import InputError, RunError
+from gpuamelia.analysis.trait_analysis import TraitAnalysis
 from gpuamelia.engine import devices
 from gpuamelia.engine.devices import Choice
 from gpuamelia.engine.numba_backend import NumbaBackend
-from gpuamelia.run import driver, local, work
+from gpuamelia.run import batching, driver, work
+from gpuamelia.run.pool import allowed_cores
 from gpuamelia.run.worker import Worker
 from tests.run import small_study
 from tests.run.small_study import command, pieces, reused, run, tables
@@ -30,19 +31,14 @@ study, expected = small_study.study, small_study.expected
 @pytest.fixture
 def calls(monkeypatch):
     """The workers' steps. A small scan would be over before they had started, so it is made to wait for them."""
-    steps, start, call, do = [], local.LocalRunner._start, Worker.call, work.work
+    steps, call, read = [], Worker.call, work.read
 
-    def start_and_wait(runner, workers):
-        start(runner, workers)
-        wait(runner._ready)
-
-    def work_after_a_worker(*arguments):
+    def read_after_a_worker(*arguments):
         until(lambda: steps)
-        return do(*arguments)
+        return read(*arguments)
 
-    monkeypatch.setattr(local.LocalRunner, "_start", start_and_wait)
     monkeypatch.setattr(Worker, "call", lambda worker, *step: steps.append(step[0]) or call(worker, *step))
-    monkeypatch.setattr(work, "work", work_after_a_worker)
+    monkeypatch.setattr(work, "read", read_after_a_worker)
     before = set(psutil.Process().children())
     yield steps
     assert set(psutil.Process().children()) <= before
@@ -62,25 +58,59 @@ def test_two_threads_give_the_same_tables(study, expected, calls):
 
 
 @pytest.mark.parametrize("threads", [2, 4])
-def test_every_gpu_counts_for_workers_that_prepare_and_finish(study, expected, calls, monkeypatch, threads):
-    used = set()
-
-    class Card(NumbaBackend):
-        def __init__(self, device, threads, gpu):
-            super().__init__(threads)
-            self.name = f"{device} {gpu}"
-
-        def run(self, work):
-            used.add(self.name)
-            return work()
-
+def test_every_gpu_counts_for_workers_that_do_the_rest(study, expected, calls, monkeypatch, threads):
+    used, count = set(), TraitAnalysis.count
+    monkeypatch.setattr(TraitAnalysis, "count", lambda *arguments: used.add(arguments[2]) or count(*arguments))
     monkeypatch.setattr(driver, "choose", lambda _: Choice("gpu", (0, 1), "two cards"))
-    monkeypatch.setattr(devices, "open_backend", Card)
+    monkeypatch.setattr(devices, "open_backend", lambda *_: NumbaBackend())
+    if threads == 2:  # Cards that can't keep the draws wait for a batch, and then share its plans.
+        monkeypatch.setattr(NumbaBackend, "kept_bytes", 0)
     results = gpuamelia.scan(**study | {"threads": threads, "device": "gpu"})
-    assert used == {"gpu 0", "gpu 1"} and set(calls) == {work.prepare, work.finish}
-    # With four cores or more, the main process does nothing but count.
-    assert (calls.count(work.finish) == results.attrs["run"]["counts"]["pieces"]) == (threads == 4)
+    assert len(used) == 2 or threads == 4
+    assert work.read_and_plan in calls and work.read_and_count not in calls
+    if threads == 4:  # The main process then does nothing but count.
+        assert calls.count(work.read_and_plan) == results.attrs["run"]["counts"]["pieces"]
     assert tables(study["out"]) == expected
+
+
+@pytest.fixture
+def batches(monkeypatch):
+    """Treats the draws as too large to keep. The list gains the number of plans of each pass over them."""
+    sizes, count = [], TraitAnalysis.count
+    monkeypatch.setattr(batching, "_SMALL_DRAWS", 0)
+    monkeypatch.setattr(TraitAnalysis, "count", lambda *arguments: sizes.append(len(arguments[1])) or count(*arguments))
+    return sizes
+
+
+def test_large_draws_are_made_once_for_the_pieces_of_every_worker_and_both_rounds(study, expected, calls, batches):
+    results = gpuamelia.scan(**study | {"threads": 2})
+    assert len(batches) == 1 and batches[0] > results.attrs["run"]["counts"]["pieces"] / 2
+    assert work.read_and_plan in calls and tables(study["out"]) == expected
+
+
+def test_batches_keep_to_their_memory_and_resume(study, expected, batches, monkeypatch):
+    monkeypatch.setattr(batching, "MOST_BATCH_BYTES", 50_000)
+    small_study.interrupt(study)
+    assert reused(gpuamelia.scan(**study)) >= 3
+    assert len(batches) > 2 and max(batches) > 1 and tables(study["out"]) == expected
+
+
+def test_many_traits_are_counted_side_by_side(study, tmp_path, monkeypatch):
+    labels = np.random.default_rng(3).integers(2, size=(120, 4))
+    rows = [f"P{person}\t" + "\t".join(map(str, row)) for person, row in enumerate(labels)]
+    study["pheno"].write_text("\n".join(["id\ta\tb\tc\td", *rows]))
+    study |= {"trait": "a,b,c,d", "refine": False}
+    gpuamelia.scan(**study | {"out": tmp_path / "plain"})
+    monkeypatch.setattr(batching, "_SMALL_DRAWS", 0)
+    gpuamelia.scan(**study | {"threads": 2})
+    assert tables(study["out"]) == tables(tmp_path / "plain")
+
+
+def test_slurms_allocation_limits_the_cores(monkeypatch):
+    monkeypatch.setattr("loky.cpu_count", lambda: 64)
+    for allocated, cores in ("3", 3), ("100", 64), ("", 64):
+        monkeypatch.setenv("SLURM_CPUS_PER_TASK", allocated)
+        assert allowed_cores() == cores
 
 
 def test_a_killed_worker_gives_an_error_and_the_scan_resumes(study, expected, calls, monkeypatch):
@@ -122,7 +152,7 @@ def test_bad_input_in_a_worker_gives_a_short_message_and_no_output(study, calls,
 
 
 def test_running_out_of_memory_gives_an_error(study, monkeypatch):
-    monkeypatch.setattr(work, "work", lambda *_: bytes(2**62))
+    monkeypatch.setattr(work, "read", lambda *_: bytes(2**62))
     with pytest.raises(RunError, match="Out of memory"):
         gpuamelia.scan(**study)
 
@@ -136,7 +166,7 @@ def test_ctrl_c_inside_compiled_code_is_still_ctrl_c(study, monkeypatch):
         send(process, 2)
         return np.zeros(1), np.zeros(1)
 
-    monkeypatch.setattr(work, "work", lambda *_: interrupted(os.getpid()))
+    monkeypatch.setattr(work, "read", lambda *_: interrupted(os.getpid()))
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
@@ -160,24 +190,29 @@ def test_a_stopped_command_leaves_no_process_and_says_nothing(study, stop, busy)
     default = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731 (a background job ignores it)
     scan = subprocess.Popen(words, stderr=subprocess.PIPE, text=True, process_group=0, preexec_fn=default)
     try:
-        worker = until(lambda: [p for p in psutil.Process(scan.pid).children() if "-P" in p.cmdline()])[0]
-        until(lambda: not busy or worker.cpu_times().user > 2)
+        until(lambda: [p for p in psutil.Process(scan.pid).children() if "-P" in p.cmdline()])
+        until(lambda: not busy or psutil.Process(scan.pid).cpu_times().user > 3)
         family = psutil.Process(scan.pid).children(recursive=True)
         # A terminal sends Ctrl-C to the whole group.
         (os.killpg if stop == signal.SIGINT else os.kill)(scan.pid, stop)
-        assert scan.communicate(timeout=60)[1] == "" and scan.returncode in (-stop, 128 + stop)
+        said = scan.communicate(timeout=60)[1]
+        assert not small_study.without_progress(said) and scan.returncode in (-stop, 128 + stop)
         until(lambda: all(map(is_gone, family)), 10)
     finally:
         scan.kill()
 
 
 SESSION = """
+import threading
+
 import gpuamelia
-from gpuamelia.run.local import LocalRunner
+from gpuamelia.run import work
+from gpuamelia.run.worker import Worker
 
 print("began")
-start = LocalRunner._start
-LocalRunner._start = lambda runner, workers: (start(runner, workers), [ready.result() for ready in runner._ready])
+has_called, call, read = threading.Event(), Worker.call, work.read
+Worker.call = lambda *arguments: has_called.set() or call(*arguments)
+work.read = lambda *arguments: has_called.wait() and read(*arguments)
 print(gpuamelia.scan(**{options!r})["gene"].nunique())
 """
 

@@ -1,10 +1,7 @@
-"""Progress bars and the closing summary. Users' text is never read as markup."""
+"""The summary that ends a scan. Users' text is never read as markup."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from rich import progress as bars
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -13,27 +10,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _TOP = 8
-_LABELS = {"scanning": "Reading, permuting and refining"}
-
-
-@contextmanager
-def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
-    """Drawn on standard error, and only on a terminal."""
-    console = Console(stderr=True)
-    if not console.is_terminal:
-        yield lambda *_: None
-        return
-    columns = bars.SpinnerColumn(), bars.TextColumn("{task.description}"), bars.BarColumn(), bars.TaskProgressColumn()
-    with bars.Progress(*columns, bars.TimeElapsedColumn(), console=console, transient=True) as display:
-        stages = {"starting": display.add_task("Starting", total=None)}
-
-        def show(stage: str, done: int, total: int) -> None:
-            if stage not in stages:
-                display.remove_task(stages.popitem()[1])
-                stages[stage] = display.add_task(_LABELS.get(stage, stage.capitalize()), total=None)
-            display.update(stages[stage], completed=done, total=total or None)
-
-        yield show
 
 
 def summarise(results: "pd.DataFrame") -> None:

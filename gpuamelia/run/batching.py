@@ -1,0 +1,62 @@
+"""Decides where permutations are counted, and for how many pieces at once. None of this changes a result.
+
+Drawing a permutation takes time for every person, and counting it only for the carriers. So in a large study, drawing
+costs far more than counting one piece, and the draws are too many to keep. There the plans of many pieces are gathered
+into a batch, and the cores share out the permutations: each is drawn once, and counted for the whole batch.
+"""
+
+from dataclasses import dataclass
+
+from gpuamelia.engine.backend import Backend
+from gpuamelia.engine.devices import Choice
+from gpuamelia.run.study import Study
+
+MEGABYTE = 2**20
+MOST_BATCH_BYTES = 1536 * MEGABYTE  # of plans that wait to be counted
+# Draws of up to this size take a moment to make, so each process makes and keeps its own, and no plan has to travel.
+_SMALL_DRAWS = 32 * MEGABYTE
+# Plans of this size for each person and trait take several times as long to count as the permutations do to draw.
+# A larger batch would save little, and would lose more if the run were stopped.
+_BATCH_BYTES_A_PERSON = 8192
+_BATCH_BYTES_A_CORE = 64 * MEGABYTE  # enough pieces that the cores seldom wait for the last of a batch
+_MOST_PIECES_A_JOB = 32  # on a cluster
+
+
+@dataclass(frozen=True)
+class Batching:
+    batch_bytes: int  # plans are counted once they reach this size
+    backends: tuple[Backend, ...] = ()  # this process counts on these; with none, the process that read a piece does
+    on_gpu: bool = False  # the cores go on reading while the cards count
+    spare_cores: int = 1  # a job may count on several threads if there are fewer pieces than these
+    pieces_a_job: int = 1  # at most, where the process that reads also counts
+
+
+def on_this_machine(study: Study, choice: Choice, cores: int) -> Batching:
+    batch_bytes = min(max(_worthwhile_batch(study), _BATCH_BYTES_A_CORE * cores), MOST_BATCH_BYTES)
+    if choice.device == "gpu":
+        cards = tuple(choice.backends(cores))
+        keeps_draws = _draw_bytes(study) <= cards[0].kept_bytes
+        # One batch is gathered while another is counted. With kept draws, the cards take whatever is ready.
+        return Batching(0 if keeps_draws else batch_bytes // 2, cards, on_gpu=True)
+    if _draw_bytes(study) <= _SMALL_DRAWS:
+        return Batching(0, spare_cores=cores)
+    if len(study.analyses) >= 2 * cores:
+        return Batching(batch_bytes, tuple(choice.backend(1) for _ in range(cores)))
+    return Batching(batch_bytes, (choice.backend(cores),))
+
+
+def on_a_cluster(study: Study) -> Batching:
+    """Plans stay on the worker that made them, so a worker is given a batch's pieces together."""
+    if _draw_bytes(study) <= _SMALL_DRAWS:
+        return Batching(0)
+    return Batching(min(_worthwhile_batch(study), MOST_BATCH_BYTES), pieces_a_job=_MOST_PIECES_A_JOB)
+
+
+def _worthwhile_batch(study: Study) -> int:
+    return _BATCH_BYTES_A_PERSON * study.people * len(study.analyses)
+
+
+def _draw_bytes(study: Study) -> float:
+    """Return the size of all the scan's draws: a bit for each case status, or a float64 for each residual."""
+    bytes_a_person = sum(1 / 8 if analysis.binary else 8 for analysis in study.analyses)
+    return bytes_a_person * study.people * study.inference.perms
