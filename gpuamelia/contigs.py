@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 LAST_POSITION = 2**40
 HUMAN_AUTOSOMES = 22
+# In place of a species' number of autosomes, where that is unknown but isn't 22. No number then stands for X, Y or MT.
+ALL_NUMBERS_ARE_AUTOSOMES = 999
 
 # PLINK numbers these four chromosomes on from the last autosome. XY is the pseudo-autosomal part of X.
 _AFTER_THE_AUTOSOMES = ("X", "Y", "XY", "MT")

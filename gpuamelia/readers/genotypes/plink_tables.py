@@ -93,6 +93,10 @@ class VariantTable:
         further_alts = np.frombuffer(zlib.decompress(self._compressed_further_alts), np.uint8)
         return np.cumsum(np.insert(further_alts.astype(np.uintp) + 2, 0, 0))
 
+    def highest_positions(self) -> dict[str, int]:
+        """Return the highest position on each contig."""
+        return {run.chrom: run.highest for run in sorted(self.runs, key=lambda run: run.highest)}
+
     def touching(self, wanted: WantedIntervals) -> list[Span]:
         """Return spans of variant numbers that hold all the variants in the intervals, and some others."""
         return [run.variants for run in self.runs if wanted.overlap(run.chrom, run.lowest, run.highest)]

@@ -17,10 +17,12 @@ from gpuamelia.readers.genotypes import faults, locate
 from gpuamelia.readers.genotypes.bgzf import LARGEST_BLOCK
 from gpuamelia.readers.genotypes.blocks import checked_columns
 from gpuamelia.readers.genotypes.buffers import Request
+from gpuamelia.readers.genotypes.chromosome_set import AMBIGUOUS_NUMBERS, bare_name
 from gpuamelia.readers.genotypes.index import indexed_contig_starts
 from gpuamelia.readers.genotypes.locate import RecordHeader
 from gpuamelia.readers.genotypes.sample_fields import SCORE_KEYS
 from gpuamelia.readers.genotypes.streams import SCAN_STEP, DamagedError, Location, Stream, Window
+from gpuamelia.readers.vcf_header import definitions
 
 FIXED_COLUMNS = ["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT"]
 UNSPECIFIED_ALLELES = ("<NON_REF>", "<*>")
@@ -35,7 +37,12 @@ _FURTHEST_BACK = 1 << 28  # how far a message looks for a position to quote
 
 
 def is_reference_block(alts: str, info: str, format_keys: frozenset[str]) -> bool:
-    """Return whether a record stands for a stretch of reference calls, as in a gVCF."""
+    """Return whether a record stands for a stretch of reference calls, as in a gVCF.
+
+    Its length is in INFO/END, or since VCF 4.5, in FORMAT/LEN.
+    """
+    if "LEN" in format_keys and any(allele in UNSPECIFIED_ALLELES for allele in alts.split(",")):
+        return True
     return alts in UNSPECIFIED_ALLELES and ";END=" in f";{info}"
 
 
@@ -69,7 +76,9 @@ class RecordFile(ABC):
             if stream.lacks_end_marker():
                 raise DamagedError(stream.size)
             self.check_ending()
-            self._learn_from(self._sampled_records())
+            sampled = self._sampled_records()
+            self._learn_from(sampled)
+            self.highest_positions = self._highest_positions(sampled)
 
     @abstractmethod
     def read_header(self, window: Window) -> tuple[tuple[str, ...], str]:
@@ -221,7 +230,7 @@ class RecordFile(ABC):
                     "samples jointly first, with GATK GenotypeGVCFs or GLnexus."
                 )
         self.format_keys = frozenset().union(*(record.format_keys for record in sampled))
-        if sampled and self.format_keys.isdisjoint(("GT",)):
+        if sampled and self.format_keys.isdisjoint(("GT", "LGT")):
             fault = faults.NO_GT if self.format_keys.isdisjoint(("DS", "GP")) else faults.ONLY_DOSAGES
             raise self.fault_error(fault, f"{sampled[0].chrom}:{sampled[0].pos}")
         self.has_call_quality = not self.format_keys.isdisjoint(SCORE_KEYS)
@@ -229,6 +238,14 @@ class RecordFile(ABC):
         self.compression_ratio = self.stream.compression_ratio(self.records_start.address)
         inflated_size = sum(record.size for record in sampled) / len(sampled) if sampled else 1
         self.addresses_per_record = inflated_size * self.compression_ratio
+
+    def _highest_positions(self, sampled: list[RecordHeader]) -> dict[str, int]:
+        """Return the highest position that has been seen on each contig, from which the species is told."""
+        is_ambiguous = any(bare_name(record.chrom) in AMBIGUOUS_NUMBERS for record in sampled)
+        if is_ambiguous and not definitions(self.header, "contig"):
+            # The sample may have missed a short chromosome that would settle whether 23 is X.
+            sampled = sampled + locate.contig_starts(self.headers_from, self._all_records, self._smallest_span)
+        return {record.chrom: record.pos for record in sorted(sampled, key=lambda record: record.pos)}
 
     @property
     def _all_records(self) -> Span:

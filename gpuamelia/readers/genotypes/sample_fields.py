@@ -22,12 +22,12 @@ from gpuamelia.readers.genotypes.simd import (
     lowest_bit,
     matches,
     two_bytes_at,
-    without_lowest_bit,
+    without_lowest_bits,
 )
 
-# The FORMAT keys that the scanners know. The scores come first, in order of preference. "?" is not read yet.
-SCORE_KEYS = ("GQ", "PL", "?", "GL", "?")
-FORMAT_KEYS = (*SCORE_KEYS, "GT", "?", "LAA", "LA", "?", "DP", "AD", "LAD", "PS", "PSL", "PID", "DS", "GP")
+# The FORMAT keys that the scanners know. The scores come first, in order of preference.
+SCORE_KEYS = ("GQ", "PL", "LPL", "GL", "LGL")
+FORMAT_KEYS = (*SCORE_KEYS, "GT", "LGT", "LAA", "LA", "FT", "DP", "AD", "LAD", "PS", "PSL", "PID", "DS", "GP")
 GQ, PL, LPL, GL, LGL, GT, LGT, LAA, LA, FT, DP, AD, LAD, PS, PSL, PID, DS, GP = range(len(FORMAT_KEYS))
 
 # BCF's numbers for its types, and the bytes that one value of each takes. A number that is no type has -1.
@@ -98,9 +98,7 @@ def _skip_fields(text: Any, at: int, end: int, count: int) -> int:
     while count > 0 and at < end:
         colons = matches(text, at, COLON)
         if count_bits(colons) >= count:
-            for _ in range(count - 1):
-                colons = without_lowest_bit(colons)
-            return min(at + lowest_bit(colons) + 1, end)
+            return min(at + lowest_bit(without_lowest_bits(colons, count - 1)) + 1, end)
         count -= count_bits(colons)
         at += VECTOR_BYTES
     return min(at, end)
@@ -192,9 +190,20 @@ def _parse_number(text: Any, at: int, end: int) -> tuple[float, int]:
 
     # The digits on both sides of the point make one number, which is divided once, so that it is rounded once.
     digits = at - start
-    value = float(whole)
     divisor = 1.0
-    past_point = False
+    past_point = at < end and byte_at(text, at) == DOT
+    if past_point:
+        at += 1
+        while digits < 15 and _is_digit(text, at, end):
+            whole = 10 * whole + byte_at(text, at) - ZERO
+            divisor *= 10
+            digits += 1
+            at += 1
+        if digits and (text_ends(text, at, end) or byte_at(text, at) == COMMA):
+            return sign * whole / divisor, at
+
+    # What is left has many digits, or an exponent, or is no number.
+    value = float(whole)
     while at < end:
         digit = byte_at(text, at) - ZERO
         if digit == DOT - ZERO and not past_point:

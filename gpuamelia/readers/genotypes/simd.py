@@ -86,3 +86,16 @@ def count_bits(_: Any, bits: Any) -> Any:
 @inlined
 def without_lowest_bit(bits: int) -> int:
     return bits & (bits - 1)
+
+
+@inlined
+def without_lowest_bits(bits: int, count: int) -> int:
+    # The first steps are written out, as a loop here costs as much as all the rest of finding a field.
+    if count > 0:
+        bits = without_lowest_bit(bits)
+    if count > 1:
+        bits = without_lowest_bit(bits)
+    if count > 2:
+        for _ in range(count - 2):
+            bits = without_lowest_bit(bits)
+    return bits

@@ -15,7 +15,7 @@ from gpuamelia.readers.genotypes.blocks import Records, lists_to_calls
 from gpuamelia.readers.genotypes.buffers import Request, ScannedRecords, new_buffers, new_scratch, take_records
 from gpuamelia.readers.genotypes.locate import RecordHeader
 from gpuamelia.readers.genotypes.record_file import FIXED_COLUMNS, RecordFile, is_reference_block
-from gpuamelia.readers.genotypes.sample_fields import new_field_index
+from gpuamelia.readers.genotypes.sample_fields import SCORE_KEYS, new_field_index
 from gpuamelia.readers.genotypes.streams import Location, Window
 from gpuamelia.readers.genotypes.vcf_scan import ALT_COLUMN, FILTER_COLUMN, FORMAT_COLUMN, INFO_COLUMN, scan_lines
 
@@ -31,6 +31,8 @@ class VcfSource(RecordFile):
         header = []
         while window.ensure(1) and window.data[window.at] in b"# \t\r\n":
             line = _decoded(window.take_line()).strip()
+            if "\r#CHROM" in line:
+                raise InputError(f"{self.name} ends its lines with carriage returns alone. Convert it with mac2unix.")
             if line.startswith("##"):
                 header.append(line)
             elif line.upper().startswith("#CHROM"):
@@ -203,8 +205,11 @@ def _is_complete(columns: list[str], samples: int) -> bool:
         return alleles <= 10 and re.fullmatch(r".+[/|].+", last_value) is not None
     if last_key == "GQ":
         return last_value in ("99", ".")
-    if last_key in ("PL", "GL") and last_value != ".":
+    if last_key == "FT":
+        return last_value not in ("P", "PA", "PAS")
+    if last_key in SCORE_KEYS and last_value != ".":
         # The last likelihood may have lost digits, which matters only if there is no GQ.
-        has_every_genotype = last_value.count(",") + 1 == alleles * (alleles + 1) // 2
-        return has_every_genotype and dict(zip(keys, values, strict=True)).get("GQ", ".") != "."
+        has_gq = dict(zip(keys, values, strict=True)).get("GQ", ".") != "."
+        is_local = last_key.startswith("L")
+        return has_gq and (is_local or last_value.count(",") + 1 == alleles * (alleles + 1) // 2)
     return True

@@ -13,7 +13,7 @@ from gpuamelia.model.codes import MISSING
 from gpuamelia.readers.genotypes.buffers import Scratch
 from gpuamelia.readers.genotypes.call_rules import QUALITY_OF_PHRED
 from gpuamelia.readers.genotypes.sample_fields import BAR, COLON, COMMA, DOT, SLASH, TAB, ZERO
-from gpuamelia.readers.genotypes.simd import byte_at, four_bytes_at, inlined, lowest_bit, matches, without_lowest_bit
+from gpuamelia.readers.genotypes.simd import byte_at, four_bytes_at, inlined, lowest_bit, matches, without_lowest_bits
 
 _BOTH_ALLELES = 0x010001  # times a character, it puts that character in the first and third bytes of a word
 
@@ -66,15 +66,7 @@ def _colon_before(text: Any, column_starts: Ints, column: int, field: int) -> in
     """
     start = column_starts[uint64(column)]
     end = column_starts[uint64(column + 1)] - 1
-    colons = matches(text, start, COLON)
-    # The first steps are written out, as a loop here costs as much as all the rest.
-    if field > 1:
-        colons = without_lowest_bit(colons)
-    if field > 2:
-        colons = without_lowest_bit(colons)
-    if field > 3:
-        for _ in range(field - 3):
-            colons = without_lowest_bit(colons)
+    colons = without_lowest_bits(matches(text, start, COLON), field - 1)
     return min(start + lowest_bit(colons), end) if colons else end
 
 

@@ -8,6 +8,7 @@ import shutil
 import struct
 import subprocess
 import zlib
+from fractions import Fraction
 from typing import NamedTuple
 
 import cyvcf2
@@ -15,6 +16,7 @@ import numpy as np
 import pytest
 
 from gpuamelia.model import codes as model
+from gpuamelia.model.calls import NO_CALL_FILTERS
 from gpuamelia.options import GenotypeOptions
 from gpuamelia.readers.genotypes import open_sources
 
@@ -33,6 +35,14 @@ HEADER = """##fileformat=VCFv4.2
 ##FORMAT=<ID=DS,Number=1,Type=Float,Description="Dosage">
 ##FORMAT=<ID=AD,Number=.,Type=Integer,Description="Depths">
 ##FORMAT=<ID=GQX,Number=1,Type=String,Description="Text">
+##FORMAT=<ID=FT,Number=1,Type=String,Description="Filter">
+##FORMAT=<ID=PS,Number=1,Type=Integer,Description="Phase set">
+##FORMAT=<ID=LEN,Number=1,Type=Integer,Description="Length">
+##FORMAT=<ID=LGT,Number=1,Type=String,Description="Local genotype">
+##FORMAT=<ID=LAA,Number=.,Type=Integer,Description="Local alleles">
+##FORMAT=<ID=LAD,Number=.,Type=Integer,Description="Local depths">
+##FORMAT=<ID=LPL,Number=.,Type=Integer,Description="Local Phred likelihoods">
+##FORMAT=<ID=LGL,Number=.,Type=Float,Description="Local likelihoods">
 ##contig=<ID=chr1>
 ##contig=<ID=chr2>
 ##contig=<ID=chr10>
@@ -40,6 +50,7 @@ HEADER = """##fileformat=VCFv4.2
 #CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\t{samples}
 """
 FORMATS = ["GT", "GT", "GT:GQ", "GT:AD:DP:GQ:PL", "GT:PL", "GT:DP:GL", "GT:GQX:AD:DP:PL:GQ:GL", "GT:DP"]
+FILTERED_FORMATS = ["GT:AD:PS:FT:GQ", "GT:GQX:FT:DP", "GT:LAA:LAD:LPL", "GT:LAA:LGT:DP:LGL:PS", "LGT:LAA:LAD:GQ:FT"]
 ALTS = ["G"] * 8 + ["G,T", "*,T", "G,*,<DEL>", ".", "<*>", "T,<NON_REF>", ",".join("G" * n for n in range(1, 13))]
 
 
@@ -66,11 +77,13 @@ def record(*calls, pos=100, alt="G", keys="GT", chrom="chr1", info=".", qual="50
     return "\t".join([chrom, str(pos), ".", "A", alt, qual, "PASS", info, keys, *calls]) + "\n"
 
 
-def random_vcf(seed, samples, records, *, decimals=False, diploid=False):
+def random_vcf(seed, samples, records, *, decimals=False, diploid=False, formats=(*FORMATS, *FILTERED_FORMATS)):
     rng = random.Random(seed)
 
     def value(key, alleles, tidy):
-        if key == "GT":
+        if key == "LAA":
+            return ",".join(map(str, rng.sample(range(1, alleles), alleles - 1))) or "."
+        if key in ("GT", "LGT"):
             pool = ["0"] * 6 + [str(n) for n in range(alleles)]
             if rng.random() < 0.1:
                 return "./."
@@ -82,20 +95,26 @@ def random_vcf(seed, samples, records, *, decimals=False, diploid=False):
         if key == "GQ":
             score = rng.choice([0, 7, 30, 99, rng.randrange(100), rng.randrange(100 if tidy else 400)])
             return rng.choice([f"{score}.25", f"{score}e-1", str(score)]) if decimals else str(score)
-        if key in ("PL", "GL"):
+        if key == "FT":
+            return rng.choice(["PASS"] * 4 + ["low", "low;PASS", "PASSED", "P"])
+        if key == "PS":
+            return rng.choice(["0", "17", "123456"])
+        if key in ("AD", "LAD"):
+            return ",".join(str(rng.choice([0, 3, 12, rng.randrange(300)])) for _ in range(alleles))
+        if key in ("PL", "GL", "LPL", "LGL"):
             numbers = [
                 rng.choice([0, rng.randrange(60), rng.randrange(10 ** rng.randint(3, 5))]) for _ in range(alleles + 1)
             ]
-            return ",".join("." if n == 5 else str(n if key == "PL" else -n / 100) for n in numbers)
-        return "x" * rng.randrange(1, 90) if key == "GQX" else str(rng.randrange(300))
+            return ",".join("." if n == 5 else str(n if "PL" in key else -n / 100) for n in numbers)
+        return "x" * rng.randrange(1, 90) if key == "GQX" else str(rng.randrange(rng.choice([20, 300])))
 
     lines = [header(samples, "Float" if decimals else "Integer")]
     for n in range(records):
-        alts, keys, tidy = rng.choice(ALTS), rng.choice(FORMATS).split(":"), rng.random() < 0.5
+        alts, keys, tidy = rng.choice(ALTS), rng.choice(formats).split(":"), rng.random() < 0.5
         alleles = 1 if alts == "." else alts.count(",") + 2
         calls = []
         for sample in range(samples):
-            kept = len(keys) if sample == 0 or rng.random() < 0.9 else rng.randint(1, len(keys))
+            kept = len(keys) if sample == 0 or rng.random() < 0.9 else rng.randint(1 + (keys[0] == "LGT"), len(keys))
             calls.append(":".join(value(key, alleles, tidy) for key in keys[:kept]))
         site = [["chr2", "chr10", "chr1"][3 * n // records], str(10 + 7 * n), rng.choice([".", f"rs{n}"]), "A", alts]
         site += [rng.choice([".", "56.7", "3"]), rng.choice(["PASS", ".", "low"])]
@@ -116,47 +135,98 @@ def literal_code(genotype, allele):
     return model.HALF_ALT if allele in called else model.HALF_REF
 
 
-def literal_quality(fields):
-    if fields.get("GQ", ".") not in (".", ""):
-        return 1 - 10 ** (-float(fields["GQ"]) / 10)
-    for key, scale in ("PL", 1), ("GL", -10):
-        scores = sorted(scale * float(text) for text in fields.get(key, ".").split(",") if text not in (".", ""))
+def literal_numbers(call, key):
+    """A field's values, with None for those that are missing."""
+    return [None if text in (".", "") else float(text) for text in call.get(key, ".").split(",")]
+
+
+def literal_genotype(call):
+    if re.search(r"\d", call.get("GT", "")):
+        return call["GT"]
+    local = ["0", *call.get("LAA", "").split(",")]
+    return re.sub(r"\d+", lambda found: local[int(found[0])], call.get("LGT") or ".")
+
+
+def literal_quality(call):
+    if call.get("GQ", ".") not in (".", ""):
+        return 1 - 10 ** (-float(call["GQ"]) / 10)
+    for key, scale in ("PL", 1), ("LPL", 1), ("GL", -10), ("LGL", -10):
+        scores = sorted(scale * number for number in literal_numbers(call, key) if number is not None)
         if len(scores) > 1:
             return 1 - 10 ** ((scores[0] - scores[1]) / 10)
     return 1.0
 
 
-def literal(text, columns=None):
-    alleles = []
+def literal_rejection(call, filters):
+    """The code of the first filter that a call fails, or None."""
+    if call.get("FT", ".") not in ("PASS", ".", "") and not filters.keep_filtered:
+        return model.FAILED_FT
+    if filters.min_depth:
+        depths = [[n for n in literal_numbers(call, key) if n is not None] for key in ("DP", "AD", "LAD")]
+        if sum(next((known for known in depths if known), [math.inf])) < filters.min_depth:
+            return model.LOW_DEPTH
+    alleles = {int(text) for text in re.findall(r"\d+", literal_genotype(call))}
+    if filters.min_allele_balance and len(alleles) == 2:
+        for key, listed in ("AD", range(99)), ("LAD", [0, *literal_numbers(call, "LAA")]):
+            reads = literal_numbers(call, key)
+            of_called = [n for allele, n in zip(listed, reads, strict=False) if allele in alleles and n is not None]
+            if len(of_called) == 2:
+                total = sum(n for n in reads if n)
+                share = Fraction(min(of_called)) / Fraction(total) if total else 0
+                return model.UNBALANCED if share < Fraction(str(filters.min_allele_balance)) else None
+    return None
+
+
+def literal_call(call, allele, filters):
+    """A call's code, its quality, and its phase: None, or ALT's haplotype and the name of the phase set."""
+    genotype = literal_genotype(call).lstrip("/|")
+    code = literal_code(genotype, allele)
+    if code == model.MISSING:
+        return code, 0, None
+    if rejection := literal_rejection(call, filters):
+        return rejection, 0, None
+    phase = None
+    if code == model.HET and "|" in genotype:
+        phase = [int(text) for text in genotype.split("|")].index(allele), call.get("PS") or "."
+    return code, literal_quality(call), phase
+
+
+def literal_alleles(text, columns, filters):
+    """Each testable allele's fixed columns, and the literal calls."""
     for line in text.split("\n"):
         if line.strip() and not line.startswith("#"):
             chrom, pos, name, ref, alts, qual, status, info, keys, *cells = line.rstrip().split("\t")
             cells = cells if columns is None else [cells[column] for column in columns]
             calls = [dict(zip(keys.split(":"), cell.split(":"), strict=False)) for cell in cells]
             for number, alt in enumerate(alts.split(","), 1):
-                if alt not in ("*", "<*>", "<NON_REF>", "."):
-                    codes = [literal_code(call.get("GT", "."), number) for call in calls]
-                    quality = [
-                        0 if c == model.MISSING else literal_quality(f) for c, f in zip(codes, calls, strict=True)
-                    ]
-                    score, passed = None if qual == "." else float(qual), status in ("PASS", ".")
-                    alleles.append(
-                        Allele(chrom, int(pos), name, ref, alt, alts, number, score, passed, info, codes, quality)
-                    )
-    return alleles
+                if alt not in ("*", "<*>", "<NON_REF>", ".", ""):
+                    score = None if qual == "." else float(qual)
+                    site = chrom, int(pos), name, ref, alt, alts, number, score, status in ("PASS", "."), info
+                    yield site, [literal_call(call, number, filters) for call in calls]
 
 
-def read(source, spans=None, columns=None, quality=True):
+def literal(text, columns=None, filters=NO_CALL_FILTERS):
+    return [
+        Allele(*site, [call[0] for call in calls], [call[1] for call in calls])
+        for site, calls in literal_alleles(text, columns, filters)
+    ]
+
+
+def read(source, spans=None, columns=None, quality=True, **options):
     columns = np.arange(len(source.samples)) if columns is None else np.array(columns, int)
     alleles = []
     for span in source.spans(10**6) if spans is None else spans:
-        for calls in source.read(span, columns, quality=quality, info=True):
+        for calls in source.read(span, columns, quality=quality, info=True, **options):
             s = calls.sites
-            assert span.start <= s.address[0] <= s.address[-1] < span.stop
-            q = np.where(calls.dense_codes() == model.MISSING, 0, 1.0 if calls.quality is None else calls.quality)
+            assert np.all((span.start <= s.address) & (s.address < span.stop))
+            assert np.all(calls.code != model.HOM_REF)
+            assert all(np.all(np.diff(people) > 0) for people in np.split(calls.person, calls.offsets[1:-1]))
+            codes = calls.dense_codes()
+            unused = (codes == model.MISSING) | (codes >= model.FAILED_FT)
+            q = np.where(unused, 0, 1.0 if calls.quality is None else calls.quality)
             quals = [None if math.isnan(qual) else qual for qual in s.qual.tolist()]
             columns_of_sites = s.pos.tolist(), s.id, s.ref, s.alt, s.alts, s.allele.tolist(), quals, s.passed.tolist()
-            rows = zip(*columns_of_sites, s.info, calls.dense_codes().tolist(), q.tolist(), strict=True)
+            rows = zip(*columns_of_sites, s.info, codes.tolist(), q.tolist(), strict=True)
             alleles += [Allele(s.chrom, *row) for row in rows]
     return alleles
 

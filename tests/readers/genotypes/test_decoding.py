@@ -16,6 +16,7 @@ from gpuamelia.model.calls import Span
 from gpuamelia.model.codes import HAPLOID_ALT, HET, HOM_ALT, HOM_REF, MISSING
 from gpuamelia.readers.genotypes import blocks
 from tests.readers.genotypes.support import (
+    FORMATS,
     as_bcf,
     assert_same,
     bgzf,
@@ -64,7 +65,7 @@ def test_every_address_owns_its_own_records(tmp_path, pack):
 
 
 def test_calls_equal_htslib(tmp_path):
-    text = random_vcf(4, 20, 100)
+    text = random_vcf(4, 20, 100, formats=FORMATS)
     source = open_data(tmp_path, text)
     found = iter(read(source))
     for variant in cyvcf2.VCF(str(source.files[0])):
@@ -121,6 +122,15 @@ def test_ways_of_saving(tmp_path, edit, packing):
         ("GT:GQ", "./.:unused", MISSING, 0),
         ("GQ:GT", "20:1|1", HOM_ALT, 20),
         ("GT", "|0|1", HET, math.inf),
+        ("GT:GQ", "/1:7", HAPLOID_ALT, 7),
+        ("GT:GL", "1/1:-Infinity,-.5,-0.", HOM_ALT, 5),
+        ("GT:GQ", "0/1:+1.00000000000000000000001e1", HET, 10),
+        ("GT:LAA:LPL", "0/1:1:3,0,300", HET, 3),
+        ("GT:LAA:LAD:LPL", "0/0::30:0", HOM_REF, math.inf),
+        ("GT:LAA:PL:LPL", "0/1:1:.:9,0,300", HET, 9),
+        ("LGT:LA:LPL", "1/1:0,1:90,4,0", HOM_ALT, 4),
+        ("GT:FT:GQ", "0/1::8", HET, 8),
+        ("GT:FT", "./.:low", MISSING, 0),
         ("DP", "12", MISSING, 0),
     ],
 )

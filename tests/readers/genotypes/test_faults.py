@@ -5,6 +5,8 @@ from contextlib import suppress
 import pytest
 
 from gpuamelia.errors import InputError
+from gpuamelia.model.calls import NO_CALL_FILTERS, CallFilters
+from gpuamelia.model.codes import CODE_COUNT
 from tests.readers.genotypes.support import (
     as_bcf,
     assert_same,
@@ -20,6 +22,7 @@ from tests.readers.genotypes.support import (
 )
 
 GOOD = header(2) + record("0/1", "0/0", pos=50)
+STRICT = CallFilters(min_depth=10, min_allele_balance=0.2)
 LINE = GOOD.count("\n") + 1
 
 
@@ -42,6 +45,8 @@ LINE = GOOD.count("\n") + 1
         (record("0/1:-3", "0/0:3", keys="GT:GQ"), "valid score"),
         (record("0/1:12,5", "0/0:3", keys="GT:GQ"), "valid score"),
         (record("0.1", "1.9", keys="DS"), "dosages but no GT"),
+        (record("0/0:.", "0/2:1", keys="LGT:LAA"), "sample s1.*LAA doesn't list"),
+        (record("0/0:.", "0/1:2", keys="LGT:LAA"), "sample s1.*ALT doesn't have"),
     ],
 )
 @pytest.mark.parametrize("pack", [bytes, lambda data: bgzf(data, 40)])
@@ -57,7 +62,10 @@ def test_bad_record(tmp_path, line, message, pack):
         (record("0/1", "0/1/1"), "sample s1.*more than two alleles"),
         (record("0/1:-3", "0/0:3", keys="GT:GQ"), "valid score"),
         (record("0.1", "1.9", keys="DS"), "dosages but no GT"),
+        (record("0/0:.", "0/2:1", keys="LGT:LAA"), "sample s1.*LAA doesn't list"),
+        (record("0/0:.", "0/1:2", keys="LGT:LAA"), "sample s1.*ALT doesn't have"),
         (record("0/0", "0/0", alt="<*>", info="END=300"), "block of reference calls"),
+        (record("0/0:14", "0/1:.", alt="G,<*>", keys="GT:LEN"), "block of reference calls"),
     ],
 )
 def test_bad_bcf_record(tmp_path, line, message):
@@ -76,11 +84,13 @@ def test_bad_bcf_record(tmp_path, line, message):
         (header(1) + record("0.3", keys="DS"), "dosages but no GT"),
         (header(1) + record("3", keys="DP"), "has no GT"),
         (header(1) + record("0/0", alt="<NON_REF>", info="END=300"), "is a gVCF"),
+        (header(1) + record("0/0:14", alt="<*>", keys="GT:LEN"), "is a gVCF"),
+        (GOOD.replace("\n", "\r"), "carriage returns alone"),
         (GOOD + GOOD, f"line {LINE}: a header line"),
         (GOOD + record("0/1", "0/0", pos="1e3"), "chr1:1e3: this isn't a position"),
         (GOOD + record("0/1", "0/0", alt="G,"), "chr1:100: ALT has an empty allele"),
     ],
-    ids=range(11),
+    ids=lambda value: value[-20:] if isinstance(value, str) else None,
 )
 def test_bad_file(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
@@ -93,7 +103,9 @@ def test_no_file(tmp_path):
             open_path(path, tmp_path)
 
 
-@pytest.mark.parametrize(("keys", "call"), [("GT", "0/1"), ("GT:DP:GQ", "0/1:20:35"), ("GT:PL", "0/1:30,0,25")])
+@pytest.mark.parametrize(
+    ("keys", "call"), [("GT", "0/1"), ("GT:DP:GQ", "0/1:20:35"), ("GT:PL", "0/1:30,0,25"), ("GT:FT", "0/1:PASS")]
+)
 def test_text_cut_anywhere_in_a_line(tmp_path, keys, call):
     line = record(call, call, keys=keys)
     for length in range(1, len(line) - 1):
@@ -158,13 +170,14 @@ def fuzz_text(folder, seed):
     rng = random.Random(seed)
     samples = rng.choice([1, 3, 20])
     data = mutate(rng, random_vcf(seed, samples, 5).encode(), len(header(samples)), b"\t\n:/|.,0129x", True)
+    filters = rng.choice([NO_CALL_FILTERS, STRICT])
     try:
         source = open_data(folder, bgzf(data, 200) if seed % 2 else data)
-        found = read(source, source.spans(2))
+        found = read(source, source.spans(2), filters=filters, phase=seed % 3 == 0)
     except InputError:
         return False
-    with suppress(ValueError):  # the literal reader knows no stray QUAL, leading phase, or lone sign
-        assert_same(found, literal(data.decode()))
+    with suppress(ValueError):  # the literal reader knows no stray QUAL, or number that is only a point
+        assert_same(found, literal(data.decode(), filters=filters))
     return True
 
 
@@ -174,12 +187,12 @@ def fuzz_bcf(folder, data, records, seed):
     data = mutate(rng, data, data.index(b"\n\0") + 2, [0, 1, 2, 0x11, 0x17, 0x7F, 0x80, 0x81, 0xF1, 0xF7, 0xFF], False)
     try:
         source = open_data(folder, data)
-        found = read(source, source.spans(1))
+        found = read(source, source.spans(1), filters=STRICT, phase=True)
     except InputError:
         return False
     assert len(list(source.headers_from(0))) == records
-    assert repr(found) == repr(read(source))
-    assert all(0 <= code < 8 for allele in found for code in allele.codes)
+    assert repr(found) == repr(read(source, filters=STRICT))
+    assert all(0 <= code < CODE_COUNT for allele in found for code in allele.codes)
     return True
 
 
@@ -188,5 +201,5 @@ def test_fuzzed_text(tmp_path):
 
 
 def test_fuzzed_bcf(tmp_path):
-    data = as_bcf(tmp_path, random_vcf(1, 3, 6))
-    assert 15 < sum(fuzz_bcf(tmp_path, data, 6, seed) for seed in range(150)) < 135
+    data = as_bcf(tmp_path, random_vcf(1, 3, 16))
+    assert 15 < sum(fuzz_bcf(tmp_path, data, 16, seed) for seed in range(150)) < 135

@@ -7,7 +7,7 @@ from gpuamelia.errors import InputError
 from gpuamelia.model.codes import HET, HOM_ALT, HOM_REF, MISSING
 from gpuamelia.model.people import FEMALE, MALE, UNKNOWN_SEX
 from gpuamelia.readers.genotypes import plink_tables
-from tests.readers.genotypes.support import literal, open_path, random_vcf, read, run
+from tests.readers.genotypes.support import FORMATS, literal, open_path, random_vcf, read, run
 
 FAM = "f1 007 0 0 1 2\nf2 NA 0 0 2 1\nf3 c 0 0 0 -9\n"
 BIM = "1\trs1\t0\t100\tG\tA\n1\trs2\t0\t150\t0\tA\n23\trs3\t0\t200\tT\tC\n"
@@ -55,7 +55,12 @@ def test_bad_fileset(tmp_path, change, message):
 
 def test_pgen_equals_its_vcf(tmp_path, monkeypatch):
     monkeypatch.setattr(plink_tables, "VARIANTS_PER_PAGE", 16)
-    text = random_vcf(1, 37, 120, diploid=True).replace("chr", "").replace("\n10\t", "\n3\t").replace("\n1\t", "\n4\t")
+    text = (
+        random_vcf(1, 37, 120, diploid=True, formats=FORMATS)
+        .replace("chr", "")
+        .replace("\n10\t", "\n3\t")
+        .replace("\n1\t", "\n4\t")
+    )
     (tmp_path / "in.vcf").write_text(text)
     run("plink2", "--vcf", tmp_path / "in.vcf", "--make-pgen", "--out", tmp_path / "p", "--threads", 1, "--memory", 640)
     source, columns = pickle.loads(pickle.dumps(open_path(tmp_path / "p", tmp_path, "pfile"))), [36, 2, 0, 11]
@@ -72,3 +77,9 @@ def test_pgen_equals_its_vcf(tmp_path, monkeypatch):
     (tmp_path / "p.pvar").rename(tmp_path / "p.pvar.zst")
     with pytest.raises(InputError, match="--zst-decompress"):
         open_path(tmp_path / "p", tmp_path, "pfile")
+
+
+def test_a_bim_of_cattle(tmp_path):
+    source = bfile(tmp_path, bim=BIM.replace("1\trs1", "29\trs1"))
+    assert [allele.id for allele in read(source, source.probe(Interval("23")))] == ["rs3"]
+    assert source.probe(Interval("X")) == []
