@@ -14,7 +14,7 @@ from gpuamelia.model.calls import Source
 from gpuamelia.model.membership import Catalog
 from gpuamelia.model.people import FEMALE, Cohort
 from gpuamelia.options import Build, FilterOptions, InferenceOptions
-from gpuamelia.readers.genotypes import open_sources
+from gpuamelia.readers.genotypes import open_sources, refuse_unusable_filters
 from gpuamelia.readers.phenotypes import read_cohort
 from gpuamelia.readers.vcf_header import definitions
 from gpuamelia.sets.catalog import open_catalog
@@ -56,6 +56,7 @@ class Study:
 def open_study(settings: Settings, scratch: Path) -> tuple[Study, Cohort, list[str]]:
     """Return the study, its people, and notes on how its files were understood."""
     sources = open_sources(settings.genotypes, scratch)
+    refuse_unusable_filters(sources, settings.filters)
     genotyped = _all_samples(sources)
     cohort = read_cohort(settings.phenotypes, genotyped)
     catalog = open_catalog(

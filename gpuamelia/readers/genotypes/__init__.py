@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gpuamelia.errors import InputError, OptionError
-from gpuamelia.model.calls import CallFilters, Source
-from gpuamelia.options import GenotypeOptions
+from gpuamelia.model.calls import Source
+from gpuamelia.options import FilterOptions, GenotypeOptions
 from gpuamelia.readers.genotypes.chromosome_set import Contigs, count_autosomes
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ def open_sources(options: GenotypeOptions, scratch: Path) -> list[Source]:
     return sources
 
 
-def refuse_unusable_filters(sources: Sequence[Source], filters: CallFilters) -> None:
+def refuse_unusable_filters(sources: Sequence[Source], filters: FilterOptions) -> None:
     """Refuse --min-depth and --min-allele-balance if any file's records lack the fields that they need."""
     needs = []
     if filters.min_depth:

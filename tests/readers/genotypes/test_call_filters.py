@@ -6,6 +6,7 @@ import pytest
 from gpuamelia.errors import InputError, OptionError
 from gpuamelia.model.calls import NO_CALL_FILTERS, CallFilters
 from gpuamelia.model.codes import FAILED_FT, HALF_ALT, HET, HOM_ALT, HOM_REF, LOW_DEPTH, MISSING, UNBALANCED
+from gpuamelia.options import FilterOptions
 from gpuamelia.readers.genotypes import blocks, refuse_unusable_filters
 from tests.readers.genotypes.support import (
     as_bcf,
@@ -84,13 +85,14 @@ def test_bad_depths_matter_only_to_their_filters(open_text, keys, call):
 
 
 def test_a_filter_is_refused_without_its_field(open_text):
+    both = FilterOptions(min_depth=10, min_allele_balance=0.2)
     source = open_text(header(1) + record("0/1:20", keys="GT:DP"))
-    refuse_unusable_filters([source], CallFilters(min_depth=5))
+    refuse_unusable_filters([source], FilterOptions(min_depth=5))
     with pytest.raises(OptionError, match="--min-allele-balance needs FORMAT/AD or LAD"):
-        refuse_unusable_filters([source], STRICT)
+        refuse_unusable_filters([source], both)
     with pytest.raises(OptionError, match="--min-depth needs"):
-        refuse_unusable_filters([open_text(header(1) + record("0/1"))], STRICT)
-    refuse_unusable_filters([open_text(header(1))], STRICT)
+        refuse_unusable_filters([open_text(header(1) + record("0/1"))], both)
+    refuse_unusable_filters([open_text(header(1))], both)
 
 
 def phases(source):
