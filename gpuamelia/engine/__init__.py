@@ -1,1 +1,9 @@
-"""Draws permutations and runs folds on NumPy, Numba or CUDA."""
+"""Draws a trait's permutations, and scores every gene under each of them with NumPy, Numba or CUDA.
+
+| what                                     | modules                                                          |
+| ---------------------------------------- | ---------------------------------------------------------------- |
+| how a statistic is defined               | formula, program, reduction, packing                             |
+| the permutations                         | scheme, draws, permutations, samplers, odds, random              |
+| running statistics on permutations       | devices, backend, and the modules named numpy_, numba_ and cuda_ |
+| tools for compiled code, here and beyond | llvm, simd, gpu                                                  |
+"""

@@ -1,39 +1,54 @@
-"""What the three backends share: cutting permutations into batches, keeping the draws, and adding up counts."""
+"""What the three backends share: cutting permutations into batches, keeping the draws, and adding up the counts.
+
+One call of `count` draws each batch once, and runs all its reductions on it. So a caller should pass as many genes as
+it can. The draws take at most `kept_bytes`, plus one batch for each thread within `working_bytes`. A batch is about
+`batch_bytes`, but no less than 64 bytes a person for a binary trait, or 256 for a quantitative one.
+"""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from threading import Lock
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+from gpuamelia.engine.draws import WORD, unpack, words_for
 from gpuamelia.engine.packing import PackedReduction
-from gpuamelia.engine.permutations import WORD, Permutations
+from gpuamelia.engine.permutations import Permutations
 from gpuamelia.model.arrays import Floats, Ints
+
+if TYPE_CHECKING:
+    from gpuamelia.engine.gpu import Gpu
 
 T = TypeVar("T")
 MEGABYTE = 2**20
-
-PAGE = 4608  # permutations
-_CACHE_LINE = 512  # labels
+_LABELS_A_LINE = 512  # the one-bit labels in a cache line
 
 
 def in_threads(work: Callable[[int], T], items: range, threads: int) -> list[T]:
+    """Return `work` of each item, in order."""
     if min(threads, len(items)) <= 1:
         return list(map(work, items))
+    results: list[T] = []
+    # In rounds, so that a billion permutations don't queue up all their batches at once.
+    per_round = 64 * threads
     with ThreadPoolExecutor(threads) as pool:
-        # In rounds, so that a billion permutations don't queue up all their batches.
-        rounds = (items[start : start + 64 * threads] for start in range(0, len(items), 64 * threads))
-        return [result for some in rounds for result in pool.map(work, some)]
+        for start in range(0, len(items), per_round):
+            results += pool.map(work, items[start : start + per_round])
+    return results
 
 
 class Backend(ABC):
-    xp: Any = np  # the array library of `scores`
-    batch_limit = PAGE  # permutations
-    batch_bytes = 3 * MEGABYTE // 2  # every gene goes through a batch's draws, so they should stay in the cache
-    kept_bytes = 160 * MEGABYTE  # draws that are kept for the next genes; the rest are drawn again
-    score_bytes = 96 * MEGABYTE  # how much a caller should ask of `scores` at once
+    """Runs reductions on permutations. Every backend gives the same scores, to the last bit."""
+
+    xp: Any = np  # the array library of the backend's device: NumPy or CuPy
+    gpu: "Gpu | None" = None
+    batch_limit = 9 * _LABELS_A_LINE  # the most permutations in a batch
+    batch_bytes = 3 * MEGABYTE // 2  # Every gene goes through a batch, so it should stay in the cache.
+    working_bytes = 4096 * MEGABYTE  # for the batches that the threads are working on
+    kept_bytes = 160 * MEGABYTE  # for the batches that are kept for later calls
+    score_bytes = 96 * MEGABYTE  # the size of an array that has a float64 for each of many permutations
 
     def __init__(self, threads: int = 1) -> None:
         self.threads = threads
@@ -42,57 +57,94 @@ class Backend(ABC):
         self._lock = Lock()
 
     def count(
-        self, folds: Sequence[PackedReduction], thresholds: Sequence[Floats], permutations: Permutations, perms: int
+        self,
+        reductions: Sequence[PackedReduction],
+        thresholds: Sequence[Floats],
+        permutations: Permutations,
+        perms: int,
+        first: int = 0,
     ) -> list[Ints]:
-        """For each fold, genes x parts: how many of the first `perms` permutations score at least the threshold."""
-        loaded = [self._load(fold, permutations) for fold in folds]
-        totals: list[Ints] = [np.zeros(fold.shape, np.int64) for fold in folds]
+        """Return how many of `perms` permutations, from number `first` on, score at least their threshold.
 
-        def count_batch(draws: Any, first: int, size: int) -> None:
-            for total, fold, threshold in zip(totals, loaded, thresholds, strict=True):
-                counts = self._count(fold, draws, size, threshold)
+        Each reduction has an array of thresholds, genes x statistics, and gets an array of counts of that shape.
+        """
+        loaded = [self._load(reduction, permutations) for reduction in reductions]
+        loaded_thresholds = [self.xp.asarray(np.ascontiguousarray(bounds, np.float64)) for bounds in thresholds]
+        totals = [self.xp.zeros(reduction.shape, np.int64) for reduction in reductions]
+
+        def count_batch(draws: Any, start: int, size: int) -> None:
+            for total, reduction, bounds in zip(totals, loaded, loaded_thresholds, strict=True):
+                counts = self._count(reduction, draws, size, bounds)
                 with self._lock:
                     total += counts
 
-        self._each_batch(count_batch, permutations, perms)
-        return totals
+        if reductions:
+            self._each_batch(count_batch, permutations, first, perms)
+        return [self.to_host(total) for total in totals]
 
-    def scores(self, folds: Sequence[PackedReduction], permutations: Permutations, perms: int) -> list[Any]:
-        """For each fold, genes x parts x permutations, as an array of `xp`."""
-        loaded = [self._load(fold, permutations) for fold in folds]
-        scores = [self.xp.empty((*fold.shape, -(-perms // WORD) * WORD)) for fold in folds]
+    def scores(self, reductions: Sequence[PackedReduction], permutations: Permutations, perms: int) -> list[Any]:
+        """Return each reduction's scores in the first permutations: genes x statistics x permutations, in `xp`."""
+        loaded = [self._load(reduction, permutations) for reduction in reductions]
+        scores = [self.xp.empty((*reduction.shape, words_for(perms) * WORD)) for reduction in reductions]
 
-        def score_batch(draws: Any, first: int, size: int) -> None:
-            for fold, out in zip(loaded, scores, strict=True):
-                self._score(fold, draws, out, first)
+        def score_batch(draws: Any, start: int, size: int) -> None:
+            for reduction, out in zip(loaded, scores, strict=True):
+                self._score(reduction, draws, out, start)
 
-        self._each_batch(score_batch, permutations, perms)
+        self._each_batch(score_batch, permutations, 0, perms)
         return [out[..., :perms] for out in scores]
 
+    def label_batches(self, permutations: Permutations, perms: int, first: int = 0) -> Iterator[Any]:
+        """Yield the permutations that `count` uses, in order, as float64 arrays of people x permutations in `xp`.
+
+        An array takes about `score_bytes`. It may be one that the backend keeps, so it must not be changed.
+        """
+        words_at_once = max(1, self.score_bytes // (8 * WORD * len(permutations.scheme)))
+        columns_a_word = 1 if permutations.scheme.binary else WORD
+        width = self._batch_width(permutations, perms)
+        for start in range(first, first + perms, width):
+            size = min(width, first + perms - start)
+            draws = self._draws(permutations, start, size)
+            for word in range(0, words_for(size), words_at_once):
+                columns = slice(word * columns_a_word, (word + words_at_once) * columns_a_word)
+                yield unpack(draws[:, columns], self.xp)[:, : size - word * WORD]
+
     def to_host(self, array: Any) -> np.ndarray:
+        """Return an array of `xp` as a NumPy array."""
         return array
 
     def run(self, work: Callable[[], T]) -> T:
-        """Do some counting and scoring on this backend's device."""
+        """Return the result of some work that uses this backend. A GPU may call `work` again if it fills up."""
         return work()
 
-    def _each_batch(self, work: Callable[[Any, int, int], None], permutations: Permutations, perms: int) -> None:
-        # An odd number of cache lines a person, so that a gene's carriers don't compete for the same cache sets.
-        unit = _CACHE_LINE if permutations.scheme.binary else WORD
-        width = min(self.batch_limit, unit * (int(self.batch_bytes / permutations.bytes_each) // unit | 1))
+    def _each_batch(
+        self, work: Callable[[Any, int, int], None], permutations: Permutations, first: int, perms: int
+    ) -> None:
+        """Call work(draws, number of the first permutation, size) for each batch, in threads."""
+        width = self._batch_width(permutations, perms)
 
-        def one(first: int) -> None:
-            size = min(width, perms - first)
-            work(self._draws(permutations, first, size), first, size)
+        def draw_and_work(start: int) -> None:
+            size = min(width, first + perms - start)
+            work(self._draws(permutations, start, size), start, size)
 
-        self._spread(one, range(0, perms, width))
+        batches_that_fit = int(self.working_bytes / (width * permutations.bytes_each))
+        in_threads(draw_and_work, range(first, first + perms, width), min(self.threads, batches_that_fit))
 
-    def _spread(self, work: Callable[[int], None], batches: range) -> None:
-        in_threads(work, batches, self.threads)
+    def _batch_width(self, permutations: Permutations, perms: int) -> int:
+        """Return the number of permutations in a batch."""
+        unit = _LABELS_A_LINE if permutations.scheme.binary else WORD
+        units = int(self.batch_bytes / permutations.bytes_each) // unit
+        if self.threads > 1:
+            # Several batches a thread, so that none is left to finish alone.
+            units = min(units, perms // (4 * self.threads * unit))
+        # With an even number, the rows of a gene's carriers would compete for the same sets of the cache.
+        return min(self.batch_limit, unit * (units | 1))
 
     def _draws(self, permutations: Permutations, first: int, size: int) -> Any:
+        """Return a batch that was kept, or else draw it, and keep it if there is room."""
         key = permutations, first, size
-        if (draws := self._kept.get(key)) is None:
+        draws = self._kept.get(key)
+        if draws is None:
             draws = self._draw(permutations, first, size)
             with self._lock:
                 if key not in self._kept and self._kept_so_far + draws.nbytes <= self.kept_bytes:
@@ -101,16 +153,17 @@ class Backend(ABC):
         return draws
 
     def _draw(self, permutations: Permutations, first: int, size: int) -> Any:
+        """Return a new batch, on the backend's device."""
         return permutations.draw(first, size)
 
     @abstractmethod
-    def _load(self, fold: PackedReduction, permutations: Permutations) -> Any:
-        """The fold, ready to run."""
+    def _load(self, reduction: PackedReduction, permutations: Permutations) -> Any:
+        """Return the reduction in the form that `_count` and `_score` take."""
 
     @abstractmethod
-    def _count(self, fold: Any, draws: Any, size: int, thresholds: Floats) -> Ints:
-        """Genes x parts, over the first `size` permutations of the draws."""
+    def _count(self, loaded: Any, draws: Any, size: int, thresholds: Any) -> Any:
+        """Return the counts over the first `size` permutations of a batch, genes x statistics."""
 
     @abstractmethod
-    def _score(self, fold: Any, draws: Any, out: Any, first: int) -> None:
-        """Write the draws' scores to out[:, :, first:]."""
+    def _score(self, loaded: Any, draws: Any, out: Any, first: int) -> None:
+        """Write a batch's scores to out[:, :, first:]."""

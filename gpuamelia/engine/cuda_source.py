@@ -1,18 +1,12 @@
-"""Prints a program as C, in front of kernels/fold.cu, and works out the kernel's launch. Needs no GPU."""
+"""Prints a program as the C functions that kernels/reduce.cu calls. It needs no GPU."""
 
-import math
 from collections.abc import Callable
-from importlib.resources import files
 
 from gpuamelia.engine.formula import Formula
 from gpuamelia.engine.program import Program
 
-# Fused multiply-adds round differently from the CPU backends.
-COMPILE_OPTIONS = ("--std=c++17", "--fmad=false")
-THREADS = 128  # a block
-
-_TEMPLATES = {
-    "tally": "tally[{}][lane]",
+_C_OF_OPERATION = {
+    "carrier_sum": "carrier_sums[{}][lane]",
     "sum": "state[{}][lane]",
     "row": "constants[{}]",
     "gene": "constants[{}]",
@@ -29,56 +23,68 @@ _TEMPLATES = {
 }
 
 
-def lanes(program: Program) -> int:
-    """Permutations a thread: as many as leave the state and tallies in registers."""
+def lanes_per_thread(program: Program, binary: bool) -> int:
+    """Return how many permutations a thread takes: as many as leave its state and carrier sums in registers."""
     values = program.sums + program.peaks + program.carrier_sums
-    return 8 if values <= 5 else 4 if values <= 12 else 2
+    if values <= 4 and binary:
+        return 16
+    if values <= 5:
+        return 8
+    return 4 if values <= 12 else 2
 
 
-def grid(program: Program, genes: int, size: int) -> tuple[int, int]:
-    return genes, math.ceil(size / (THREADS * lanes(program)))
+def prelude(program: Program, binary: bool, lanes: int | None = None) -> str:
+    """Return the C text that a kernel needs in order to run a program, with `lanes` permutations in each thread.
 
+    It defines the sizes below, the type of a batch's elements, and four functions. Each works on one lane, and ends
+    with the parameters `constants` (of the row or the gene), `table` and `lane`:
 
-def source(program: Program, binary: bool) -> str:
+        terms(state, carrier_sums, ...)       adds a row's terms to the sums
+        lean_terms(state, carrier_sums, ...)  does the same for a row whose last carrier list is empty
+        running(state, ...)                   updates the running maxima
+        scores(score, state, ...)             writes each statistic's score
+    """
     sizes = {
         "BINARY": int(binary),
-        "LANES": lanes(program),
-        "TALLIES": program.carrier_sums,
+        "LANES": lanes or lanes_per_thread(program, binary),
+        "CARRIER_SUMS": program.carrier_sums,
         "SUMS": program.sums,
         "PEAKS": program.peaks,
-        "PARTS": len(program.scores.outputs),
+        "STATISTICS": len(program.scores.outputs),
         "ROW_COLUMNS": len(program.row_columns),
         "GENE_COLUMNS": len(program.gene_columns),
         "INFINITE": "__longlong_as_double(0x7FF0000000000000ll)",
     }
-    state, tally = "double (&state)[SUMS + PEAKS][LANES]", "const double (&tally)[TALLIES][LANES]"
-    peak = "state[SUMS + {0}][lane]"
-    return "\n".join(
-        [
-            *(f"#define {name} {value}" for name, value in sizes.items()),
-            _function("terms", f"{state}, {tally}", program.terms, "state[{0}][lane] += {1};"),
-            _function("lean_terms", f"{state}, {tally}", program.lean_terms, "state[{0}][lane] += {1};"),
-            _function("running", state, program.running, f"{peak} = fmax({peak}, {{1}});"),
-            _function("scores", f"double (&score)[PARTS], {state}", program.scores, "score[{0}] = {1};"),
-            files("gpuamelia.kernels").joinpath("fold.cu").read_text(),
-        ]
-    )
+    state = "double (&state)[SUMS + PEAKS][LANES]"
+    carrier_sums = "const double (&carrier_sums)[CARRIER_SUMS][LANES]"
+    add_to_sum = "state[{index}][lane] += {value};"
+    raise_peak = "state[SUMS + {index}][lane] = fmax(state[SUMS + {index}][lane], {value});"
+    pieces = [
+        *(f"#define {name} {value}" for name, value in sizes.items()),
+        f"typedef {'unsigned' if binary else 'double'} label_t;",
+        _function("terms", f"{state}, {carrier_sums}", program.terms, add_to_sum),
+        _function("lean_terms", f"{state}, {carrier_sums}", program.lean_terms, add_to_sum),
+        _function("running", state, program.running, raise_peak),
+        _function("scores", f"double (&score)[STATISTICS], {state}", program.scores, "score[{index}] = {value};"),
+    ]
+    return "\n".join(pieces)
 
 
-def _function(name: str, parameters: str, formula: Formula, result: str) -> str:
+def _function(name: str, parameters: str, formula: Formula, use_output: str) -> str:
+    """Return a C function with a line for each of a formula's steps, and then `use_output` for each output."""
     lines: list[str] = []
 
-    def named(expression: Callable[..., str]) -> Callable[..., str]:
+    def as_variable(expression: Callable[..., str]) -> Callable[..., str]:
         def declare(*arguments: object) -> str:
-            lines.append(f"const auto v{len(lines)} = {expression(*arguments)};")
-            return f"v{len(lines) - 1}"
+            variable = f"v{len(lines)}"
+            lines.append(f"const auto {variable} = {expression(*arguments)};")
+            return variable
 
         return declare
 
-    operations = {op: named(template.format) for op, template in _TEMPLATES.items()}
-    operations["number"] = named(lambda value: repr(value).replace("inf", "INFINITE"))
-    results = [result.format(place, value) for place, value in enumerate(formula.run(operations))]
-    head = (
-        f"__device__ __forceinline__ void {name}({parameters}, const double* constants, const double* table, int lane)"
-    )
-    return "\n    ".join([head + " {", *lines, *results]) + "\n}"
+    operations = {operation: as_variable(template.format) for operation, template in _C_OF_OPERATION.items()}
+    operations["number"] = as_variable(lambda value: repr(value).replace("inf", "INFINITE"))
+    outputs = formula.run(operations)
+    lines += [use_output.format(index=index, value=value) for index, value in enumerate(outputs)]
+    all_parameters = f"{parameters}, const double* constants, const double* table, int lane"
+    return "\n    ".join([f"__device__ __forceinline__ void {name}({all_parameters}) {{", *lines]) + "\n}"

@@ -1,36 +1,36 @@
-"""Chooses where permutations run."""
+"""Chooses where the permutations run."""
 
 from typing import NamedTuple
 
 from gpuamelia.engine.backend import Backend
-from gpuamelia.errors import RunError, first_line
+from gpuamelia.engine.gpu import open_gpu, usable_gpus
+from gpuamelia.errors import RunError
 from gpuamelia.options import Device
 
 
 class Choice(NamedTuple):
+    """The device that a run will use. It is small and picklable, so each process can open its own backends."""
+
     device: Device  # never "auto"
     gpus: tuple[int, ...]  # their numbers
-    description: str
+    description: str  # for the user
 
     def backend(self, threads: int) -> Backend:
-        return open_backend(self.device, threads, *self.gpus[:1])
+        """Return a backend, on the first GPU if there are several."""
+        return open_backend(self.device, threads, self.gpus[0] if self.gpus else 0)
 
     def backends(self, threads: int) -> list[Backend]:
-        """One for each GPU, or else one."""
+        """Return a backend for each GPU, or else the one for the CPU."""
         return [open_backend(self.device, threads, gpu) for gpu in self.gpus or (0,)]
 
 
 def choose(device: Device) -> Choice:
-    if device in ("cpu", "numpy"):
-        return Choice(device, (), "CPU (Numba)" if device == "cpu" else "CPU (NumPy)")
-    try:
-        from gpuamelia.engine.cuda_backend import usable_devices
-
-        names, obstacle = usable_devices()
-    except ImportError:
-        names, obstacle = {}, "CuPy is not installed (the extras cuda12 and cuda13 add it)"
-    except (RuntimeError, OSError) as error:
-        names, obstacle = {}, f"CUDA can't be used ({first_line(error)})"
+    """Return what --device comes to on this machine. With no usable GPU, "auto" says why, and "gpu" is an error."""
+    if device == "cpu":
+        return Choice("cpu", (), "CPU (Numba)")
+    if device == "numpy":
+        return Choice("numpy", (), "CPU (NumPy)")
+    names, obstacle = usable_gpus()
     if names:
         return Choice("gpu", tuple(names), f"GPU ({', '.join(names.values())})")
     if device == "gpu":
@@ -39,10 +39,11 @@ def choose(device: Device) -> Choice:
 
 
 def open_backend(device: Device, threads: int, gpu: int = 0) -> Backend:
+    """Return a backend. Each is imported only when it is needed, to keep start-up short."""
     if device == "gpu":
         from gpuamelia.engine.cuda_backend import CudaBackend
 
-        return CudaBackend(threads, gpu)
+        return CudaBackend(open_gpu(gpu))
     if device == "numpy":
         from gpuamelia.engine.numpy_backend import NumpyBackend
 

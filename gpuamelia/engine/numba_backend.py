@@ -1,4 +1,4 @@
-"""Folds on the CPU, in a Numba loop that is compiled for each program."""
+"""Reductions on the CPU, in a Numba loop that is compiled for each program. kernels/reduce.cu is its twin."""
 
 from collections.abc import Callable
 from functools import cache, partial
@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from gpuamelia.engine.backend import Backend
+from gpuamelia.engine.draws import WORD, width_of
 from gpuamelia.engine.llvm import register
 from gpuamelia.engine.numba_reduction import add_row, add_single, count_scores, start_gene, store_scores, sum_carriers
 from gpuamelia.engine.packing import PackedArrays, PackedReduction
-from gpuamelia.engine.permutations import WORD, Permutations, width_of
+from gpuamelia.engine.permutations import Permutations
 from gpuamelia.engine.program import Program
 from gpuamelia.jit import jit
 from gpuamelia.model.arrays import Floats, Ints
@@ -18,43 +19,47 @@ from gpuamelia.model.arrays import Floats, Ints
 
 @cache
 def _compile(program: Program, binary: bool) -> Callable[..., None]:
-    name, carrier_sums = register(program), program.carrier_sums
+    """Return a function that adds to `counts` if `out` is empty, and otherwise writes scores to out[:, :, first:]."""
+    name = register(program)
+    lists = program.carrier_sums
 
-    def fold(
+    def reduce_genes(
         arrays: PackedArrays, draws: Any, size: int, thresholds: Floats, counts: Ints, out: Floats, first: int
     ) -> None:
-        # Genes go outermost: a gene's rows stay in the cache, and its branches are soon learnt.
+        # Genes go outermost: a gene's rows stay in the cache, and the processor soon learns its branches.
         for gene in range(len(arrays.base)):
             for word in range((size + WORD - 1) // WORD):
                 state = start_gene(name, arrays, gene)
-                for single in range(arrays.first_single[gene], arrays.first_single[gene + 1]):
+                for single in range(arrays.single_offsets[gene], arrays.single_offsets[gene + 1]):
                     state = add_single(name, state, arrays, single, draws, word)
-                for row in range(arrays.first_row[gene], arrays.first_row[gene + 1]):
-                    totals = sum_carriers(name, arrays, row, draws, word)
-                    end = np.uint64((row + 1) * carrier_sums)
-                    if carrier_sums > 1 and arrays.first_entry[end - np.uint64(1)] == arrays.first_entry[end]:
-                        state = add_row(name, True, state, totals, arrays, row)
+                for row in range(arrays.row_offsets[gene], arrays.row_offsets[gene + 1]):
+                    carrier_sums = sum_carriers(name, arrays, row, draws, word)
+                    last_list = np.uint64((row + 1) * lists - 1)
+                    if lists > 1 and arrays.entry_offsets[last_list] == arrays.entry_offsets[last_list + np.uint64(1)]:
+                        state = add_row(name, True, state, carrier_sums, arrays, row)
                     else:
-                        state = add_row(name, False, state, totals, arrays, row)
+                        state = add_row(name, False, state, carrier_sums, arrays, row)
                 if out.size:
                     store_scores(name, state, arrays, gene, out, first + word * WORD)
                 else:
-                    live = (1 << min(WORD, size - word * WORD)) - 1
-                    count_scores(name, state, arrays, gene, live, thresholds, counts)
+                    counted = (1 << min(WORD, size - word * WORD)) - 1
+                    count_scores(name, state, arrays, gene, counted, thresholds, counts)
 
-    # A cache file of its own, as processes that add different entries to one index can mix them up.
-    fold.__qualname__ = f"fold_{name}_{'labels' if binary else 'values'}"
-    return jit(fold)
+    # This gives it a cache file of its own. Processes that add different entries to one file can mix them up.
+    reduce_genes.__qualname__ = f"reduce_{name}_{'labels' if binary else 'values'}"
+    return jit(reduce_genes)
 
 
 class NumbaBackend(Backend):
-    def _load(self, fold: PackedReduction, permutations: Permutations) -> Callable[..., None]:
-        return partial(_compile(fold.program, permutations.scheme.binary), fold.arrays)
+    """The default on a machine with no GPU."""
 
-    def _count(self, fold: Callable[..., None], draws: np.ndarray, size: int, thresholds: Floats) -> Ints:
+    def _load(self, reduction: PackedReduction, permutations: Permutations) -> Callable[..., None]:
+        return partial(_compile(reduction.program, permutations.scheme.binary), reduction.arrays)
+
+    def _count(self, loaded: Callable[..., None], draws: np.ndarray, size: int, thresholds: Floats) -> Ints:
         counts = np.zeros(thresholds.shape, np.int64)
-        fold(draws, size, np.ascontiguousarray(thresholds), counts, np.empty((0, 0, 0)), 0)
+        loaded(draws, size, thresholds, counts, np.empty((0, 0, 0)), 0)
         return counts
 
-    def _score(self, fold: Callable[..., None], draws: np.ndarray, out: Floats, first: int) -> None:
-        fold(draws, width_of(draws), np.empty((0, 0)), np.empty((0, 0), np.int64), out, first)
+    def _score(self, loaded: Callable[..., None], draws: np.ndarray, out: Floats, first: int) -> None:
+        loaded(draws, width_of(draws), np.empty((0, 0)), np.empty((0, 0), np.int64), out, first)

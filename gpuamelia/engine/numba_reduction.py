@@ -50,7 +50,7 @@ def sum_carriers(emit: Emitter, program: Program, arrays: Any, row: Any, draws: 
     builder = emit.builder
     first_list = builder.mul(row, INDEX(program.carrier_sums))
     lists = [builder.add(first_list, INDEX(k)) for k in range(program.carrier_sums + 1)]
-    offsets = [builder.load(arrays.first_entry(index)) for index in lists]
+    offsets = [builder.load(arrays.entry_offsets(index)) for index in lists]
     carrier_sums = []
     for k in range(program.carrier_sums):
         total = cgutils.alloca_once_value(builder, VECTOR(None))
@@ -108,7 +108,7 @@ def emit_terms(
     return emit.evaluate(
         program.lean_terms if last_is_empty else program.terms,
         arrays.table,
-        tally=carrier_sums.__getitem__,
+        carrier_sum=carrier_sums.__getitem__,
         row=lambda column: emit.spread(arrays.row_constants(row, column)),
     )
 

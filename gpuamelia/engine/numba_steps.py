@@ -88,7 +88,7 @@ def tally_row(_: Any, name: Any, arrays: Any, row: Any, draws: Any, word: Any) -
         builder, carrier_sums = emit.builder, []
         first = builder.mul(row, INDEX(program.carrier_sums))
         bounds = [
-            builder.load(arrays.first_entry(builder.add(first, INDEX(k)))) for k in range(program.carrier_sums + 1)
+            builder.load(arrays.entry_offsets(builder.add(first, INDEX(k)))) for k in range(program.carrier_sums + 1)
         ]
         for k in range(program.carrier_sums):
             total = cgutils.alloca_once_value(builder, VECTOR(None))
@@ -116,7 +116,7 @@ def add_row(_: Any, name: Any, lean: Any, state: Any, carrier_sums: Any, arrays:
             return emit.spread(arrays.row_constants(row, column))
 
         formula = program.lean_terms if lean.literal_value else program.terms
-        terms = emit.run(formula, arrays.table, tally=carrier_sums.__getitem__, row=constant)
+        terms = emit.run(formula, arrays.table, carrier_sum=carrier_sums.__getitem__, row=constant)
         sums = list(map(emit.builder.fadd, state, terms))
         running = emit.run(program.running, arrays.table, sum=sums.__getitem__, row=constant)
         return sums + list(map(emit.maximum, state[program.sums :], running))

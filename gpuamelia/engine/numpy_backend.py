@@ -1,4 +1,4 @@
-"""Folds in plain NumPy and SciPy: the reference for the other backends, and the source of observed scores."""
+"""Reductions in plain NumPy and SciPy: the reference for the other backends, and the source of the observed scores."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -8,131 +8,159 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from gpuamelia.engine.backend import MEGABYTE, Backend
+from gpuamelia.engine.draws import unpack, width_of
 from gpuamelia.engine.formula import Formula
 from gpuamelia.engine.numpy_ops import evaluate
 from gpuamelia.engine.packing import PackedReduction
-from gpuamelia.engine.permutations import Permutations, unpack, width_of
+from gpuamelia.engine.permutations import Permutations
 from gpuamelia.engine.reduction import GeneReduction, WeightedCarriers
 from gpuamelia.model.arrays import Floats, Ints
 
 TIE_TOLERANCE = 1e-9
-# Permutations and rows at a time, so that labels and temporaries stay in the cache.
-_TILE = 64
-_ROWS = 768
+# The backend takes this many permutations and rows at a time, so that labels and temporaries stay in the cache.
+_TILE_PERMUTATIONS = 64
+_TILE_ROWS = 768
+
+
+def observed_scores(packed: PackedReduction, labels: Floats) -> Floats:
+    """Return the scores of one set of labels, genes x statistics."""
+    return NumpyReduction(packed, len(labels)).scores(labels[:, None])[:, :, 0]
+
+
+def tie_thresholds(reduction: GeneReduction, observed: Floats) -> Floats:
+    """Return the scores from which a permutation counts: just below the observed, so rounding can't split a tie."""
+    size = np.where(np.isinf(observed), 0, np.maximum(abs(observed), reduction.scale))
+    return observed - TIE_TOLERANCE * size
 
 
 class _RowGroup(NamedTuple):
-    """The rows that one formula serves."""
+    """The rows that one formula for the terms serves."""
 
     formula: Formula
     rows: Ints
-    carrier_sums: list[csr_array]
+    carrier_lists: list[csr_array]  # each is rows x people
     constants: Floats  # columns x rows x 1
 
 
 class NumpyReduction:
-    """Sparse products add their entries in order, as the other backends' loops do."""
+    """A reduction as sparse matrices.
+
+    Every sum is a sparse product, because SciPy adds a product's entries in order, as the other backends' loops do.
+    For that, the labels get one more row, of ones, which stands for a constant.
+    """
 
     def __init__(self, packed: PackedReduction, people: int) -> None:
-        self.program, self.arrays = program, arrays = packed
-        genes, rows = len(arrays.base), len(arrays.row_constants)
-        entries = WeightedCarriers(arrays.first_entry, arrays.person, arrays.weight)
-        lean = (np.diff(entries.offsets)[program.carrier_sums - 1 :: program.carrier_sums] == 0) & (
-            program.carrier_sums > 1
-        )
-        self.groups = []
-        for formula, chosen in (program.lean_terms, np.flatnonzero(lean)), (program.terms, np.flatnonzero(~lean)):
-            lists = (entries.take(chosen * program.carrier_sums + k) for k in range(program.carrier_sums))
-            carrier_sums = [csr_array((t.weight, t.person, t.offsets), (len(chosen), people + 1)) for t in lists]
-            self.groups.append(
-                _RowGroup(formula, chosen, carrier_sums, arrays.row_constants[chosen].T[:, :, None].copy())
-            )
+        self._program = packed.program
+        self._arrays = arrays = packed.arrays
+        genes = len(arrays.base)
+        rows = len(arrays.row_constants)
+        self._groups = [
+            self._group(packed.program.lean_terms, np.flatnonzero(packed.lean_rows), people),
+            self._group(packed.program.terms, np.flatnonzero(~packed.lean_rows), people),
+        ]
 
-        # A gene's sum starts with its base, against a row of ones below the labels.
-        at, first = arrays.first_single[:-1], arrays.first_single + np.arange(genes + 1)
-        person = np.insert(arrays.single_person, at, people)
-        self.singles = [
-            csr_array((np.insert(change, at, base), person, first), (genes, people + 1))
+        # For each sum, a matrix that gives each gene's start: its base, and then its singles' changes.
+        gene_starts = arrays.single_offsets[:-1]
+        person = np.insert(arrays.single_person, gene_starts, people)
+        offsets = arrays.single_offsets + np.arange(genes + 1)
+        self._starts = [
+            csr_array((np.insert(change, gene_starts, base), person, offsets), (genes, people + 1))
             for base, change in zip(arrays.base.T, arrays.single_change.T, strict=True)
         ]
-        # It goes on through its rows, whose terms are stacked below those starts, group after group.
-        self.place = genes + np.argsort(np.concatenate([group.rows for group in self.groups]))
-        order = np.insert(self.place, arrays.first_row[:-1], np.arange(genes))
-        first = arrays.first_row + np.arange(genes + 1)
-        self.add_up = csr_array((np.ones(genes + rows), order, first), (genes, genes + rows))
+
+        # A *stack* has the genes' starts, and below them each group's terms. This matrix adds a gene's lines up.
+        self._line_of_row = genes + np.argsort(np.concatenate([group.rows for group in self._groups]))
+        lines = np.insert(self._line_of_row, arrays.row_offsets[:-1], np.arange(genes))
+        offsets = arrays.row_offsets + np.arange(genes + 1)
+        self._add_up = csr_array((np.ones(genes + rows), lines, offsets), (genes, genes + rows))
 
     def scores(self, labels: Floats) -> Floats:
-        """Genes x parts x permutations, from people x permutations."""
-        return self.padded_scores(_padded(labels))
+        """Return genes x statistics x permutations, from labels that are people x permutations."""
+        return self.scores_with_ones(_with_ones(labels))
 
-    def padded_scores(self, labels: Floats) -> Floats:
-        program, arrays = self.program, self.arrays
-        stacks = [[singles @ labels] for singles in self.singles]
-        for group in self.groups:
-            carrier_sums = [tally @ labels for tally in group.carrier_sums]
-            terms = evaluate(group.formula, arrays.table, tally=carrier_sums, row=group.constants)
-            for stack, term in zip(stacks, terms, strict=True):
-                stack.append(np.broadcast_to(term, carrier_sums[0].shape))
-        stacked = [np.concatenate(stack) for stack in stacks]
-        state = self._walk(np.array(stacked)) if program.peaks else [self.add_up @ stack for stack in stacked]
-        scores = evaluate(program.scores, arrays.table, sum=state, gene=arrays.gene_constants.T[:, :, None])
+    def scores_with_ones(self, labels: Floats) -> Floats:
+        """Return the same, from labels that already have their row of ones."""
+        arrays = self._arrays
+        pieces = [[starts @ labels] for starts in self._starts]
+        for group in self._groups:
+            carrier_sums = [carriers @ labels for carriers in group.carrier_lists]
+            terms = evaluate(group.formula, arrays.table, carrier_sum=carrier_sums, row=group.constants)
+            for pieces_of_sum, term in zip(pieces, terms, strict=True):
+                pieces_of_sum.append(np.broadcast_to(term, carrier_sums[0].shape))
+        stacks = [np.concatenate(pieces_of_sum) for pieces_of_sum in pieces]
+        if self._program.peaks:
+            state = self._state_with_peaks(np.array(stacks))
+        else:
+            state = [self._add_up @ stack for stack in stacks]
+        scores = evaluate(self._program.scores, arrays.table, sum=state, gene=arrays.gene_constants.T[:, :, None])
         return np.stack(scores, axis=1)
 
-    def _walk(self, stacked: Floats) -> list[Floats]:
-        """The final state when there are running maxima: every gene's first row, then every second row, and so on."""
-        arrays, sizes = self.arrays, np.diff(self.arrays.first_row)
-        sums = stacked[:, : len(sizes)]
-        after = np.empty((len(stacked), len(self.place), stacked.shape[2]))
+    def _group(self, formula: Formula, rows: Ints, people: int) -> _RowGroup:
+        arrays = self._arrays
+        lists = self._program.carrier_sums
+        entries = WeightedCarriers(arrays.entry_offsets, arrays.person, arrays.weight)
+        matrices = []
+        for k in range(lists):
+            offsets, person, weight = entries.take(rows * lists + k)
+            matrices.append(csr_array((weight, person, offsets), (len(rows), people + 1)))
+        return _RowGroup(formula, rows, matrices, arrays.row_constants[rows].T[:, :, None].copy())
+
+    def _state_with_peaks(self, stacks: Floats) -> list[Floats]:
+        """Return the genes' final state, by adding every gene's first row, then every second row, and so on."""
+        arrays = self._arrays
+        sizes = np.diff(arrays.row_offsets)
+        sums = stacks[:, : len(sizes)]
+        sums_after_row = np.empty((len(stacks), len(self._line_of_row), stacks.shape[2]))
         for step in range(sizes.max(initial=0)):
             genes = np.flatnonzero(sizes > step)
-            rows = arrays.first_row[genes] + step
-            after[:, rows] = sums[:, genes] = sums[:, genes] + stacked[:, self.place[rows]]
-        peaks = np.full((self.program.peaks, *sums.shape[1:]), -np.inf)
-        running = evaluate(self.program.running, arrays.table, sum=after, row=arrays.row_constants.T[:, :, None])
+            rows = arrays.row_offsets[genes] + step
+            updated = sums[:, genes] + stacks[:, self._line_of_row[rows]]
+            sums[:, genes] = updated
+            sums_after_row[:, rows] = updated
+
+        constants = arrays.row_constants.T[:, :, None]
+        running = evaluate(self._program.running, arrays.table, sum=sums_after_row, row=constants)
+        peaks = np.full((self._program.peaks, *sums.shape[1:]), -np.inf)
+        has_rows = sizes > 0
         for peak, values in zip(peaks, running, strict=True):
-            peak[sizes > 0] = np.maximum.reduceat(values, arrays.first_row[:-1][sizes > 0])
+            peak[has_rows] = np.maximum.reduceat(values, arrays.row_offsets[:-1][has_rows])
         return [*sums, *peaks]
 
 
-def _padded(labels: Floats) -> Floats:
+def _with_ones(labels: Floats) -> Floats:
     return np.concatenate([labels, np.ones((1, labels.shape[1]))])
 
 
+_Pieces = list[tuple[slice, NumpyReduction]]  # a reduction cut into runs of genes
+
+
 class NumpyBackend(Backend):
+    """Slow, but it compiles no statistic."""
+
     batch_bytes = 32 * MEGABYTE
 
-    def _load(self, fold: PackedReduction, permutations: Permutations) -> list[tuple[slice, NumpyReduction]]:
-        starts = np.unique(fold.arrays.first_row[:-1] // _ROWS, return_index=True)[1]
-        pieces = pairwise([*starts, fold.shape[0]])
-        return [(slice(*genes), NumpyReduction(fold.slice(*genes), len(permutations.scheme))) for genes in pieces]
+    def _load(self, reduction: PackedReduction, permutations: Permutations) -> _Pieces:
+        _, first_genes = np.unique(reduction.arrays.row_offsets[:-1] // _TILE_ROWS, return_index=True)
+        bounds = pairwise([*first_genes, reduction.shape[0]])
+        people = len(permutations.scheme)
+        return [(slice(*genes), NumpyReduction(reduction.slice(*genes), people)) for genes in bounds]
 
-    def _tiles(
-        self, fold: list[tuple[slice, NumpyReduction]], draws: np.ndarray
-    ) -> Iterator[tuple[slice, int, Floats]]:
-        each = width_of(draws) // draws.shape[1]
-        for first in range(0, width_of(draws), _TILE):
-            labels = _padded(unpack(draws[:, first // each : (first + _TILE) // each]))
-            for genes, piece in fold:
-                yield genes, first, piece.padded_scores(labels)
-
-    def _count(
-        self, fold: list[tuple[slice, NumpyReduction]], draws: np.ndarray, size: int, thresholds: Floats
-    ) -> Ints:
+    def _count(self, loaded: _Pieces, draws: np.ndarray, size: int, thresholds: Floats) -> Ints:
         counts = np.zeros(thresholds.shape, np.int64)
-        for genes, first, scores in self._tiles(fold, draws):
-            counts[genes] += (scores[:, :, : size - first] >= thresholds[genes, :, None]).sum(2)
+        for genes, start, scores in _tiles(loaded, draws):
+            counts[genes] += (scores[:, :, : size - start] >= thresholds[genes, :, None]).sum(axis=2)
         return counts
 
-    def _score(self, fold: list[tuple[slice, NumpyReduction]], draws: np.ndarray, out: Floats, first: int) -> None:
-        for genes, offset, scores in self._tiles(fold, draws):
-            out[genes, :, first + offset : first + offset + scores.shape[2]] = scores
+    def _score(self, loaded: _Pieces, draws: np.ndarray, out: Floats, first: int) -> None:
+        for genes, start, scores in _tiles(loaded, draws):
+            out[genes, :, first + start : first + start + scores.shape[2]] = scores
 
 
-def observed_scores(packed: PackedReduction, labels: Floats) -> Floats:
-    """Genes x parts."""
-    return NumpyReduction(packed, len(labels)).scores(labels[:, None])[:, :, 0]
-
-
-def tie_thresholds(fold: GeneReduction, observed: Floats) -> Floats:
-    """The score from which a permutation counts: a little below the observed one, so rounding can't split a tie."""
-    return observed - TIE_TOLERANCE * np.where(np.isinf(observed), 0, np.maximum(abs(observed), fold.scale))
+def _tiles(pieces: _Pieces, draws: np.ndarray) -> Iterator[tuple[slice, int, Floats]]:
+    """Yield a batch's scores a tile at a time, each with its genes and its first permutation."""
+    per_column = width_of(draws) // draws.shape[1]
+    for start in range(0, width_of(draws), _TILE_PERMUTATIONS):
+        columns = slice(start // per_column, (start + _TILE_PERMUTATIONS) // per_column)
+        labels = _with_ones(unpack(draws[:, columns]))
+        for genes, piece in pieces:
+            yield genes, start, piece.scores_with_ones(labels)

@@ -16,7 +16,7 @@ _SAME_NAME_IN_NUMPY = ("add", "subtract", "multiply", "divide", "absolute", "les
 
 def row_terms(program: Program, table: Floats, carrier_sums: Numbered, constants: Numbered) -> list[Floats]:
     """Return what rows add to each of a gene's sums. `constants` are the rows' constants, column by column."""
-    return evaluate(program.terms, table, tally=carrier_sums, row=constants)
+    return evaluate(program.terms, table, carrier_sum=carrier_sums, row=constants)
 
 
 def evaluate(formula: Formula, table: Floats, **inputs: Numbered) -> list[Floats]:

@@ -1,30 +1,31 @@
-"""Lays a fold out as the flat arrays that every backend reads."""
+"""Lays a reduction out as the flat arrays that every backend reads."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from gpuamelia import ragged
-from gpuamelia.engine.numpy_ops import evaluate
+from gpuamelia.engine.numpy_ops import row_terms
 from gpuamelia.engine.program import Program
 from gpuamelia.engine.reduction import GeneReduction, WeightedCarriers
 from gpuamelia.model.arrays import Flags, Floats, Ints
 
+_SEVERAL_OR_NONE = -1
+
 
 class PackedArrays(NamedTuple):
-    """In the order of the CUDA kernel's parameters. People are int32, other indices int64, all C-contiguous.
+    """A reduction's data. People are int32, other indices are int64, and every array is C-contiguous.
 
-    With case-control labels, a row of one person has two outcomes, so it is worked out beforehand: `base` holds its
-    terms if the person is a control, and `single_change` what is added if they are a case. Half of all rare variants
-    are such rows.
+    A *single* is a row that has only one person. Half of all rare variants are singles. With case-control labels a
+    single has two outcomes, so both are worked out beforehand, and it is kept apart from the other rows.
     """
 
-    base: Floats  # genes x sums
-    first_single: Ints  # of each gene
+    base: Floats  # genes x sums: the terms of the gene's singles if all their people are controls
+    single_offsets: Ints  # where each gene's singles start
     single_person: Ints
-    single_change: Floats  # singles x sums
-    first_row: Ints  # of each gene, among the other rows
-    first_entry: Ints  # of tally k of row r, at r * tallies + k
+    single_change: Floats  # singles x sums: what is added if the person is a case
+    row_offsets: Ints  # where each gene's other rows start
+    entry_offsets: Ints  # where each carrier list starts in `person` and `weight`. A row's lists are side by side.
     person: Ints
     weight: Floats
     row_constants: Floats  # rows x columns
@@ -33,27 +34,40 @@ class PackedArrays(NamedTuple):
 
 
 class PackedReduction(NamedTuple):
+    """A reduction that is ready for a backend."""
+
     program: Program
     arrays: PackedArrays
 
     @property
     def shape(self) -> tuple[int, int]:
-        """Genes and parts."""
+        """The numbers of genes and of statistics."""
         return len(self.arrays.base), len(self.program.scores.outputs)
 
+    @property
+    def lean_rows(self) -> Flags:
+        """Which rows get the program's `lean_terms`."""
+        lists = self.program.carrier_sums
+        last_list_sizes = np.diff(self.arrays.entry_offsets)[lists - 1 :: lists]
+        return (last_list_sizes == 0) & (lists > 1)
+
     def slice(self, start: int, stop: int) -> "PackedReduction":
-        """The genes from start up to stop."""
-        arrays, carrier_sums = self.arrays, self.program.carrier_sums
-        first_single, first_row = arrays.first_single[start : stop + 1], arrays.first_row[start : stop + 1]
-        first_entry = arrays.first_entry[first_row[0] * carrier_sums : first_row[-1] * carrier_sums + 1]
-        singles, rows, entries = (slice(first[0], first[-1]) for first in (first_single, first_row, first_entry))
+        """Return the genes from `start` up to `stop`."""
+        arrays = self.arrays
+        lists = self.program.carrier_sums
+        single_offsets = arrays.single_offsets[start : stop + 1]
+        singles = slice(single_offsets[0], single_offsets[-1])
+        row_offsets = arrays.row_offsets[start : stop + 1]
+        rows = slice(row_offsets[0], row_offsets[-1])
+        entry_offsets = arrays.entry_offsets[rows.start * lists : rows.stop * lists + 1]
+        entries = slice(entry_offsets[0], entry_offsets[-1])
         sliced = PackedArrays(
             base=arrays.base[start:stop],
-            first_single=first_single - singles.start,
+            single_offsets=single_offsets - singles.start,
             single_person=arrays.single_person[singles],
             single_change=arrays.single_change[singles],
-            first_row=first_row - rows.start,
-            first_entry=first_entry - entries.start,
+            row_offsets=row_offsets - rows.start,
+            entry_offsets=entry_offsets - entries.start,
             person=arrays.person[entries],
             weight=arrays.weight[entries],
             row_constants=arrays.row_constants[rows],
@@ -63,67 +77,74 @@ class PackedReduction(NamedTuple):
         return PackedReduction(self.program, sliced)
 
 
-def pack(fold: GeneReduction, *, singles: bool) -> PackedReduction:
-    """With `singles`, which needs labels of 0 and 1, rows of one person are worked out beforehand."""
-    program, rows, carrier_sums = fold.program, fold.rows, list(fold.rows.carrier_sums.values())
-    row_constants = _matrix(
-        [(fold.shared if part is None else fold.statistics[part].row)[name] for part, name in program.row_columns],
-        rows.offsets[-1],
-    )
-    gene_constants = _matrix([fold.statistics[part or 0].gene[name] for part, name in program.gene_columns], fold.genes)
+def pack(reduction: GeneReduction, *, singles: bool) -> PackedReduction:
+    """Return the reduction as flat arrays. `singles` sets rows of one person apart, and needs labels of 0 and 1."""
+    program = reduction.program
+    rows = reduction.rows
+    carrier_lists = list(rows.carrier_sums.values())
+    row_constants = _as_matrix([reduction.row_column(column) for column in program.row_columns], rows.offsets[-1])
+    gene_constants = _as_matrix([reduction.gene_column(column) for column in program.gene_columns], reduction.genes)
 
-    only_person = _only_person(carrier_sums)
-    single = (only_person >= 0) & singles
+    only_person = _only_person(carrier_lists)
+    is_single = (only_person != _SEVERAL_OR_NONE) & singles
     if rows.ordered is not None:
-        single &= ~rows.ordered
-    first_single = ragged.offsets(single)[rows.offsets]
-    as_case = [fold.shared[f"{name}_total"][single] for name in rows.carrier_sums]
-    if_control, if_case = (
-        _matrix(evaluate(program.terms, rows.table, tally=values, row=row_constants[single].T), first_single[-1])
-        for values in (np.zeros_like(as_case), as_case)
-    )
-    entries = _interleave(carrier_sums, np.flatnonzero(~single))
+        is_single &= ~rows.ordered
+    single_offsets = ragged.offsets(is_single)[rows.offsets]
+
+    def terms_of_singles(carrier_sums: Floats) -> Floats:
+        terms = row_terms(program, rows.table, carrier_sums, row_constants[is_single].T)
+        return _as_matrix(terms, single_offsets[-1])
+
+    weights = np.array([reduction.shared_constants[f"{name}_total"][is_single] for name in rows.carrier_sums])
+    if_case = terms_of_singles(weights)
+    if_control = terms_of_singles(np.zeros_like(weights))
+
+    entries = _side_by_side(carrier_lists, np.flatnonzero(~is_single))
     arrays = PackedArrays(
-        base=_matrix([ragged.sums(first_single, terms) for terms in if_control.T], fold.genes),
-        first_single=first_single,
-        single_person=only_person[single].astype(np.int32),
+        base=_as_matrix([ragged.sums(single_offsets, terms) for terms in if_control.T], reduction.genes),
+        single_offsets=single_offsets,
+        single_person=only_person[is_single].astype(np.int32),
         single_change=if_case - if_control,
-        first_row=rows.offsets - first_single,
-        first_entry=entries.offsets,
+        row_offsets=rows.offsets - single_offsets,
+        entry_offsets=entries.offsets,
         person=entries.person.astype(np.int32, copy=False),
         weight=entries.weight.astype(np.float64, copy=False),
-        row_constants=row_constants[~single],
+        row_constants=row_constants[~is_single],
         gene_constants=gene_constants,
         table=rows.table,
     )
     return PackedReduction(program, arrays)
 
 
-def _matrix(columns: list[Floats], length: int) -> Floats:
+def _as_matrix(columns: list[Floats], length: int) -> Floats:
+    """Return length x columns. There may be no column, and a column may be one number."""
     matrix = np.empty((length, len(columns)))
-    for place, column in enumerate(columns):
-        matrix[:, place] = column
+    for index, column in enumerate(columns):
+        matrix[:, index] = column
     return matrix
 
 
-def _only_person(carrier_sums: list[WeightedCarriers]) -> Ints:
-    """The one person in all of a row's tallies, or -1."""
-    person = np.full(len(carrier_sums[0].offsets) - 1, -1)
-    several: Flags = np.zeros(len(person), bool)
-    for tally in carrier_sums:
-        sizes = np.diff(tally.offsets)
+def _only_person(carrier_lists: list[WeightedCarriers]) -> Ints:
+    """Return, for each row, the one person who is in any of its lists, or else _SEVERAL_OR_NONE."""
+    only_person = np.full(len(carrier_lists[0].offsets) - 1, _SEVERAL_OR_NONE)
+    has_several = np.zeros(len(only_person), bool)
+    for carriers in carrier_lists:
+        sizes = np.diff(carriers.offsets)
         rows = np.flatnonzero(sizes)
-        found = tally.person[tally.offsets[rows]]
-        several[rows] |= (sizes[rows] > 1) | ((person[rows] >= 0) & (person[rows] != found))
-        person[rows] = found
-    return np.where(several, -1, person)
+        first_person = carriers.person[carriers.offsets[rows]]
+        had_another = (only_person[rows] != _SEVERAL_OR_NONE) & (only_person[rows] != first_person)
+        has_several[rows] |= (sizes[rows] > 1) | had_another
+        only_person[rows] = first_person
+    return np.where(has_several, _SEVERAL_OR_NONE, only_person)
 
 
-def _interleave(carrier_sums: list[WeightedCarriers], rows: Ints) -> WeightedCarriers:
-    """One list for each tally of each chosen row, a row's tallies side by side."""
-    stacked = WeightedCarriers(
-        ragged.offsets(np.concatenate([np.diff(tally.offsets) for tally in carrier_sums])),
-        np.concatenate([tally.person for tally in carrier_sums]),
-        np.concatenate([tally.weight for tally in carrier_sums]),
+def _side_by_side(carrier_lists: list[WeightedCarriers], rows: Ints) -> WeightedCarriers:
+    """Return the lists of the chosen rows: all of the first row's, then all of the second row's, and so on."""
+    end_to_end = WeightedCarriers(
+        ragged.offsets(np.concatenate([np.diff(carriers.offsets) for carriers in carrier_lists])),
+        np.concatenate([carriers.person for carriers in carrier_lists]),
+        np.concatenate([carriers.weight for carriers in carrier_lists]),
     )
-    return stacked.take((rows[:, None] + np.arange(len(carrier_sums)) * (len(carrier_sums[0].offsets) - 1)).ravel())
+    row_count = len(carrier_lists[0].offsets) - 1
+    chosen_lists = rows[:, None] + row_count * np.arange(len(carrier_lists))
+    return end_to_end.take(chosen_lists.ravel())

@@ -1,71 +1,91 @@
-"""The shared permutations. Permutation i depends on the null, the seed and i, and on nothing else."""
+"""The permutations that all of a trait's genes share. Permutation i depends on the scheme, the seed and i alone."""
 
-from functools import cached_property
+from functools import lru_cache
 from threading import Lock
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpuamelia import ragged
 from gpuamelia.engine import samplers
-from gpuamelia.engine.draws import WORD, unpack, width_of
-from gpuamelia.engine.odds import OddsTree, odds_tree
+from gpuamelia.engine.draws import WORD, unpack, width_of, words_for
+from gpuamelia.engine.odds import OddsForest, odds_forest
+from gpuamelia.engine.random import permutation_keys
+from gpuamelia.engine.samplers import StrataLists
 from gpuamelia.engine.scheme import PermutationScheme
-from gpuamelia.model.arrays import Floats, Ints
-from gpuamelia.model.null_model import NullModel
+from gpuamelia.model.arrays import Flags, Floats, Ints
 
 __all__ = ["WORD", "Permutations", "unpack", "width_of"]
-_building = Lock()  # or each thread would build a null's trees for itself
 
 
 class Permutations:
-    def __init__(self, scheme: PermutationScheme | NullModel, seed: int) -> None:
-        if isinstance(scheme, NullModel):
+    """A trait's numbered permutations, which are drawn on demand."""
+
+    def __init__(self, scheme: Any, seed: int) -> None:
+        if not isinstance(scheme, PermutationScheme):
             self.null = scheme
             scheme = PermutationScheme.of(scheme)
-        self.scheme = scheme
+        self.scheme: PermutationScheme = scheme
         self.seed = np.uint64(seed)
 
     @property
     def observed(self) -> Floats:
-        """What the permutations move: case status, or a quantitative trait's residuals."""
         return self.scheme.observed
 
     @property
     def bytes_each(self) -> float:
+        """The memory that one permutation takes in a batch."""
         return len(self.scheme) * (1 / 8 if self.scheme.binary else 8)
 
+    def keys(self, first: int, count: int) -> Ints:
+        """Return the random keys of the permutations that `draw` gives."""
+        return permutation_keys(self.seed, first, words_for(count) * WORD)
+
     def draw(self, first: int, count: int) -> np.ndarray:
-        """Permutations from `first` on, rounded up to whole words.
-
-        For a binary trait, uint32 people x words, with bit b of word w for permutation first + 32 w + b.
-        For a quantitative one, float64 people x permutations.
-        """
-        people, words = len(self.scheme), -(-count // WORD)
-        keys = samplers.permutation_keys(self.seed, first, words * WORD)
+        """Return a batch (see draws.py) of `count` permutations from number `first` on, rounded up to whole words."""
+        tables = sampler_tables(self.scheme)
+        keys = self.keys(first, count)
         if not self.scheme.binary:
-            values, residual = np.empty((people, keys.size)), self.observed
-            for members in self._strata:
-                samplers.shuffle(keys, members, residual, values)
+            values = np.empty((len(self.scheme), len(keys)))
+            samplers.shuffle(keys, tables.even_strata, self.scheme.values, values)
             return values
-        bits = np.empty((people, words * 4), np.uint8)
-        with _building:
-            trees = self._trees
-        for members, tree in zip(self._strata, trees, strict=True):
-            cases = int(self.scheme.values[members].sum())
-            if tree is None:
-                samplers.choose_evenly(keys, members, cases, bits)
-            else:
-                samplers.choose_by_odds(keys, members, cases, *tree, bits)
-        return bits.view(np.uint32)
+        labels = np.empty((len(self.scheme), len(keys) // WORD), np.uint32)
+        if len(tables.even_cases):
+            samplers.choose_evenly(keys, tables.even_strata, tables.even_cases, labels.view(np.uint8))
+        if tables.forest:
+            samplers.choose_by_odds(keys, tables.forest, labels.view(np.uint8))
+        return labels
 
-    @cached_property
-    def _strata(self) -> list[Ints]:
-        """Each stratum's people."""
-        bounds = ragged.offsets(np.bincount(self.scheme.strata))[1:-1]
-        return [part for part in np.split(np.argsort(self.scheme.strata, kind="stable"), bounds) if part.size]
 
-    @cached_property
-    def _trees(self) -> list[OddsTree | None]:
-        """None for a stratum whose people all have the same odds."""
-        chances = (self.scheme.case_chance[members] for members in self._strata)
-        return [odds_tree(chance) if np.ptp(chance) > 0 else None for chance in chances]
+class SamplerTables(NamedTuple):
+    """What the samplers need in order to draw under a scheme."""
+
+    even_strata: StrataLists  # those in which every arrangement is equally likely: all, for a quantitative trait
+    even_cases: Ints  # their numbers of cases
+    forest: OddsForest | None  # the strata whose people differ in their odds
+
+
+_building = Lock()  # Without it, each thread would build the same tables.
+
+
+def sampler_tables(scheme: PermutationScheme) -> SamplerTables:
+    """Return a scheme's tables. They take up to 300 bytes a person, so only the last few schemes' are kept."""
+    with _building:
+        return _sampler_tables(scheme)
+
+
+@lru_cache(maxsize=4)
+def _sampler_tables(scheme: PermutationScheme) -> SamplerTables:
+    first_person = scheme.people_by_stratum[scheme.stratum_offsets[scheme.strata]]
+    differs_from_first = scheme.case_chance != scheme.case_chance[first_person]
+    is_uneven = np.bincount(scheme.strata, differs_from_first) > 0
+    forest = None
+    if is_uneven.any():
+        people, offsets = _strata_lists(scheme, is_uneven)
+        forest = odds_forest(people, offsets, scheme.stratum_cases[is_uneven], scheme.case_chance[people])
+    return SamplerTables(_strata_lists(scheme, ~is_uneven), scheme.stratum_cases[~is_uneven], forest)
+
+
+def _strata_lists(scheme: PermutationScheme, chosen: Flags) -> StrataLists:
+    offsets, indices = ragged.take(scheme.stratum_offsets, np.flatnonzero(chosen))
+    return StrataLists(scheme.people_by_stratum[indices], offsets)

@@ -1,4 +1,7 @@
-"""The data that a test folds over: genes made of rows, and rows made of (person, weight) lists."""
+"""The data that statistics run on: genes made of rows, and rows made of lists of weighted people.
+
+A *reduction* boils each gene's rows down to a score. program.py says how a statistic describes that.
+"""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -7,41 +10,46 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuamelia import ragged
-from gpuamelia.engine.program import Program, Statistic, trace
+from gpuamelia.engine.program import Column, Program, Statistic, trace
 from gpuamelia.model.arrays import Flags, Floats, Ints
 
 
 class WeightedCarriers(NamedTuple):
-    """For each row, the sum of weight x label over some people: 1 for a case, 0 for a control, or a residual."""
+    """For each row, a list of people with a weight each, such as a variant's carriers and their doses."""
 
-    offsets: Ints
+    offsets: Ints  # where each row's entries start, with the number of entries last
     person: Ints
     weight: Floats
 
     def take(self, rows: Ints) -> "WeightedCarriers":
-        first, entries = ragged.take(self.offsets, rows)
-        return WeightedCarriers(first, self.person[entries], self.weight[entries])
+        """Return the lists of these rows."""
+        offsets, entries = ragged.take(self.offsets, rows)
+        return WeightedCarriers(offsets, self.person[entries], self.weight[entries])
 
     def where(self, keep: Flags) -> "WeightedCarriers":
-        """The same rows, with only some of their entries."""
+        """Return the same rows, with only the entries marked in `keep`."""
         return WeightedCarriers(ragged.offsets(keep)[self.offsets], self.person[keep], self.weight[keep])
 
     def of(self, labels: Floats) -> Floats:
+        """Return each row's carrier sum: weight x label, added up. A label is 1 for a case, 0, or a residual."""
         return ragged.sums(self.offsets, self.weight * labels[self.person])
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    offsets: Ints  # each gene's first row
-    carrier_sums: dict[str, WeightedCarriers]  # the one that is most often empty goes last
-    constants: dict[str, Floats] = field(default_factory=dict)
-    table: Floats = field(default_factory=lambda: np.zeros(0))  # for formula.lookup
-    ordered: Flags | None = None  # rows that a running maximum needs in their place; the rest may be folded first
+    """The rows of some genes, with what every statistic may read from them."""
+
+    offsets: Ints  # where each gene's rows start, with the number of rows last
+    carrier_sums: dict[str, WeightedCarriers]  # The one that is most often empty should be last: see Program.
+    constants: dict[str, Floats] = field(default_factory=dict)  # each has a value for every row
+    table: Floats = field(default_factory=lambda: np.zeros(0))  # what formula.lookup reads
+    # The rows that must be added in their turn, because a running maximum depends on it. Others may be added first.
+    ordered: Flags | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class BoundStatistic:
-    """One test's statistic, with the constants that it names."""
+    """A statistic, with the values of the constants that it names."""
 
     statistic: Statistic
     scale: Floats  # each gene's typical score, which sets the tolerance for ties near 0
@@ -51,50 +59,83 @@ class BoundStatistic:
 
 @dataclass(frozen=True, eq=False)
 class GeneReduction:
-    """Tests that share their rows, and so their tallies."""
+    """Statistics that read the same rows, so that each carrier sum is worked out once for all of them.
+
+    Statistics that have the same `terms`, and the very same array objects as their row constants, share their sums too.
+    """
 
     rows: Rows
     statistics: tuple[BoundStatistic, ...]
 
     @property
     def genes(self) -> int:
+        """The number of genes."""
         return len(self.rows.offsets) - 1
 
     @property
     def scale(self) -> Floats:
-        """Genes x parts."""
-        return np.column_stack([part.scale for part in self.statistics])
+        """The typical scores, genes x statistics."""
+        return np.column_stack([bound.scale for bound in self.statistics])
 
     @cached_property
-    def shared(self) -> dict[str, Floats]:
-        """The row constants that every part sees."""
-        totals = {f"{name}_total": ragged.sums(t.offsets, t.weight) for name, t in self.rows.carrier_sums.items()}
+    def shared_constants(self) -> dict[str, Floats]:
+        """The row constants that every statistic sees: the rows' own, and each carrier list's total weight."""
+        lists = self.rows.carrier_sums
+        totals = {f"{name}_total": ragged.sums(carriers.offsets, carriers.weight) for name, carriers in lists.items()}
         return totals | self.rows.constants
 
     @property
-    def program(self) -> Program:
-        return trace(
-            tuple(part.statistic for part in self.statistics), tuple(self.rows.carrier_sums), frozenset(self.shared)
-        )
+    def shared(self) -> dict[str, Floats]:
+        return self.shared_constants
 
-    def only(self, part: int) -> "GeneReduction":
-        return GeneReduction(self.rows, (self.statistics[part],))
+    @property
+    def program(self) -> Program:
+        """The formulas that work out all the statistics."""
+        shared = {name: Column(None, name) for name in self.shared_constants}
+        column_of_array: dict[tuple[str, int], Column] = {}
+        row_constants = []
+        for index, bound in enumerate(self.statistics):
+            columns = {
+                name: column_of_array.setdefault((name, id(values)), Column(index, name))
+                for name, values in bound.row.items()
+            }
+            row_constants.append(frozenset((columns | shared).items()))
+        statistics = tuple(bound.statistic for bound in self.statistics)
+        return trace(statistics, tuple(self.rows.carrier_sums), tuple(row_constants))
+
+    def row_column(self, column: Column) -> Floats:
+        """Return the values of one of the program's row columns."""
+        constants = self.shared_constants if column.statistic is None else self.statistics[column.statistic].row
+        return constants[column.name]
+
+    def gene_column(self, column: Column) -> Floats:
+        """Return the values of one of the program's gene columns."""
+        assert column.statistic is not None, "only statistics have gene constants"
+        return self.statistics[column.statistic].gene[column.name]
+
+    def only(self, statistic: int) -> "GeneReduction":
+        """Return the reduction with just one of its statistics."""
+        return GeneReduction(self.rows, (self.statistics[statistic],))
 
     def take(self, genes: Ints) -> "GeneReduction":
-        first, kept = ragged.take(self.rows.offsets, genes)
+        """Return the reduction of these genes."""
+        offsets, kept_rows = ragged.take(self.rows.offsets, genes)
         rows = replace(
             self.rows,
-            offsets=first,
-            carrier_sums={name: tally.take(kept) for name, tally in self.rows.carrier_sums.items()},
-            constants=_take(self.rows.constants, kept),
-            ordered=None if self.rows.ordered is None else self.rows.ordered[kept],
+            offsets=offsets,
+            carrier_sums={name: carriers.take(kept_rows) for name, carriers in self.rows.carrier_sums.items()},
+            constants={name: values[kept_rows] for name, values in self.rows.constants.items()},
+            ordered=None if self.rows.ordered is None else self.rows.ordered[kept_rows],
         )
-        statistics = (
-            BoundStatistic(p.statistic, p.scale[genes], _take(p.row, kept), _take(p.gene, genes))
-            for p in self.statistics
+        # An array that statistics share must stay one object, or they would stop sharing their sums.
+        taken = {id(values): values[kept_rows] for bound in self.statistics for values in bound.row.values()}
+        statistics = tuple(
+            replace(
+                bound,
+                scale=bound.scale[genes],
+                row={name: taken[id(values)] for name, values in bound.row.items()},
+                gene={name: values[genes] for name, values in bound.gene.items()},
+            )
+            for bound in self.statistics
         )
-        return GeneReduction(rows, tuple(statistics))
-
-
-def _take(columns: dict[str, Floats], places: Ints) -> dict[str, Floats]:
-    return {name: column[places] for name, column in columns.items()}
+        return GeneReduction(rows, statistics)

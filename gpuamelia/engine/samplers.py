@@ -1,149 +1,166 @@
-"""Loops that draw permutations from a counter-based generator (SplitMix64).
+"""The loops that draw permutations on the CPU. kernels/samplers.cu draws the same ones on a GPU.
 
-A random number is a hash of its permutation's key and a counter, which is the person it is drawn for. Inner loops run
-across permutations, so that they vectorise.
+Each sampler takes a key for each permutation, and fills its people's rows of a batch (see draws.py). The counter of a
+random number is the person it is drawn for, so a permutation doesn't depend on the others in its batch. Inner loops run
+across permutations, so that they vectorise. Indices are made unsigned where Numba's check for negative ones costs time.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy import uint64 as u64
 
+from gpuamelia.engine.odds import OddsForest
+from gpuamelia.engine.random import random_bits, random_fraction
 from gpuamelia.jit import jit
 from gpuamelia.model.arrays import Floats, Ints
 
-BLOCK = 64  # people a leaf of an odds tree
-CERTAIN = 2**31
-_STEP = 0x9E3779B97F4A7C15
-_LANES = 256  # permutations drawn side by side
-_NODE_COUNTERS = 2**40  # an odds tree's counters, clear of the people's
+_SIDE_BY_SIDE = 256  # the permutations whose labels are drawn together
+_DOUBLES_A_LINE = 8  # of the cache
 
 
-@jit(inline="always")
-def random_bits(key: u64, counter: int) -> u64:
-    z = key + u64(counter + 1) * u64(_STEP)
-    z = (z ^ (z >> u64(30))) * u64(0xBF58476D1CE4E5B9)
-    z = (z ^ (z >> u64(27))) * u64(0x94D049BB133111EB)
-    return z ^ (z >> u64(31))
+class StrataLists(NamedTuple):
+    """The people of some strata."""
 
-
-@jit(inline="always")
-def random_fraction(key: u64, counter: int) -> float:
-    """Uniform on [0, 1)."""
-    return np.int64(random_bits(key, counter) >> u64(11)) * 2.0**-53
+    people: Ints  # stratum after stratum
+    offsets: Ints  # where each stratum starts in `people`, with the number of people last
 
 
 @jit
-def permutation_keys(seed: u64, first: int, count: int) -> Ints:
-    keys, stream = np.empty(count, u64), random_bits(seed, 0)
-    for i in range(count):
-        keys[i] = random_bits(stream, first + i)
-    return keys
+def choose_evenly(keys: Ints, strata: StrataLists, cases: Ints, label_bytes: Ints) -> None:
+    """Choose each stratum's cases, with every choice equally likely.
 
-
-@jit(inline="always")
-def _pack_flags(eights: Ints, lanes: int, bits: Ints, person: int, first: int) -> None:
-    """The multiplication gathers the low bits of eight bytes into the top one."""
-    for byte in range(lanes // 8):
-        bits[person, u64(first // 8 + byte)] = (eights[byte] * u64(0x0102040810204080)) >> u64(56)
-
-
-@jit
-def choose_evenly(keys: Ints, members: Ints, cases: int, bits: Ints) -> None:
-    """Selection sampling: each person in turn is a case with chance (cases left) / (people left)."""
-    left, eights = np.empty(_LANES, u64), np.empty(_LANES // 8, u64)
-    flags = eights.view(np.uint8)
-    for first in range(0, keys.size, _LANES):
-        own = keys[first : first + _LANES]
-        for lane in range(_LANES):
-            left[lane] = cases
-        for place in range(members.size):
-            person, people_left = members[place], u64(np.uint32(members.size - place))
-            for lane in range(own.size):
-                is_case = ((random_bits(own[lane], person) >> u64(32)) * people_left) >> u64(32) < left[lane]
-                left[lane] -= u64(is_case)
-                flags[lane] = is_case
-            _pack_flags(eights, own.size, bits, person, first)
+    This is selection sampling: each person in turn is a case with chance (cases left) / (people left).
+    """
+    cases_left = np.empty(_SIDE_BY_SIDE, u64)
+    flags_by_eight = np.empty(_SIDE_BY_SIDE // 8, u64)
+    flags = flags_by_eight.view(np.uint8)
+    for first in range(0, keys.size, _SIDE_BY_SIDE):
+        lane_keys = keys[first : first + _SIDE_BY_SIDE]
+        for stratum in range(len(cases)):
+            for lane in range(lane_keys.size):
+                cases_left[lane] = cases[stratum]
+            stop = strata.offsets[stratum + 1]
+            for index in range(strata.offsets[stratum], stop):
+                person = strata.people[index]
+                people_left = u64(np.uint32(stop - index))
+                for lane in range(lane_keys.size):
+                    # A random whole number below people_left.
+                    rank = ((random_bits(lane_keys[lane], person) >> u64(32)) * people_left) >> u64(32)
+                    is_case = rank < cases_left[lane]
+                    cases_left[lane] -= u64(is_case)
+                    flags[lane] = is_case
+                _pack_flags(flags_by_eight, lane_keys.size, label_bytes, person, first)
 
 
 @jit
-def choose_by_odds(
-    keys: Ints,
-    members: Ints,
-    cases: int,
-    children: Ints,
-    first_chance: Ints,
-    fewest: Ints,
-    mean: Floats,
-    variance: Floats,
-    chances: Floats,
-    cutoff: Ints,
-    bits: Ints,
-) -> None:
-    """Share the cases down an odds.OddsTree, then among each block's people."""
-    blocks = len(children) + 1
-    counts, eights = np.empty((2 * blocks - 1, _LANES), np.int64), np.empty(_LANES // 8, u64)
-    flags, limits = eights.view(np.uint8), np.empty(_LANES, np.uint32)
-    for first in range(0, keys.size, _LANES):
-        own = keys[first : first + _LANES]
-        for lane in range(_LANES):
-            counts[-1, lane] = cases
-        for node in range(2 * blocks - 2, blocks - 1, -1):
-            a, b = children[node - blocks, 0], children[node - blocks, 1]
-            of_a, of_b = chances[first_chance[a] : first_chance[a + 1]], chances[first_chance[b] : first_chance[b + 1]]
-            slope = variance[a] / (variance[a] + variance[b] + 1e-300)
-            for lane in range(own.size):
-                total = counts[node, lane]
-                target = random_fraction(own[lane], _NODE_COUNTERS + members[node - blocks])
-                target *= chances[first_chance[node] + total - fewest[node]]
-                likely = int(mean[a] + slope * (total - mean[node])) - fewest[a]
-                counts[a, lane] = fewest[a] + _share(of_a, of_b, total - fewest[a] - fewest[b], likely, target)
-                counts[b, lane] = total - counts[a, lane]
-        for place in range(members.size):
-            person, left, below = members[place], counts[place // BLOCK], cutoff[place]
-            # Looking up in a loop of its own lets the next one vectorise.
-            for lane in range(own.size):
-                limits[lane] = below[u64(left[lane])]
-            for lane in range(own.size):
-                is_case = (random_bits(own[lane], person) >> u64(33)) < u64(limits[lane])
-                left[lane] -= is_case
-                flags[lane] = is_case
-            _pack_flags(eights, own.size, bits, person, first)
+def choose_by_odds(keys: Ints, forest: OddsForest, label_bytes: Ints) -> None:
+    """Choose each stratum's cases, with a choice as likely as the product of its cases' odds. See odds.py."""
+    node_cases = np.empty((len(forest.fewest), min(keys.size, _SIDE_BY_SIDE)), np.int32)
+    cutoffs = np.empty(_SIDE_BY_SIDE, np.uint32)
+    flags_by_eight = np.empty(_SIDE_BY_SIDE // 8, u64)
+    flags = flags_by_eight.view(np.uint8)
+    for first in range(0, keys.size, _SIDE_BY_SIDE):
+        lane_keys = keys[first : first + _SIDE_BY_SIDE]
+        _share_cases(lane_keys, forest, node_cases)
+        for block in range(len(forest.block_offsets) - 1):
+            cases_left = node_cases[block]
+            for index in range(forest.block_offsets[block], forest.block_offsets[block + 1]):
+                person = forest.people[index]
+                cutoff = forest.cutoff[index]
+                # Looking up in a loop of its own lets the next loop vectorise.
+                for lane in range(lane_keys.size):
+                    cutoffs[lane] = cutoff[np.uint32(cases_left[lane])]
+                for lane in range(lane_keys.size):
+                    is_case = (random_bits(lane_keys[lane], person) >> u64(33)) < u64(cutoffs[lane])
+                    cases_left[lane] -= is_case
+                    flags[lane] = is_case
+                _pack_flags(flags_by_eight, lane_keys.size, label_bytes, person, first)
+
+
+@jit(inner=True)
+def _share_cases(keys: Ints, forest: OddsForest, node_cases: Ints) -> None:
+    """Fill `node_cases`, nodes x permutations, by sharing each stratum's cases from its root down."""
+    offsets = forest.chance_offsets
+    fewest = forest.fewest
+    for stratum in range(len(forest.roots)):
+        for lane in range(keys.size):
+            node_cases[forest.roots[stratum], lane] = forest.root_cases[stratum]
+    for split in range(len(forest.splits)):
+        node = forest.splits[split, 0]
+        left = forest.splits[split, 1]
+        right = forest.splits[split, 2]
+        counter = forest.splits[split, 3]
+        left_chances = forest.chances[offsets[left] : offsets[left + 1]]
+        right_chances = forest.chances[offsets[right] : offsets[right + 1]]
+        # The regression of the left half's cases on the node's, which predicts the likeliest share.
+        slope = forest.variance[left] / (forest.variance[left] + forest.variance[right] + 1e-300)
+        for lane in range(keys.size):
+            cases = node_cases[node, lane]
+            target = random_fraction(keys[lane], counter) * forest.chances[offsets[node] + cases - fewest[node]]
+            likely = int(forest.mean[left] + slope * (cases - forest.mean[node])) - fewest[left]
+            spare_cases = cases - fewest[left] - fewest[right]
+            left_cases = fewest[left] + _left_share(left_chances, right_chances, spare_cases, likely, target)
+            node_cases[left, lane] = left_cases
+            node_cases[right, lane] = cases - left_cases
 
 
 @jit(inline="always")
-def _share(of_a: Floats, of_b: Floats, total: int, likely: int, target: float) -> int:
-    """Invert the distribution of_a[k] * of_b[total - k], walking outward from a likely k."""
-    low, high = max(0, total - of_b.size + 1), min(of_a.size - 1, total)
-    down = min(max(likely, low), high)
-    up, chosen = down + 1, down
-    while target >= 0 and (down >= low or up <= high):
-        if down >= low:
-            target -= of_a[u64(down)] * of_b[u64(total - down)]
+def _left_share(left_chances: Floats, right_chances: Floats, total: int, likely: int, target: float) -> int:
+    """Return the k at which left_chances[k] x right_chances[total - k], added up, passes the target.
+
+    Any order of the k gives the right distribution. Going outward from a likely one takes the fewest steps.
+    """
+    lowest = max(0, total - right_chances.size + 1)
+    highest = min(left_chances.size - 1, total)
+    down = min(max(likely, lowest), highest)
+    up = down + 1
+    chosen = down
+    while target >= 0 and (down >= lowest or up <= highest):
+        if down >= lowest:
+            target -= left_chances[u64(down)] * right_chances[u64(total - down)]
             chosen = down
             down -= 1
-        if target >= 0 and up <= high:
-            target -= of_a[u64(up)] * of_b[u64(total - up)]
+        if target >= 0 and up <= highest:
+            target -= left_chances[u64(up)] * right_chances[u64(total - up)]
             chosen = up
             up += 1
     return chosen
 
 
-@jit
-def shuffle(keys: Ints, members: Ints, residual: Floats, values: Floats) -> None:
-    """The inside-out Fisher-Yates shuffle.
+@jit(inline="always")
+def _pack_flags(flags_by_eight: Ints, lanes: int, label_bytes: Ints, person: int, first: int) -> None:
+    """Write a person's flags, a byte each, as bits. The product gathers eight bytes' low bits into its top byte."""
+    for byte in range(lanes // 8):
+        label_bytes[person, u64(first // 8 + byte)] = (flags_by_eight[byte] * u64(0x0102040810204080)) >> u64(56)
 
-    It shuffles places, one permutation at a time, so that its random accesses stay in the cache. Then it writes eight
-    permutations to a cache line.
+
+@jit
+def shuffle(keys: Ints, strata: StrataLists, values: Floats, draws: Floats) -> None:
+    """Shuffle the values within each stratum, by the inside-out form of the Fisher-Yates shuffle.
+
+    It shuffles small indices, one permutation at a time, so that its random accesses stay in the cache. Then it writes
+    the values of eight permutations at once, which fills a cache line.
     """
-    order, partners, own = np.zeros((8, members.size), np.uint32), np.empty(members.size, np.uint32), residual[members]
-    for first in range(0, keys.size, 8):
-        for lane in range(8):
-            key, places = keys[first + lane], order[lane]
-            for place in range(members.size):
-                partners[place] = np.int64(random_fraction(key, members[place]) * (place + 1))
-            for place in range(members.size):
-                places[place] = places[partners[place]]
-                places[partners[place]] = place
-        for place in range(members.size):
-            row = values[u64(members[place])]
-            for lane in range(8):
-                row[u64(first + lane)] = own[order[lane, place]]
+    largest = 0
+    for stratum in range(len(strata.offsets) - 1):
+        largest = max(largest, strata.offsets[stratum + 1] - strata.offsets[stratum])
+    orders = np.zeros((_DOUBLES_A_LINE, largest), np.uint32)
+    partners = np.empty(largest, np.uint32)
+    stratum_values = np.empty(largest)
+    for stratum in range(len(strata.offsets) - 1):
+        people = strata.people[strata.offsets[stratum] : strata.offsets[stratum + 1]]
+        for index in range(people.size):
+            stratum_values[index] = values[people[index]]
+        for first in range(0, keys.size, _DOUBLES_A_LINE):
+            for lane in range(_DOUBLES_A_LINE):
+                key = keys[first + lane]
+                for index in range(people.size):
+                    partners[index] = np.int64(random_fraction(key, people[index]) * (index + 1))
+                for index in range(people.size):
+                    orders[lane, index] = orders[lane, partners[index]]
+                    orders[lane, partners[index]] = index
+            for index in range(people.size):
+                person = u64(people[index])
+                for lane in range(_DOUBLES_A_LINE):
+                    draws[person, u64(first + lane)] = stratum_values[orders[lane, index]]
