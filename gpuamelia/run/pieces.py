@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 
 from gpuamelia.intervals import merge_by_group
 from gpuamelia.model.calls import Source, Span
+from gpuamelia.readers.genotypes.plink import PlinkSource
+from gpuamelia.run.cuts import GeneGaps
 from gpuamelia.run.piece_result import Table
 from gpuamelia.run.study import Study
 from gpuamelia.sets.quality_sums import OPEN_BYTES, bytes_a_gene
@@ -36,12 +38,15 @@ class Piece:
 def first_round(study: Study) -> list[Piece]:
     pieces: list[Piece] = []
     intervals = study.catalog.intervals()
+    gaps = GeneGaps(study.catalog) if any(isinstance(source, PlinkSource) for source in study.sources) else None
     for index, source in enumerate(study.sources):
         spans = source.spans(_records(study, source), intervals)
-        starts = {span.start for span in spans}
-        stops = {span.stop for span in spans}
+        in_gaps: set[int] = set()
+        if gaps and gaps.are_known and isinstance(source, PlinkSource):
+            spans, in_gaps = gaps.recut(source, spans)
+        cuts = ({span.start for span in spans} & {span.stop for span in spans}) - in_gaps
         for span in spans:
-            pieces.append(Piece(f"read-{len(pieces):06}", ((index, span),), span.start in stops, span.stop in starts))
+            pieces.append(Piece(f"read-{len(pieces):06}", ((index, span),), span.start in cuts, span.stop in cuts))
     return pieces
 
 
