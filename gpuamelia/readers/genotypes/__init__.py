@@ -6,7 +6,7 @@ Each format's modules are imported only when it is used, since Numba and pgenlib
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from gpuamelia.errors import InputError, OptionError
 from gpuamelia.model.calls import Source
@@ -62,6 +62,18 @@ def refuse_unusable_filters(sources: Sequence[Source], filters: FilterOptions) -
                     f"{option} needs FORMAT/{' or '.join(keys)}, which the records of {source.name} don't have. "
                     "Leave the option out, or give a VCF or BCF that has the field."
                 )
+
+
+def on_device(source: Source, gpu: Any) -> Source:
+    """Return a source with the same calls that reads on an `engine.gpu.Gpu`, in the process that has it.
+
+    That is the same source if `gpu` is None, if the file isn't a BGZF VCF, or if nvCOMP isn't installed.
+    """
+    if gpu is None:
+        return source
+    from gpuamelia.readers.genotypes.gpu_vcf import on_gpu
+
+    return on_gpu(source, gpu)
 
 
 def is_regular_file(path: Path) -> bool:
