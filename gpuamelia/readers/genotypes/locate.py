@@ -69,9 +69,6 @@ class WantedIntervals:
         return self._furthest_ends[contig][count - 1] if count else -1
 
 
-Cover = WantedIntervals
-
-
 def first_record(headers_from: HeadersFrom, address: int) -> RecordHeader | None:
     """Return the first record at or after an address, if there is one."""
     with closing(headers_from(address)) as records:
