@@ -49,7 +49,7 @@ def open_sources(options: GenotypeOptions, scratch: Path) -> list[Source]:
 
 def refuse_unusable_filters(sources: Sequence[Source], filters: FilterOptions) -> None:
     """Refuse --min-depth and --min-allele-balance if any file's records lack the fields that they need."""
-    needs = []
+    needs: list[tuple[str, tuple[str, ...]]] = []
     if filters.min_depth:
         needs.append(("--min-depth", ("DP", "AD", "LAD")))
     if filters.min_allele_balance:

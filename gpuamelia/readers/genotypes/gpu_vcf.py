@@ -32,6 +32,7 @@ from gpuamelia.readers.genotypes.vcf_scan import ALT_COLUMN, FORMAT_COLUMN, scan
 log = logging.getLogger(__name__)
 
 PIECE_BYTES = 1 << 29  # of text; about 8,000 blocks, which is enough to keep a large GPU busy
+_SMALLEST_PIECE_BYTES = 1 << 24
 CHECKED_RECORDS = 4  # of each piece
 # The text, its newlines' mask and the quality of its calls take up to about 8 bytes for each byte of text. The rest of
 # this allowance is for whatever else uses the GPU.
@@ -98,7 +99,7 @@ class GpuVcfSource(VcfSource):
         span = Span(max(span.start, self.records_start.address), min(span.stop, self.stream.size))
         if span.start >= span.stop:
             return
-        text_bytes = min(PIECE_BYTES, self._gpu.free_bytes() // _FREE_BYTES_PER_TEXT_BYTE)
+        text_bytes = min(PIECE_BYTES, max(self._gpu.free_bytes() // _FREE_BYTES_PER_TEXT_BYTE, _SMALLEST_PIECE_BYTES))
         for piece in locate.cut([span], max(int(text_bytes * self.compression_ratio), 1)):
             yield from self._read_piece(piece, request)
 

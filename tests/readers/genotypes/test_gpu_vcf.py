@@ -11,12 +11,12 @@ from types import SimpleNamespace
 import deflate
 import numpy as np
 import pytest
-from gpuamelia.engine.gpu import open_gpu
-from tests.engine.host_gpu import compile_with_nvrtc, host_gpu
 
+from gpuamelia.engine.gpu import open_gpu
 from gpuamelia.errors import InputError
 from gpuamelia.model.calls import CallFilters, Span
 from gpuamelia.readers.genotypes import gpu_text, gpu_vcf, nvcomp, on_device
+from tests.engine.host_gpu import compile_with_nvrtc, host_gpu
 from tests.readers.genotypes.support import (
     as_bcf,
     assert_same,
@@ -212,7 +212,7 @@ def test_without_nvcomp_the_log_says_so(tmp_path, monkeypatch, caplog):
 
 
 def test_nvrtc_compiles_the_kernels():
-    assert compile_with_nvrtc(gpu_text.vcf_kernel(host_gpu(), "read_usual_calls"))
+    compile_with_nvrtc(gpu_text.vcf_kernel(host_gpu(), "read_usual_calls"))
 
 
 @pytest.mark.gpu
