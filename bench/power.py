@@ -18,7 +18,7 @@ import pandas as pd
 from PIL import Image
 
 from gpuamelia.simulate.plot import save_plot
-from gpuamelia.simulate.power import wilson
+from gpuamelia.simulate.power import grid_columns, wilson
 
 DOCS = Path(__file__).parents[1] / "docs"
 FOLDER = DOCS / "power"
@@ -31,6 +31,7 @@ RUNS = {
 }
 BURDEN = ["t1", "t5", "we", "vt"]
 DRAWN = ("asimit", "ladouceur")
+REPLICATES = 250  # the command's default
 COMMON = "--device cpu --threads 2"
 
 
@@ -41,8 +42,10 @@ def processor() -> str:
 
 
 def run(name: str) -> None:
+    """Run one of RUNS, and store its table and how long it took."""
     with tempfile.TemporaryDirectory() as out:
-        wall, cpu = time.perf_counter(), sum(os.times()[:4])
+        wall = time.perf_counter()
+        cpu = sum(os.times()[:4])
         command = [Path(sys.executable).with_name("gpuamelia"), "power", *f"{RUNS[name]} {COMMON}".split()]
         subprocess.run([*command, "--out", out], check=True)
         took = {"wall": round(time.perf_counter() - wall), "cpu": round(sum(os.times()[:4]) - cpu)}
@@ -51,16 +54,17 @@ def run(name: str) -> None:
 
 
 def draw(name: str) -> None:
-    """The command's figure, with a palette to keep the repository small."""
+    """Save the command's figure, with a palette to keep the repository small."""
     path = FOLDER / f"{name}.png"
     save_plot(pd.read_table(FOLDER / f"{name}.tsv"), [path])
     Image.open(path).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE).save(path, optimize=True)
 
 
 def percent(name: str) -> pd.DataFrame:
-    """A run's power in percent, with a row for each cell and a column for each test."""
+    """Return a run's power in percent, with a row for each cell and a column for each test."""
     table = pd.read_table(FOLDER / f"{name}.tsv")
-    return 100 * table.pivot_table("power", list(table.loc[:, :"test"].columns[:-1]), "test", sort=False)
+    design_columns, effect_column = grid_columns(table)
+    return 100 * table.pivot_table("power", [*design_columns, effect_column], "test", sort=False)
 
 
 def markdown(table: pd.DataFrame, form: str = "{:.0f}") -> str:
@@ -71,14 +75,18 @@ def markdown(table: pd.DataFrame, form: str = "{:.0f}") -> str:
 
 
 def claims(*rows: tuple[str, str, bool]) -> str:
+    """Return a Markdown table. Each row has a paper's claim, what was found here, and whether the two agree."""
     lines = [f"| {claim} | {found} | {'yes' if agrees else '**no**'} |" for claim, found, agrees in rows]
     return "\n".join(["| the paper | here | agrees |", "|---|---|---|", *lines])
 
 
 def asimit() -> str:
+    """Return the page's section on Asimit's design."""
     cells = percent("asimit")
-    null, active = cells.query("odds_ratio == 1"), cells.query("odds_ratio > 1")
-    size, studies = null.mean(), 250 * len(null)
+    null = cells.query("odds_ratio == 1")
+    active = cells.query("odds_ratio > 1")
+    size = null.mean()  # each test's type I error
+    studies = REPLICATES * len(null)
     sizes = {}
     for test, rate in size.items():
         low, high = wilson(rate / 100, studies)
@@ -91,7 +99,8 @@ def asimit() -> str:
     )
     spread = gains.groupby(["quality", "scenario"], sort=False).agg(["min", "mean", "max"])
     spread.columns = [", ".join(column) for column in spread]
-    by_site, by_call = (gains.query(f"scenario == 'causal-q10' and quality == '{q}'") for q in ("site", "genotype"))
+    by_site = gains.query("scenario == 'causal-q10' and quality == 'site'")
+    by_call = gains.query("scenario == 'causal-q10' and quality == 'genotype'")
     filtered = gains.query("scenario != 'causal-q10'")
 
     def best(gain: pd.DataFrame) -> str:
@@ -163,15 +172,20 @@ The gain from quality weights, in percentage points, over the cells with an effe
 
 
 def ladouceur() -> str:
+    """Return the page's section on Ladouceur's design."""
     means = percent("ladouceur").groupby(["trait", "direction", "effect"], sort=False).mean()
-    one, mixed = (means.xs(("continuous", direction)).dropna(axis=1) for direction in ("one", "mixed"))
+    one = means.xs(("continuous", "one")).dropna(axis=1)
+    mixed = means.xs(("continuous", "mixed")).dropna(axis=1)
+    strong = mixed.loc[1.5:].mean()
     single = percent("single").groupby("trait").mean()
-    found, strong = single["single-causal"], mixed.loc[1.5:].mean()
+    found = single["single-causal"]
 
     def wod_leads_from(rivals: list[str]) -> float:
+        """Return the smallest effect at which wod1 beats all of these tests, with mixed directions."""
         return mixed.index[mixed.wod1 > mixed[rivals].max(axis=1)].min()
 
-    over_burden, over_skat = wod_leads_from(BURDEN), wod_leads_from(["skat"])
+    over_burden = wod_leads_from(BURDEN)
+    over_skat = wod_leads_from(["skat"])
     table = claims(
         (
             "Single-variant tests find at most 20% of causal variants at 1.5 SD",
@@ -227,9 +241,11 @@ Power (%) in the control scenarios, at 1.64 SD and with variants of any frequenc
 
 
 def runs() -> str:
+    """Return the page's section that lists the commands and their times."""
     lines = []
     for name, command in RUNS.items():
-        took, studies = json.loads((FOLDER / f"{name}.json").read_text()), 250 * len(percent(name))
+        took = json.loads((FOLDER / f"{name}.json").read_text())
+        studies = REPLICATES * len(percent(name))
         table = f"[{name}.tsv](power/{name}.tsv)"
         lines.append(f"| `gpuamelia power {command}` | {table} | {studies:,} | {took['wall']} | {took['cpu']} |")
     rows = "\n".join(lines)

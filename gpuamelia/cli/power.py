@@ -1,4 +1,4 @@
-"""`gpuamelia power`."""
+"""`gpuamelia power`: its options, and the overview that it prints."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, get_args
@@ -22,9 +22,14 @@ from gpuamelia.errors import OptionError
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-GENES, TESTS = "Your own genes", "Tests"
-TABLE, PNG, PDF = FILES = ("power.tsv", "power.png", "power.pdf")
-_MOST_LINES = 30
+# The headings in --help.
+GENES = "Your own genes"
+TESTS = "Tests"
+
+TABLE = "power.tsv"
+PNG = "power.png"
+PDF = "power.pdf"
+_MOST_OVERVIEW_LINES = 30
 
 
 def power(
@@ -76,22 +81,31 @@ def power(
     from gpuamelia.simulate.grid import read_axes
     from gpuamelia.simulate.power import PowerOptions, estimate_power
 
-    given = {"direction": direction, "scenario": scenario, "quality": quality, "odds_ratio": odds_ratio}
-    given |= {"cases": cases, "controls_per_case": controls_per_case}
-    given |= {"people": people, "trait": trait, "causal_share": causal_share, "effect": effect}
+    design_options = {
+        "direction": direction,
+        "scenario": scenario,
+        "quality": quality,
+        "odds_ratio": odds_ratio,
+        "cases": cases,
+        "controls_per_case": controls_per_case,
+        "people": people,
+        "trait": trait,
+        "causal_share": causal_share,
+        "effect": effect,
+    }
     options = PowerOptions(
         design=design.lower(),
-        axes=read_axes(design.lower(), given),
+        axes=read_axes(design.lower(), design_options),
         genotypes=GenotypeOptions(vcf=tuple(vcf or ()), bfile=tuple(bfile or ()), pfile=tuple(pfile or ())),
         sets=SetOptions(
             genes=genes,
             genes_format=genes_format,
             window=window,
-            gene=_items(gene),
+            gene=_split_commas(gene),
             region=tuple(region or ()),
             mask=(mask,) if mask else (),
         ),
-        tests=_items(tests),
+        tests=_split_commas(tests),
         alternative=_one_of("--alternative", alternative, Alternative),
         maf=maf,
         replicates=replicates,
@@ -101,8 +115,9 @@ def power(
         device=_one_of("--device", device, Device),
         threads=threads,
     )
-    with whole_or_nothing(out, FILES, force=force) as scratch, showing_progress() as progress:
+    with whole_or_nothing(out, [TABLE, PNG, PDF], force=force) as scratch, progress_bar() as progress:
         result = estimate_power(options, progress)
+        # Matplotlib is slow to import, so a refused option shouldn't wait for it.
         from gpuamelia.simulate.plot import save_plot
 
         result.table.to_csv(scratch / TABLE, sep="\t", index=False, float_format="%.8g")
@@ -113,23 +128,28 @@ def power(
     typer.echo(f"Device: {result.device}.\nWrote {out / TABLE}, {PNG} and {PDF}.")
 
 
-def _items(lists: list[str] | None) -> tuple[str, ...]:
+def _split_commas(lists: list[str] | None) -> tuple[str, ...]:
     return tuple(item.strip() for text in lists or () for item in text.split(",") if item.strip())
 
 
 def _one_of(flag: str, word: str, choices: Any) -> Any:
+    """Return the word in lower case, if it is one of the Literal type's `choices`."""
     if word.lower() not in get_args(choices):
         raise OptionError(f"{flag}: there is no {word!r}. Choose from {', '.join(get_args(choices))}.")
     return word.lower()
 
 
 def _overview(table: "DataFrame") -> str:
-    """A line for each cell of a small grid, and for each direction and effect of a large one."""
-    *design, effect = table.columns[: list(table.columns).index("test")]
-    shown = [column for column in design if table[column].nunique() > 1]
+    """Return a table with a line for each cell of a small grid, or for each direction and effect of a large one."""
+    from gpuamelia.simulate.power import grid_columns
+
+    design_columns, effect_column = grid_columns(table)
+    shown = [column for column in design_columns if table[column].nunique() > 1]
     title = f"Power (%) at level {table['level'].iloc[0]:g}"
-    if table.groupby([*shown, effect]).ngroups > _MOST_LINES:
-        shown, title = ["direction"], f"{title}, averaged over the rest of the grid"
-    means = table.pivot_table("power", [*shown, effect], "test", sort=False).rename_axis(columns=None)
-    lines = (100 * means).map("{:.0f}".format, na_action="ignore").reset_index().to_string(index=False, na_rep="-")
+    if table.groupby([*shown, effect_column]).ngroups > _MOST_OVERVIEW_LINES:
+        shown = ["direction"]
+        title += ", averaged over the rest of the grid"
+    means = table.pivot_table("power", [*shown, effect_column], "test", sort=False).rename_axis(columns=None)
+    percentages = (100 * means).map("{:.0f}".format, na_action="ignore")
+    lines = percentages.reset_index().to_string(index=False, na_rep="-")
     return f"{title}\n\n{lines}\n"

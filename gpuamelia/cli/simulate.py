@@ -12,9 +12,14 @@ from gpuamelia.settings import flag
 if TYPE_CHECKING:
     from gpuamelia.simulate.grid import Cell
 
-DESIGN, ASIMIT, LADOUCEUR, RUN = "Design", "Asimit's design", "Ladouceur's design", "Run"
+# The headings in --help.
+DESIGN = "Design"
+ASIMIT = "Asimit's design"
+LADOUCEUR = "Ladouceur's design"
+RUN = "Run"
 ASIMIT_SCENARIOS = "causal-q10, q10 or q1"
 LADOUCEUR_SCENARIOS = "rare, or the controls none, all-rare, rare-common, mixed and by-maf"
+# A study has one value on each axis, so where the paper has several, these are taken.
 _DEFAULTS: dict[str, dict[str, tuple]] = {
     "asimit": {
         "cases": (1000,),
@@ -28,6 +33,7 @@ _DEFAULTS: dict[str, dict[str, tuple]] = {
 
 
 def option(panel: str, text: str, metavar: str | None = None, default: str | bool = True, **more: Any) -> Any:
+    """Return an option that --help lists under `panel`. If `default` is text, it is shown in place of the value."""
     return typer.Option(help=text, metavar=metavar, show_default=default, rich_help_panel=panel, **more)
 
 
@@ -45,6 +51,15 @@ def simulate(
         str | None,
         option(DESIGN, f"Asimit: {ASIMIT_SCENARIOS}. Ladouceur: {LADOUCEUR_SCENARIOS}.", "WORD", "q1; rare"),
     ] = None,
+    annotate: Annotated[
+        bool,
+        typer.Option(
+            "--annotate",
+            help="Write consequences and CADD_PHRED in a CSQ field. The causal variants are damaging.",
+            rich_help_panel=DESIGN,
+        ),
+    ] = False,
+    cohorts: Annotated[int, option(DESIGN, "Split the people by a column, `cohort`.", "N", min=1, max=26)] = 1,
     cases: Annotated[str | None, option(ASIMIT, "The number of cases.", "N", "1000")] = None,
     controls_per_case: Annotated[str | None, option(ASIMIT, "Controls for each case.", "X", "1")] = None,
     odds_ratio: Annotated[str | None, option(ASIMIT, "For each copy of a causal allele.", "X", "3")] = None,
@@ -62,24 +77,46 @@ def simulate(
     from gpuamelia.simulate.files import TRUTH
     from gpuamelia.simulate.study import simulate_study
 
-    given = {"direction": direction, "scenario": scenario, "quality": quality, "odds_ratio": odds_ratio}
-    given |= {"cases": cases, "controls_per_case": controls_per_case}
-    given |= {"people": people, "causal_share": causal_share, "effect": effect}
-    axes = grid.read_axes(design := design.lower(), given)
-    if several := [axis for axis, values in axes.items() if len(values) > 1]:
-        raise OptionError(f"{flag(several[0])}: a study has one value. Lists are for `gpuamelia power`.")
-    if not (genes := causal_genes + null_genes):
+    design = design.lower()
+    design_options = {
+        "direction": direction,
+        "scenario": scenario,
+        "quality": quality,
+        "odds_ratio": odds_ratio,
+        "cases": cases,
+        "controls_per_case": controls_per_case,
+        "people": people,
+        "causal_share": causal_share,
+        "effect": effect,
+    }
+    axes = grid.read_axes(design, design_options)
+    for axis, values in axes.items():
+        if len(values) > 1:
+            raise OptionError(f"{flag(axis)}: a study has one value. Lists are for `gpuamelia power`.")
+    genes = causal_genes + null_genes
+    if genes == 0:
         raise OptionError("--causal-genes and --null-genes are both 0. Ask for at least one gene.")
     (cell,) = grid.cells(design, axes, _DEFAULTS[design])
+    if cohorts > cell.people:
+        raise OptionError(f"--cohorts {cohorts}: the study has only {cell.people} people. Ask for fewer.")
     with progress_bar() as progress:
         simulate_study(
-            out, cell, causal_genes=causal_genes, null_genes=null_genes, seed=seed, force=force, progress=progress
+            out,
+            cell,
+            causal_genes=causal_genes,
+            null_genes=null_genes,
+            annotate=annotate,
+            cohorts=cohorts,
+            seed=seed,
+            force=force,
+            progress=progress,
         )
     typer.echo(f"Wrote {genes:,} genes for {cell.people:,} people. The causal variants are in {out / TRUTH}.")
     typer.echo(f"To scan the study:\n\n  {_scan_command(out, cell)}\n")
 
 
 def _scan_command(out: Path, cell: "Cell") -> str:
+    """Return the command that scans the study with its design's filters."""
     from gpuamelia.simulate.files import GENES, PHENO, VCF
 
     words = ["gpuamelia", "--vcf", out / VCF, "--pheno", out / PHENO, "--genes", out / GENES]

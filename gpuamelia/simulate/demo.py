@@ -1,6 +1,7 @@
 """The demo's study: Asimit's model on genes of an exome's size."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -9,21 +10,30 @@ from gpuamelia.model.arrays import Floats
 from gpuamelia.model.codes import MISSING
 from gpuamelia.simulate import asimit
 from gpuamelia.simulate.files import TRUTH, write_study
-from gpuamelia.simulate.genes import Gene, log_uniform, population
+from gpuamelia.simulate.genes import SimulatedGene, log_uniform, population
 from gpuamelia.simulate.quality import QUANTILES, called
 
+
+class PlantedEffect(NamedTuple):
+    causal_variants: int
+    odds_ratio: float
+    mixed: bool = False  # whether half of the variants have the inverse odds ratio
+
+
 GENES = 200
-CASES = CONTROLS = 1000
+CASES = 1000
+CONTROLS = 1000
 POPULATION = 4000
-# Name: the number of causal variants, their odds ratio, and whether half of them have its inverse.
 PLANTED = {
-    "RISK_STRONG": (12, 2.6, False),
-    "RISK_MODEST": (12, 1.9, False),
-    "PROTECTIVE": (12, 1 / 4.5, False),
-    "MIXED_STRONG": (12, 3.4, True),
-    "MIXED_MODEST": (12, 2.7, True),
+    "RISK_STRONG": PlantedEffect(12, 2.6),
+    "RISK_MODEST": PlantedEffect(12, 1.9),
+    "PROTECTIVE": PlantedEffect(12, 1 / 4.5),
+    "MIXED_STRONG": PlantedEffect(12, 3.4, mixed=True),
+    "MIXED_MODEST": PlantedEffect(12, 2.7, mixed=True),
 }
-_GQ = np.interp(np.linspace(0, 1, QUANTILES), [0, 0.01, 0.05, 0.3], [2, 15, 30, 99]).round()
+NO_EFFECT = PlantedEffect(0, 1.0)
+# As in an exome, 1% of calls have a GQ under 15, 5% are under 30, and 70% have 99.
+_GQ_QUANTILES = np.interp(np.linspace(0, 1, QUANTILES), [0, 0.01, 0.05, 0.3], [2, 15, 30, 99]).round()
 
 
 def write_demo(folder: Path, seed: int = 1) -> None:
@@ -36,21 +46,28 @@ def write_demo(folder: Path, seed: int = 1) -> None:
         "sex": rng.choice(["F", "M"], len(status)).tolist(),
     }
     names = [f"NULL{number + 1:03d}" for number in range(GENES)]
-    for place, name in zip(rng.choice(GENES, len(PLANTED), replace=False), PLANTED, strict=True):
-        names[place] = name
-    genes = (_gene(rng, name, status) for name in names)
+    for index, name in zip(rng.choice(GENES, len(PLANTED), replace=False), PLANTED, strict=True):
+        names[index] = name
+    genes = (_simulate_gene(rng, PLANTED.get(name, NO_EFFECT), status) for name in names)
     write_study(folder, names, genes, phenotypes, force=(folder / TRUTH).exists())
 
 
-def _gene(rng: Generator, name: str, status: Floats) -> Gene:
-    causal, odds_ratio, mixed = PLANTED.get(name, (0, 1.0, False))
-    background = log_uniform(rng, 0.0003, 0.004 if causal else 0.1, 4 + rng.poisson(rng.gamma(3, 5)))
-    maf = np.concatenate([rng.uniform(0.003, 0.007, causal), background])
-    order = rng.permutation(len(maf))
-    effect = asimit.effects(rng, np.flatnonzero(order < causal), len(maf), odds_ratio, mixed=mixed)
+def _simulate_gene(rng: Generator, planted: PlantedEffect, status: Floats) -> SimulatedGene:
+    is_planted = planted.causal_variants > 0
+    neutral_count = 4 + rng.poisson(rng.gamma(3, 5))
+    neutral_maf = log_uniform(rng, 0.0003, 0.004 if is_planted else 0.1, neutral_count)
+    causal_maf = rng.uniform(0.003, 0.007, planted.causal_variants)
+    order = rng.permutation(planted.causal_variants + neutral_count)
+    maf = np.concatenate([causal_maf, neutral_maf])[order]
+    causal = np.flatnonzero(order < planted.causal_variants)
+    effect = asimit.effects(rng, causal, len(maf), planted.odds_ratio, mixed=planted.mixed)
+
     # Planted alleles are unlinked, so that a gene's evidence doesn't hang on which of them share a lineage.
-    blocks = np.array_split(maf[order], len(maf) if causal else 1)
-    pool = np.concatenate([population(rng, block, POPULATION) for block in blocks])
-    gene = called(rng, asimit.sample(rng, pool, effect, status), _GQ, per_site=False)
-    gene.codes[rng.random(gene.codes.shape, np.float32) < rng.beta(0.6, 50, (len(maf), 1))] = MISSING
+    linked_blocks = np.array_split(maf, len(maf) if is_planted else 1)
+    pool = np.concatenate([population(rng, block, POPULATION) for block in linked_blocks])
+    gene = called(rng, asimit.sample(rng, pool, effect, status), _GQ_QUANTILES, per_site=False)
+
+    uniform = rng.random(gene.codes.shape, np.float32)
+    missing_rate = rng.beta(0.6, 50, (len(maf), 1))  # of each variant: about 1% on average, and skewed
+    gene.codes[uniform < missing_rate] = MISSING
     return gene

@@ -1,5 +1,6 @@
 """Writes a simulated study: its genotypes, phenotypes, genes and truth."""
 
+import math
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -7,29 +8,32 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from numpy.random import Generator
 
 from gpuamelia.errors import OptionError, RunError
+from gpuamelia.model.arrays import Floats, Ints
 from gpuamelia.model.codes import HET, HOM_ALT
-from gpuamelia.readers.genotypes.spool import bgzf_blocks
-from gpuamelia.readers.genotypes.streams import BGZF_END
-from gpuamelia.simulate.genes import PHREDS, Gene, frequencies
+from gpuamelia.readers.genotypes.bgzf import END_MARKER, compress_blocks
+from gpuamelia.simulate.annotation import CSQ_HEADER, annotate
+from gpuamelia.simulate.genes import PHREDS, Codes, SimulatedGene, frequencies
 
-VCF, PHENO, GENES, TRUTH = STUDY_FILES = ("cohort.vcf.gz", "pheno.tsv", "genes.bed", "truth.tsv")
+VCF = "cohort.vcf.gz"
+PHENO = "pheno.tsv"
+GENES = "genes.bed"
+TRUTH = "truth.tsv"
+STUDY_FILES = (VCF, PHENO, GENES, TRUTH)
 AUTOSOMES = 22
 GENE_SPACING = 20_000
 VARIANT_SPACING = 50
-_HEADER = """\
-##fileformat=VCFv4.2
-##source=gpuamelia simulate
-##FILTER=<ID=PASS,Description="All filters passed">
-##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">
-"""
+REF = "C"
+ALT = "T"
 
 
 @contextmanager
 def whole_or_nothing(folder: Path, names: Sequence[str], *, force: bool) -> Iterator[Path]:
-    """A scratch folder. The named files move from it into `folder` once all are written."""
-    if not force and (taken := [name for name in names if (folder / name).exists()]):
+    """Yield a scratch folder. The named files move from it into `folder` once all are written."""
+    taken = [name for name in names if (folder / name).exists()]
+    if taken and not force:
         raise OptionError(f"{folder} already has {taken[0]}. Choose another --out, or replace it with --force.")
     is_new = not folder.exists()
     try:
@@ -46,24 +50,27 @@ def whole_or_nothing(folder: Path, names: Sequence[str], *, force: bool) -> Iter
     finally:
         if is_new:
             with suppress(OSError):
-                folder.rmdir()  # only if nothing was written
+                folder.rmdir()  # This succeeds only if nothing was written.
 
 
 def write_study(
     folder: Path,
     names: Sequence[str],
-    genes: Iterable[Gene],
+    genes: Iterable[SimulatedGene],
     phenotypes: Mapping[str, Sequence[object]],
     *,
     gq_type: str | None = "Integer",
+    annotation_rng: Generator | None = None,
     force: bool = False,
 ) -> None:
-    """`genes` follows `names`, and is consumed one at a time. Without `gq_type`, calls have no GQ."""
+    """Write STUDY_FILES in `folder`. The genes follow `names`, and only one is in memory at a time.
+
+    Without `gq_type`, calls have no GQ. With `annotation_rng`, variants get a CSQ field that is drawn from it.
+    """
     people = len(next(iter(phenotypes.values())))
-    samples = [f"S{person + 1:0{len(str(people))}d}" for person in range(people)]
-    contigs = "".join(f"##contig=<ID=chr{number + 1}>\n" for number in range(AUTOSOMES))
-    columns = "\t".join(["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT", *samples])
-    gq = f'##FORMAT=<ID=GQ,Number=1,Type={gq_type},Description="Genotype quality">\n' if gq_type else ""
+    digits = len(str(people))
+    samples = [f"S{person + 1:0{digits}d}" for person in range(people)]
+    genes_per_contig = math.ceil(len(names) / AUTOSOMES)
     with (
         whole_or_nothing(folder, STUDY_FILES, force=force) as scratch,
         (scratch / VCF).open("wb") as vcf,
@@ -73,37 +80,66 @@ def write_study(
     ):
         rows = [("IID", *phenotypes), *zip(samples, *phenotypes.values(), strict=True)]
         pheno.writelines("\t".join(map(str, row)) + "\n" for row in rows)
-        vcf.write(bgzf_blocks(f"{_HEADER}{gq}{contigs}{columns}\n".encode()))
+        vcf.write(compress_blocks(_vcf_header(samples, gq_type, annotated=annotation_rng is not None)))
         truth.write("gene\tchrom\tpos\tmaf\teffect\n")
-        a_contig = -(-len(names) // AUTOSOMES)
         for number, (name, gene) in enumerate(zip(names, genes, strict=True)):
-            chrom, start = f"chr{number // a_contig + 1}", GENE_SPACING * (number % a_contig + 1)
+            contig, number_on_contig = divmod(number, genes_per_contig)
+            chrom = f"chr{contig + 1}"
+            start = GENE_SPACING * (number_on_contig + 1)
             positions = start + VARIANT_SPACING * np.arange(1, len(gene.codes) + 1)
+            infos = ["."] * len(positions) if annotation_rng is None else annotate(annotation_rng, name, gene, ALT)
+            records = _vcf_records(chrom, positions, infos, gene, with_gq=bool(gq_type))
+            vcf.write(compress_blocks(b"".join(records)))
             bed.write(f"{chrom}\t{start}\t{positions[-1]}\t{name}\n")
-            vcf.write(bgzf_blocks(b"".join(_records(chrom, positions, gene, bool(gq_type)))))
             causal = np.flatnonzero(gene.effect)
-            for pos, maf, effect in zip(
-                positions[causal], frequencies(gene.codes[causal]), gene.effect[causal], strict=True
-            ):
-                truth.write(f"{name}\t{chrom}\t{pos}\t{maf:.6g}\t{effect:.6g}\n")
-        vcf.write(BGZF_END)
+            for variant, maf in zip(causal, frequencies(gene.codes[causal]), strict=True):
+                truth.write(f"{name}\t{chrom}\t{positions[variant]}\t{maf:.6g}\t{gene.effect[variant]:.6g}\n")
+        vcf.write(END_MARKER)
+
+
+def _vcf_header(samples: Sequence[str], gq_type: str | None, *, annotated: bool) -> bytes:
+    lines = [
+        "##fileformat=VCFv4.2",
+        "##source=gpuamelia simulate",
+        '##FILTER=<ID=PASS,Description="All filters passed">',
+        '##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">',
+    ]
+    if gq_type:
+        lines.append(f'##FORMAT=<ID=GQ,Number=1,Type={gq_type},Description="Genotype quality">')
+    if annotated:
+        lines.append(CSQ_HEADER)
+    lines += [f"##contig=<ID=chr{number + 1}>" for number in range(AUTOSOMES)]
+    lines.append("\t".join(["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT", *samples]))
+    return "".join(line + "\n" for line in lines).encode()
+
+
+def _vcf_records(
+    chrom: str, positions: Ints, infos: Sequence[str], gene: SimulatedGene, *, with_gq: bool
+) -> Iterator[bytes]:
+    """Yield the gene's lines, in pieces."""
+    # Exact calls are written with the highest score.
+    grades = np.full_like(gene.codes, len(PHREDS) - 1) if gene.call_grade is None else gene.call_grade
+    quals = _summed_carrier_scores(gene.codes, grades) if gene.site_phred is None else gene.site_phred
+    format_keys = "GT:GQ" if with_gq else "GT"
+    text_indices = gene.codes * np.uint16(len(PHREDS)) + grades
+    for pos, qual, info, indices in zip(positions, quals, infos, text_indices, strict=True):
+        yield f"{chrom}\t{pos}\t.\t{REF}\t{ALT}\t{qual:g}\tPASS\t{info}\t{format_keys}".encode()
+        yield _call_texts(with_gq).take(indices).tobytes().translate(None, b"\0")
+        yield b"\n"
+
+
+def _summed_carrier_scores(codes: Codes, grades: Codes) -> Floats:
+    """Return a QUAL for each variant. Like a caller's, it grows with the number and the quality of the carriers."""
+    variant, person = np.nonzero((codes == HET) | (codes == HOM_ALT))
+    return np.bincount(variant, PHREDS[grades[variant, person]], len(codes)).astype(np.float64)
 
 
 @cache
-def _call_texts(call_quality: bool) -> np.ndarray:
-    """Each call's text, padded with NUL, by its code and then its grade."""
-    calls = [f"\t{gt}:{gq:g}" if call_quality else f"\t{gt}" for gt in ("0/0", "0/1", "1/1") for gq in PHREDS]
-    return np.array(calls + ["\t./."] * len(PHREDS), "S8").view(np.uint64)
+def _call_texts(with_gq: bool) -> np.ndarray:
+    """Return the text of every possible call, at index `code * len(PHREDS) + grade`.
 
-
-def _records(chrom: str, positions: np.ndarray, gene: Gene, call_quality: bool) -> Iterator[bytes]:
-    grades = np.full_like(gene.codes, len(PHREDS) - 1) if gene.call_grade is None else gene.call_grade
-    qual: np.ndarray | None = gene.site_phred
-    if qual is None:
-        variant, person = np.nonzero((gene.codes == HET) | (gene.codes == HOM_ALT))
-        qual = np.bincount(variant, PHREDS[grades[variant, person]], len(grades))
-    texts, fields = _call_texts(call_quality), "GT:GQ" if call_quality else "GT"
-    for pos, site, calls in zip(positions, qual, gene.codes * np.uint16(len(PHREDS)) + grades, strict=True):
-        yield f"{chrom}\t{pos}\t.\tC\tT\t{site:g}\tPASS\t.\t{fields}".encode()
-        yield texts.take(calls).tobytes().translate(None, b"\0")
-        yield b"\n"
+    Each is padded with NUL to eight bytes, so that a whole line's calls are looked up as integers in one step.
+    """
+    calls = [f"\t{gt}:{gq:g}" if with_gq else f"\t{gt}" for gt in ("0/0", "0/1", "1/1") for gq in PHREDS]
+    missing_calls = ["\t./."] * len(PHREDS)
+    return np.array(calls + missing_calls, "S8").view(np.uint64)

@@ -10,31 +10,33 @@ import numpy as np
 from gpuamelia.contigs import canonical
 from gpuamelia.errors import InputError
 from gpuamelia.model.arrays import Floats
-from gpuamelia.model.calls import Source
-from gpuamelia.model.codes import HOM_ALT, MISSING
+from gpuamelia.model.calls import Calls, Source
+from gpuamelia.model.codes import HAPLOID_ALT, HAPLOID_REF, HET, HOM_ALT, HOM_REF, MISSING
+from gpuamelia.model.membership import Catalog
 from gpuamelia.options import FilterOptions, GenotypeOptions, SetOptions
+from gpuamelia.readers.genotypes import open_sources
+from gpuamelia.sets.catalog import open_catalog
+from gpuamelia.sets.ploidy import AUTOSOME, ploidy_regions_of
 from gpuamelia.simulate import asimit, ladouceur
 from gpuamelia.simulate.genes import Codes, frequencies, sequenced_gene
 from gpuamelia.simulate.grid import Cell
 
-REGIONS = 10
+REGIONS = 10  # Asimit's design takes this many simulated regions in turn.
 MOST_GENES = 100
 MOST_CALLS = 2_000_000_000
-# A haploid call is a homozygote, and a half call is missing.
-_COPIES = np.array([0, 1, 2, MISSING, 0, 2, MISSING, MISSING], np.uint8)
-_Allele = tuple[str, int, str, str]
+_Allele = tuple[str, int, str, str]  # contig, position, REF and ALT
 
 
 @dataclass(frozen=True)
 class Pool:
-    """A gene's genotypes, on disk so that workers share one copy."""
+    """A gene's genotypes in a population. They are kept on disk, so that workers share one copy."""
 
     path: Path
     maf: Floats
     people: int
 
     @classmethod
-    def of(cls, codes: Codes, path: Path) -> "Pool":
+    def save(cls, codes: Codes, path: Path) -> "Pool":
         np.save(path, codes)
         return cls(path, frequencies(codes), codes.shape[1])
 
@@ -43,82 +45,113 @@ class Pool:
 
 
 def simulated_pools(cell: Cell, seed: int, scratch: Path) -> list[Pool]:
-    rng, people = np.random.default_rng(seed), cell.people
+    """Return the design's genes for studies of this cell's size."""
+    rng = np.random.default_rng(seed)
     if isinstance(cell, asimit.Asimit):
-        genes = (asimit.region(rng, people) for _ in range(REGIONS))
+        genes = (asimit.region(rng, cell.people) for _ in range(REGIONS))
     else:
-        genes = (sequenced_gene(rng, variants, people) for variants in ladouceur.GENE_SIZES)
-    return [Pool.of(codes, scratch / f"{people}-{number}.npy") for number, codes in enumerate(genes)]
+        genes = (sequenced_gene(rng, variants, cell.people) for variants in ladouceur.GENE_SIZES)
+    return [Pool.save(codes, scratch / f"{cell.people}-{number}.npy") for number, codes in enumerate(genes)]
+
+
+class _GeneSample:
+    """A random sample of at most MOST_GENES genes, taken in one pass over their variants.
+
+    Each name is hashed with the seed, and the lowest hashes are kept. So the sample doesn't depend on the order
+    of the records, and a gene that has once been dropped never comes back with only some of its variants.
+    """
+
+    def __init__(self, seed: int) -> None:
+        self.genes: dict[str, dict[_Allele, Codes]] = {}
+        self._seed = seed
+        self._highest_hash = b"\xff" * 8
+        self._calls = 0
+
+    def hash_of(self, name: str) -> bytes:
+        return blake2b(f"{self._seed} {name}".encode(), digest_size=8).digest()
+
+    def wants(self, name: str) -> bool:
+        return self.hash_of(name) <= self._highest_hash
+
+    def add(self, name: str, allele: _Allele, codes: Codes) -> None:
+        if not self.wants(name):
+            return
+        variants = self.genes.setdefault(name, {})
+        if allele in variants:
+            variant = ":".join(map(str, allele))
+            raise InputError(f"{variant} is there twice. Remove one, as with bcftools norm -d exact.")
+        variants[allele] = codes.copy()  # A view would keep its whole block in memory.
+        self._calls += len(codes)
+        if len(self.genes) > MOST_GENES:
+            dropped = self.genes.pop(max(self.genes, key=self.hash_of))
+            self._calls -= len(dropped) * len(codes)
+            self._highest_hash = max(map(self.hash_of, self.genes))
+        if self._calls > MOST_CALLS:
+            raise InputError(f"The genes have over {MOST_CALLS:,} calls. Choose fewer with --gene or --region.")
 
 
 def read_pools(design: str, genotypes: GenotypeOptions, sets: SetOptions, seed: int, scratch: Path) -> dict[str, Pool]:
-    """Autosomal genes that have a variant rare enough to be causal. Of many, a sample that follows from their names."""
-    from gpuamelia.readers.genotypes import open_sources
-
-    def lot(name: str) -> bytes:
-        return blake2b(f"{seed} {name}".encode(), digest_size=8).digest()
-
+    """Return the user's autosomal genes that have a variant rare enough to be causal, or a sample of them, by name."""
     sources = open_sources(genotypes, scratch)
-    genes: dict[str, dict[_Allele, Codes]] = {}
-    last_lot, room = b"\xff" * 8, MOST_CALLS // len(sources[0].samples)
+    sample = _GeneSample(seed)
+    for name, allele, codes in _read_variants(sources, sets, sample.wants):
+        sample.add(name, allele, codes)
 
-    def wanted(name: str) -> bool:
-        return lot(name) <= last_lot
-
-    for name, allele, codes in _variants(sources, sets, wanted):
-        if not wanted(name):
-            continue
-        if allele in genes.setdefault(name, {}):
-            raise InputError(
-                f"{':'.join(map(str, allele))} is there twice. Remove one, as with bcftools norm -d exact."
-            )
-        genes[name][allele] = codes.copy()
-        room -= 1
-        if len(genes) > MOST_GENES:
-            room += len(genes.pop(max(genes, key=lot)))
-            last_lot = max(map(lot, genes))
-        if room < 0:
-            raise InputError(f"The genes have over {MOST_CALLS:,} calls. Choose fewer with --gene or --region.")
+    causal_maf = asimit.CAUSAL_MAF if design == "asimit" else ladouceur.RARE_MAF
     pools = {}
-    for number, name in enumerate(sorted(genes, key=lot)):
-        variants = genes.pop(name)
-        pool = Pool.of(np.array([variants[allele] for allele in sorted(variants)]), scratch / f"gene-{number}.npy")
-        if (pool.maf < asimit.CAUSAL_MAF if design == "asimit" else pool.maf <= ladouceur.RARE_MAF).any():
+    for number, name in enumerate(sorted(sample.genes, key=sample.hash_of)):
+        variants = sample.genes.pop(name)
+        pool = Pool.save(np.array([variants[allele] for allele in sorted(variants)]), scratch / f"gene-{number}.npy")
+        can_be_causal = pool.maf < causal_maf if design == "asimit" else pool.maf <= causal_maf
+        if can_be_causal.any():
             pools[name] = pool
     if not pools:
-        rare = asimit.CAUSAL_MAF if design == "asimit" else ladouceur.RARE_MAF
         raise InputError(
-            f"No autosomal gene has a usable variant under {rare:.0%} MAF in {sources[0].name}, so none can be causal. "
-            "Check that the genes and genotypes share a genome build."
+            f"No autosomal gene has a usable variant under {causal_maf:.0%} MAF in {sources[0].name}, so none can be "
+            "causal. Check that the genes and genotypes share a genome build."
         )
     return pools
 
 
-def _variants(
-    sources: Sequence[Source], sets: SetOptions, wanted: Callable[[str], bool]
+def _read_variants(
+    sources: Sequence[Source], sets: SetOptions, is_wanted: Callable[[str], bool]
 ) -> Iterator[tuple[str, _Allele, Codes]]:
-    """Each gene's variants that a scan would keep at any MAF, as copies of the minor allele."""
-    from gpuamelia.sets.catalog import open_catalog
-    from gpuamelia.sets.ploidy import AUTOSOME, ploidy_regions_of
+    """Yield the gene, allele and genotypes of each autosomal variant that a scan would keep at some MAF."""
+    catalog = open_catalog(sets, sources[0].header)
+    for calls in _read_blocks(sources, catalog):
+        sites = calls.sites
+        members = catalog.assign(sites)
+        wanted_names = set(filter(is_wanted, set(members.name)))
+        in_wanted_gene = np.array([name in wanted_names for name in members.name], bool)
+        kept = np.flatnonzero(members.in_mask.any(axis=0) & in_wanted_gene)
+        if not len(kept):
+            continue
+        rows = members.allele[kept]
+        codes = _minor_allele_copies(calls.dense_codes()[rows])
+        is_usable = sites.passed[rows] & (ploidy_regions_of(sites, rows, "auto") == AUTOSOME)
+        is_usable &= frequencies(codes) > 0
+        is_usable &= (codes == MISSING).mean(axis=1) <= FilterOptions().max_missing
+        for member, row, copies in zip(kept[is_usable], rows[is_usable], codes[is_usable], strict=True):
+            allele = canonical(sites.chrom), int(sites.pos[row]), sites.ref[row], sites.alt[row]
+            yield members.name[member], allele, copies
 
-    catalog, samples = open_catalog(sets, sources[0].header), sorted(sources[0].samples)
+
+def _read_blocks(sources: Sequence[Source], catalog: Catalog) -> Iterator[Calls]:
+    """Yield the calls that may lie in the catalog's genes, with the people sorted by name."""
+    samples = sorted(sources[0].samples)
     for source in sources:
         if sorted(source.samples) != samples:
             raise InputError(f"{source.name} and {sources[0].name} have different samples. Give files of one cohort.")
         columns = np.array(sorted(range(len(samples)), key=source.samples.__getitem__))
         for span in source.spans(4096, catalog.intervals()):
-            for calls in source.read(span, columns, quality=False, info=catalog.needs_info):
-                sites, members = calls.sites, catalog.assign(calls.sites)
-                names = set(filter(wanted, set(members.name)))
-                kept = np.flatnonzero(members.in_mask.any(axis=0) & np.array([n in names for n in members.name], bool))
-                rows = members.allele[kept]
-                codes = _COPIES.take(calls.codes[rows])
-                major = (frequencies(codes) > 0.5)[:, None] & (codes != MISSING)
-                codes[major] = HOM_ALT - codes[major]
-                usable = (
-                    sites.passed[rows] & (ploidy_regions_of(sites, rows, "auto") == AUTOSOME) & (frequencies(codes) > 0)
-                )
-                usable &= (codes == MISSING).mean(axis=1) <= FilterOptions().max_missing
-                for member, at, own in zip(kept[usable], rows[usable], codes[usable], strict=True):
-                    allele = canonical(sites.chrom), int(sites.pos[at]), sites.ref[at], sites.alt[at]
-                    yield members.name[member], allele, own
+            yield from source.read(span, columns, quality=False, info=catalog.needs_info)
+
+
+def _minor_allele_copies(call_codes: Codes) -> Codes:
+    """Return 0, 1, 2 or MISSING for each call. A haploid call counts as a homozygote, and a half call is missing."""
+    copies_of_code = np.full(256, MISSING, np.uint8)
+    copies_of_code[[HOM_REF, HET, HOM_ALT, HAPLOID_REF, HAPLOID_ALT]] = 0, 1, 2, 0, 2
+    copies = copies_of_code.take(call_codes)
+    counts_major_allele = (frequencies(copies) > 0.5)[:, None] & (copies != MISSING)
+    copies[counts_major_allele] = 2 - copies[counts_major_allele]
+    return copies

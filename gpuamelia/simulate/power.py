@@ -1,8 +1,9 @@
-"""Power over a design's grid."""
+"""Estimates each test's power in every cell of a design's grid."""
 
 import math
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, astuple, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -17,7 +18,7 @@ from gpuamelia.options import Alternative, Device, GenotypeOptions, InferenceOpt
 from gpuamelia.run.pool import allowed_cores, map_in_workers
 from gpuamelia.simulate.grid import Axes, Cell, cells
 from gpuamelia.simulate.pools import Pool, read_pools, simulated_pools
-from gpuamelia.simulate.replicates import Task, run_task
+from gpuamelia.simulate.replicates import PowerTask, run_task
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -26,14 +27,17 @@ DEFAULT_TESTS = {
     "asimit": ("amelia", "kbat", "ariel", "collapsing"),
     "ladouceur": ("t1", "t5", "we", "vt", "skat", "wod1", "wod5", "calpha", "kbac"),
 }
-REPLICATES_A_TASK = 125
+REPLICATES_PER_TASK = 125
 MOST_PERMS = 100_000_000
 MOST_CURVES = 96  # of each test: one for each panel of the plot
-WORKERS_A_GPU = 4  # each holds a CUDA context
+WORKERS_PER_GPU = 4  # Each holds a CUDA context.
+NORMAL_975 = 1.959963984540054  # the quantile for a 95% interval
 
 
 @dataclass(frozen=True, kw_only=True)
 class PowerOptions:
+    """The options of `gpuamelia power`."""
+
     design: str = "asimit"
     axes: Axes = field(default_factory=dict)  # those that differ from the paper's
     genotypes: GenotypeOptions = field(default_factory=GenotypeOptions)  # none, for simulated genes
@@ -49,46 +53,47 @@ class PowerOptions:
     threads: int | None = None
 
 
-class Power(NamedTuple):
+class PowerResult(NamedTuple):
     table: "DataFrame"  # a row for each cell and test
     genes: tuple[str, ...]  # the user's genes that were drawn from
     device: str
 
 
-def estimate_power(options: PowerOptions, progress: Callable[[str, int, int], None] = lambda *_: None) -> Power:
-    """`progress` is told the stage, how many replicates are done, and of how many."""
+def estimate_power(options: PowerOptions, progress: Callable[[str, int, int], None] = lambda *_: None) -> PowerResult:
+    """Simulate and test every cell's replicates, and return the table of power.
+
+    `progress` is told the stage, how many replicates are done, and how many there are.
+    """
     _check(options)
     grid = cells(options.design, options.axes)
-    if (curves := len({astuple(cell)[:-1] for cell in grid})) > MOST_CURVES:
+    # A cell's last field is its effect. Cells that differ only in that lie on one curve.
+    curves = len({astuple(cell)[:-1] for cell in grid})
+    if curves > MOST_CURVES:
         raise OptionError(f"The grid has {curves:,} power curves, and the limit is {MOST_CURVES}. Run it in parts.")
-    tests, choice = _tests_by_trait(options, grid), choose(options.device)
+    tests = _tests_by_trait(options, grid)
+    device = choose(options.device)
     with tempfile.TemporaryDirectory(prefix="gpuamelia-") as scratch:
-        grid, pools, names = _genes(options, grid, Path(scratch))
-        widest = max(len(pool.maf) for some in pools.values() for pool in some)
-        perms = _permutations(options, {name for own in tests.values() for name in own}, widest)
+        grid, pools, gene_names = _prepare_genes(options, grid, Path(scratch))
+        most_variants = max(len(pool.maf) for pools_of_size in pools.values() for pool in pools_of_size)
+        perms = _permutation_count(options, set().union(*tests.values()), most_variants)
         inference = InferenceOptions(alternative=options.alternative, perms=perms, seed=options.seed, refine=False)
         tasks = [
-            Task(
-                cell,
-                range(first, min(first + REPLICATES_A_TASK, options.replicates)),
-                pools[cell.people],
-                replace(cell.filters, maf=(options.maf,)),
-                replace(inference, tests=tests[cell.binary]),
-                options.level,
-                choice,
+            PowerTask(
+                cell=cell,
+                replicates=range(start, min(start + REPLICATES_PER_TASK, options.replicates)),
+                pools=pools[cell.people],
+                filters=replace(cell.filters, maf=(options.maf,)),
+                inference=replace(inference, tests=tests[cell.binary]),
+                level=options.level,
+                device=device,
             )
             for cell in grid
             if cell.binary in tests
-            for first in range(0, options.replicates, REPLICATES_A_TASK)
+            for start in range(0, options.replicates, REPLICATES_PER_TASK)
         ]
-        outcomes: dict[tuple[Cell, str], list[Floats]] = {}
-        progress("replicates", done := 0, total := sum(len(task.replicates) for task in tasks))
-        for task, found in zip(tasks, _run(tasks, choice, options.threads), strict=True):
-            for test, values in found.items():
-                outcomes.setdefault((task.cell, test), []).append(values)
-            progress("replicates", done := done + len(task.replicates), total)
-    table = _table(outcomes).assign(level=options.level, perms=perms, seed=options.seed)
-    return Power(table, names, choice.description)
+        successes = _run_tasks(tasks, device, options.threads, progress)
+    table = _power_table(successes).assign(level=options.level, perms=perms, seed=options.seed)
+    return PowerResult(table, gene_names, device.description)
 
 
 def _check(options: PowerOptions) -> None:
@@ -106,79 +111,122 @@ def _check(options: PowerOptions) -> None:
 
 
 def _tests_by_trait(options: PowerOptions, grid: Sequence[Cell]) -> dict[bool, tuple[str, ...]]:
-    """The tests for a binary trait and for a quantitative one. A test that was named and suits neither is refused."""
-    names = [name.lower() for name in options.tests] or [
-        name for name in DEFAULT_TESTS[options.design] if options.alternative == "two-sided" or METHODS[name].one_sided
-    ]
-    kinds, tests = sorted({cell.binary for cell in grid}), {}
+    """Return the tests for a binary trait (under True) and for a quantitative one (under False).
+
+    A kind of trait that isn't in the grid, or that no test suits, has no entry.
+    """
+    names = [name.lower() for name in options.tests]
+    if not names:
+        two_sided = options.alternative == "two-sided"
+        names = [name for name in DEFAULT_TESTS[options.design] if two_sided or METHODS[name].one_sided]
+    kinds = sorted({cell.binary for cell in grid})
+    tests = {}
     for binary in kinds:
-        suited = [n for n in names if n not in METHODS or (METHODS[n].binary if binary else METHODS[n].quantitative)]
-        if (options.tests and len(kinds) == 1) or (not suited and "trait" in options.axes):
-            suited = names
-        if suited:
-            inference = InferenceOptions(tests=tuple(suited), alternative=options.alternative)
+        chosen = [name for name in names if _may_suit(name, binary)]
+        # Where the user asked for a test or a trait that can't be run, `choose_tests` gets them all, and says why.
+        if (options.tests and len(kinds) == 1) or (not chosen and "trait" in options.axes):
+            chosen = names
+        if chosen:
+            inference = InferenceOptions(tests=tuple(chosen), alternative=options.alternative)
             tests[binary] = choose_tests("the simulated trait", binary, grid[0].filters, inference)
     return tests
 
 
-def _genes(
+def _may_suit(name: str, binary: bool) -> bool:
+    """Return whether a test suits this kind of trait. Other names, such as "all", are left for `choose_tests`."""
+    if name not in METHODS:
+        return True
+    return METHODS[name].binary if binary else METHODS[name].quantitative
+
+
+def _prepare_genes(
     options: PowerOptions, grid: list[Cell], scratch: Path
 ) -> tuple[list[Cell], dict[int, list[Pool]], tuple[str, ...]]:
-    """The grid for these genes, the genes for each size of study, and their names if they are the user's."""
+    """Return the grid, the genes for each number of people, and the genes' names if they are the user's.
+
+    The grid changes only in Ladouceur's design on the user's genes, where it takes their number of people.
+    """
     if options.genotypes == GenotypeOptions():
-        sizes = {cell.people: cell for cell in grid}
-        return grid, {size: simulated_pools(cell, options.seed, scratch) for size, cell in sizes.items()}, ()
-    named = read_pools(options.design, options.genotypes, options.sets, options.seed, scratch)
-    pools = list(named.values())[: options.replicates]
+        cell_of_size = {cell.people: cell for cell in grid}
+        return grid, {size: simulated_pools(cell, options.seed, scratch) for size, cell in cell_of_size.items()}, ()
+    pool_of_gene = read_pools(options.design, options.genotypes, options.sets, options.seed, scratch)
+    names = tuple(pool_of_gene)[: options.replicates]
+    pools = [pool_of_gene[name] for name in names]
     if options.design == "ladouceur":
         grid = cells(options.design, {**options.axes, "people": (pools[0].people,)})
-    return grid, {cell.people: pools for cell in grid}, tuple(named)[: len(pools)]
+    return grid, {cell.people: pools for cell in grid}, names
 
 
-def _permutations(options: PowerOptions, tests: set[str], widest: int) -> int:
-    """Enough that chance in the permutations costs little power. `single` divides the level among a gene's variants."""
+def _permutation_count(options: PowerOptions, tests: set[str], most_variants: int) -> int:
+    """Return --perms, checked, or by default enough permutations that their own chance costs little power."""
     if not any(METHODS[name].define for name in tests):
         if options.perms:
             raise OptionError("--perms: none of the chosen tests uses permutations. Leave it out.")
         return 0
-    variants = widest if "single" in tests else 0
-    fewest = math.ceil(max(variants, 1) / options.level - 1e-6) - 1
-    perms = options.perms or math.ceil(max(50, 5 * variants) / options.level - 1e-6) - 1
+
+    def needed_to_reach(divisor: int) -> int:
+        """N permutations give a p of 1 / (N + 1) at best. Return the N at which that is the level / divisor."""
+        return math.ceil(divisor / options.level - 1e-6) - 1
+
+    # `single` divides the level among a gene's variants.
+    comparisons = most_variants if "single" in tests else 1
+    fewest = needed_to_reach(comparisons)
+    perms = options.perms or needed_to_reach(max(50, 5 * comparisons))
     if perms < fewest:
-        why = f"single, on {variants} variants," if variants else "a permutation test"
-        raise OptionError(f"--perms {perms}: {why} needs at least {fewest:,} to reach --level {options.level:g}.")
+        test = f"single, on {most_variants} variants," if "single" in tests else "a permutation test"
+        raise OptionError(f"--perms {perms}: {test} needs at least {fewest:,} to reach --level {options.level:g}.")
     if perms > MOST_PERMS:
         raise OptionError(f"That takes {perms:,} permutations, and the limit is {MOST_PERMS:,}. Give fewer --perms.")
     return perms
 
 
-def _run(tasks: Sequence[Task], choice: Choice, threads: int | None) -> Iterator[dict[str, Floats]]:
-    workers = min(threads or allowed_cores(), len(tasks), WORKERS_A_GPU if choice.gpus else len(tasks))
-    return map_in_workers(run_task, tasks, workers)
+def _run_tasks(
+    tasks: Sequence[PowerTask], device: Choice, threads: int | None, progress: Callable[[str, int, int], None]
+) -> dict[tuple[Cell, str], Floats]:
+    """Return, for each cell and test, what `run_task` gives for all its replicates."""
+    cores = threads or allowed_cores()
+    if device.gpus:
+        cores = min(cores, WORKERS_PER_GPU)
+    total = sum(len(task.replicates) for task in tasks)
+    done = 0
+    progress("replicates", done, total)
+    parts: dict[tuple[Cell, str], list[Floats]] = defaultdict(list)
+    for task, successes_by_test in zip(tasks, map_in_workers(run_task, tasks, cores), strict=True):
+        for test, successes in successes_by_test.items():
+            parts[task.cell, test].append(successes)
+        done += len(task.replicates)
+        progress("replicates", done, total)
+    return {key: np.concatenate(arrays) for key, arrays in parts.items()}
 
 
-def _table(outcomes: dict[tuple[Cell, str], list[Floats]]) -> "DataFrame":
+def _power_table(successes: dict[tuple[Cell, str], Floats]) -> "DataFrame":
     import pandas as pd
 
     rows = []
-    for (cell, test), parts in outcomes.items():
-        values = np.concatenate(parts)
-        if len(values := values[~np.isnan(values)]):
-            low, high = wilson(values.mean(), len(values))
-            row = {
-                "test": test,
-                "replicates": len(values),
-                "power": values.mean(),
-                "power_low": low,
-                "power_high": high,
-            }
-            rows.append(asdict(cell) | row)
+    for (cell, test), values in successes.items():
+        # The share of causal variants found is NaN in a replicate that has none.
+        values = values[~np.isnan(values)]
+        if len(values) == 0:
+            continue
+        power = values.mean()
+        low, high = wilson(power, len(values))
+        estimate = {"test": test, "replicates": len(values), "power": power, "power_low": low, "power_high": high}
+        rows.append(asdict(cell) | estimate)
     return pd.DataFrame(rows)
 
 
+def grid_columns(table: "DataFrame") -> tuple[list[str], str]:
+    """Return the columns of a power table that describe a cell apart from its effect, and the effect's column."""
+    names = list(table.columns)
+    *design_columns, effect_column = names[: names.index("test")]
+    return design_columns, effect_column
+
+
 def wilson(share: float, trials: int) -> tuple[float, float]:
-    """The 95% score interval of a proportion."""
-    weight = 1.959963984540054**2 / trials
-    half = math.sqrt(weight * share * (1 - share) + weight**2 / 4)
-    low, high = ((share + weight / 2 + side * half) / (1 + weight) for side in (-1, 1))
-    return (low if share > 0 else 0.0), (high if share < 1 else 1.0)
+    """Return Wilson's 95% score interval for a proportion: the p with (share - p)^2 <= z^2 p (1 - p) / trials."""
+    weight = NORMAL_975**2 / trials
+    centre = share + weight / 2
+    half_width = math.sqrt(weight * share * (1 - share) + weight**2 / 4)
+    low = (centre - half_width) / (1 + weight) if share > 0 else 0.0
+    high = (centre + half_width) / (1 + weight) if share < 1 else 1.0
+    return low, high

@@ -4,7 +4,7 @@ import pytest
 from gpuamelia.errors import OptionError
 from gpuamelia.model.codes import MISSING, phred_to_quality
 from gpuamelia.simulate import asimit, ladouceur
-from gpuamelia.simulate.genes import PHREDS, Gene, frequencies, population, sequenced_gene
+from gpuamelia.simulate.genes import PHREDS, SimulatedGene, frequencies, population, sequenced_gene
 from gpuamelia.simulate.grid import cells, read_axes
 from gpuamelia.simulate.quality import called, two_humps
 
@@ -62,7 +62,7 @@ def test_sampled_people_show_the_odds_ratio(rng, odds_ratio):
 @pytest.mark.parametrize("per_site", [False, True])
 def test_a_call_keeps_its_truth_as_often_as_its_quality_says(rng, per_site):
     truth = population(rng, np.full(900, 0.2), 500)
-    gene = called(rng, Gene(truth, np.zeros(900)), two_humps(0.3), per_site=per_site, spared=np.arange(100))
+    gene = called(rng, SimulatedGene(truth, np.zeros(900)), two_humps(0.3), per_site=per_site, spared=np.arange(100))
     phred = np.broadcast_to(gene.site_phred[:, None], truth.shape) if per_site else PHREDS[gene.call_grade]
     quality = phred_to_quality(phred)
     assert phred[:100].min() >= 10
@@ -77,7 +77,7 @@ def test_a_call_keeps_its_truth_as_often_as_its_quality_says(rng, per_site):
 
 def test_a_missing_call_stays_missing(rng):
     truth = np.tile(np.array([0, 1, MISSING], np.uint8), (5, 100))
-    gene = called(rng, Gene(truth, np.zeros(5)), two_humps(0.6), per_site=False)
+    gene = called(rng, SimulatedGene(truth, np.zeros(5)), two_humps(0.6), per_site=False)
     assert ((gene.codes == MISSING) == (truth == MISSING)).all()
 
 
@@ -90,7 +90,7 @@ def test_sequenced_genes_are_mostly_singletons(rng, variants):
 
 def test_carriers_get_one_alleles_effect_and_a_rare_one_first(rng):
     groups = np.array([[0, 0, 0, 0], [1, 0, 0, 0], [2, 1, 0, 1], [0, 0, 1, 0], [0, 0, 0, 1], [MISSING, 0, 0, 0]])
-    gene = Gene(np.repeat(groups.T, 40_000, axis=1).astype(np.uint8), np.array([-1.5, -1.5, 1.5, -0.07]))
+    gene = SimulatedGene(np.repeat(groups.T, 40_000, axis=1).astype(np.uint8), np.array([-1.5, -1.5, 1.5, -0.07]))
     values = ladouceur.trait_values(rng, gene, np.array([0.01, 0.001, 0.001, 0.2])).reshape(6, -1)
     assert values.mean(axis=1) == pytest.approx([0, -1.5, -1.5, 1.5, -0.07, 0], abs=0.02)
     assert values.std(axis=1) == pytest.approx([1, 0.2, 0.2, 0.2, 1.01, 1], rel=0.015)

@@ -12,7 +12,7 @@ from gpuamelia.errors import OptionError, RunError
 from gpuamelia.model.codes import MISSING
 from gpuamelia.simulate.demo import PLANTED, write_demo
 from gpuamelia.simulate.files import STUDY_FILES, write_study
-from gpuamelia.simulate.genes import PHREDS, Gene
+from gpuamelia.simulate.genes import PHREDS, SimulatedGene
 from tests.simulate.commands import run
 
 SMALL = "simulate --causal-genes 1 --null-genes 1"
@@ -32,7 +32,7 @@ def test_htslib_reads_back_every_call_and_quality(tmp_path):
     rng = np.random.default_rng(1)
     codes = rng.integers(4, size=(6, 9000), dtype=np.uint8)
     grades = rng.integers(len(PHREDS), size=codes.shape, dtype=np.uint8)
-    write_study(tmp_path, ["A"], [Gene(codes, np.zeros(6), grades)], {"y": [0] * 9000}, gq_type="Float")
+    write_study(tmp_path, ["A"], [SimulatedGene(codes, np.zeros(6), grades)], {"y": [0] * 9000}, gq_type="Float")
     records = list(VCF(tmp_path / "cohort.vcf.gz", gts012=True))
     for record, own, grade in zip(records, codes, grades, strict=True):
         assert record.gt_types.tolist() == own.tolist()
@@ -77,6 +77,25 @@ def test_the_seed_decides_the_study(tmp_path, design):
     assert set(contents(tmp_path / "a")) == set(STUDY_FILES)
 
 
+@pytest.mark.parametrize("design", ["--cases 100 --quality none", "--design ladouceur --people 300"])
+def test_annotations_mark_the_causal_variants_and_change_nothing_else(tmp_path, design):
+    run(f"{SMALL} {design} --out", tmp_path / "plain")
+    run(f"{SMALL} {design} --annotate --cohorts 2 --out", tmp_path)
+    np.testing.assert_equal(copies(tmp_path), copies(tmp_path / "plain"))
+    people = pd.read_table(tmp_path / "pheno.tsv")
+    assert people.cohort.value_counts().to_dict() == {"A": len(people) / 2, "B": len(people) / 2}
+    pd.testing.assert_frame_equal(people.drop(columns="cohort"), pd.read_table(tmp_path / "plain" / "pheno.tsv"))
+
+    records = VCF(tmp_path / "cohort.vcf.gz")
+    fields = records.get_header_type("CSQ")["Description"].strip('"').partition("Format: ")[2].split("|")
+    csq = pd.DataFrame([[r.POS, *r.INFO["CSQ"].split("|")] for r in records], columns=["pos", *fields])
+    damaging = csq[csq.CADD_PHRED.astype(float) > 20]
+    assert damaging.pos[damaging.SYMBOL == "CAUSAL1"].tolist() == pd.read_table(tmp_path / "truth.tsv").pos.tolist()
+    assert "NULL1" in set(damaging.SYMBOL)
+    assert "synonymous_variant" not in set(damaging.Consequence)
+    assert set(csq.Consequence.drop(damaging.index)) == {"missense_variant", "synonymous_variant"}
+
+
 def test_a_users_files_are_never_replaced_unasked(tmp_path):
     (tmp_path / "pheno.tsv").write_text("mine")
     with pytest.raises(OptionError, match="--force"):
@@ -90,7 +109,7 @@ def test_a_users_files_are_never_replaced_unasked(tmp_path):
 
 def test_a_failure_leaves_what_was_there(tmp_path):
     def genes():
-        yield Gene(np.ones((2, 4), np.uint8), np.zeros(2))
+        yield SimulatedGene(np.ones((2, 4), np.uint8), np.zeros(2))
         raise OSError(28, "No space left on device")
 
     run(f"{SMALL} --cases 30 --out", tmp_path / "old")
