@@ -32,6 +32,7 @@ class Trait:
     coding: str = ""  # how the column was understood, for the summary
     left_out: dict[str, list[str]] = field(default_factory=dict)  # reason -> IDs, for all who aren't in `people`
     indicator_columns: tuple[range, ...] = ()  # for each categorical covariate, its columns in `covariates`
+    stratified_covariates: tuple[str, ...] = ()  # covariates with many groups, which are in `strata` instead
     rank_normal: bool = False  # whether `values` are the normal scores of these people's ranks
 
 
@@ -42,6 +43,7 @@ class TraitDesign(NamedTuple):
     covariates: Floats
     covariate_names: tuple[str, ...]
     indicator_columns: tuple[range, ...]
+    stratified_covariates: tuple[str, ...]
     strata: Ints
 
 
@@ -149,5 +151,6 @@ def _restrict_design(trait: Trait, stays: Flags, new_index: Ints) -> TraitDesign
         covariates=covariates.compress(is_needed, axis=1),
         covariate_names=tuple(name for name, needed in zip(trait.covariate_names, is_needed, strict=True) if needed),
         indicator_columns=tuple(columns for columns in moved if columns),
+        stratified_covariates=trait.stratified_covariates,
         strata=np.unique(trait.strata[stays], return_inverse=True)[1],
     )

@@ -1,22 +1,23 @@
 """Delimited tables, as programs and spreadsheets save them."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import compress, pairwise
+from itertools import compress, islice, pairwise
 from pathlib import Path
+from statistics import mode
 
 import numpy as np
 
 from gpuamelia.errors import InputError
-from gpuamelia.model.arrays import Floats
-from gpuamelia.readers.cells import NO_VALUE, plain_numbers
+from gpuamelia.model.arrays import Flags, Floats
+from gpuamelia.readers.cells import NO_VALUE, is_number, is_value, plain_numbers
 from gpuamelia.readers.delimiters import Line, separator_of, tab_separated, tabbed
 from gpuamelia.readers.text import open_text
 
 __all__ = ["COMMENT", "NO_VALUE", "SEPARATOR_HINT", "EmptyTable", "Line", "Table", "plain", "separator_of", "tabbed"]
 
 SNIFFED_LINES = 200  # The layout of a table is judged from this many lines.
+MOST_TITLES = 20
 CELLS_AT_ONCE = 50_000
 MOST_CODES = 10  # A numeric column with more values than this is a measurement.
 DECIMAL_COMMA = re.compile(r"\t-?\d+,\d+(\t|$)")
@@ -41,16 +42,22 @@ class Table:
     little more than its text.
     """
 
-    def __init__(self, path: Path | str, lines: Iterable[Line] | None = None) -> None:
-        """Read the file at `path`. If numbered `lines` are given, `path` only names them in messages."""
+    def __init__(self, path: Path | str, lines: Iterable[Line] | None = None, *, skip_titles: bool = True) -> None:
+        """Read the file at `path`. If numbered `lines` are given, `path` only names them in messages.
+
+        Titles above the table are skipped, unless `skip_titles` is false.
+        """
         self.path = path
         line_numbers, texts = _content_lines(path, lines)
         self.separator = separator_of(texts[:SNIFFED_LINES])
         line_numbers, rows = tab_separated(path, line_numbers, texts, self.separator)
-        title_count = _count_titles(rows[:SNIFFED_LINES])
+        title_count = _count_titles(rows[:SNIFFED_LINES]) if skip_titles else 0
         self.line_numbers = line_numbers[title_count:]
         self.rows = rows[title_count:]
         self.names: list[str] = []
+        self._titles = line_numbers[:title_count], rows[:title_count]
+        self._starts_with_quote = texts[-1].startswith('"')
+        self._short_rows: dict[int, list[str]] = {}  # the cells of each row that ended early
         self._cells: dict[int, list[str]] = {}
         self._measurements: dict[int, Floats] = {}
 
@@ -81,9 +88,20 @@ class Table:
         return self.separator != "," and any(map(DECIMAL_COMMA.search, self.rows[:SNIFFED_LINES]))
 
     def keep_rows(self, is_kept: Sequence[bool]) -> None:
-        """Drop the rows that aren't flagged. Call this before the columns are named."""
+        """Drop the rows that aren't flagged. Those that remain are numbered afresh."""
+        if self._short_rows:
+            kept = enumerate(compress(range(len(self)), is_kept))
+            self._short_rows = {row: self._short_rows[old] for row, old in kept if old in self._short_rows}
         self.line_numbers = list(compress(self.line_numbers, is_kept))
         self.rows = list(compress(self.rows, is_kept))
+        self._cells.clear()
+        self._measurements.clear()
+
+    def restore_titles(self) -> None:
+        """Put back the lines at the top that were taken for titles. Call this before the columns are named."""
+        line_numbers, rows = self._titles
+        self.line_numbers = line_numbers + self.line_numbers
+        self.rows = rows + self.rows
 
     def take_header(self) -> None:
         """Name the columns after the first row, and remove that row."""
@@ -94,8 +112,9 @@ class Table:
         if not self.rows:
             raise EmptyTable(f"{self.path} has a header and no rows.")
         first_rows = self.rows[:SNIFFED_LINES]
-        if all(row.count("\t") == len(names) and not row.endswith("\t") for row in first_rows):
-            # The rows have one cell more than the header, so one column has no heading.
+        has_extra_cell = all(row.count("\t") == len(names) for row in first_rows)
+        if has_extra_cell and not all(row.endswith("\t") for row in first_rows):
+            # One column has no heading.
             if header.rstrip() != header:
                 names.append("")
             elif self._starts_with_row_names():
@@ -104,30 +123,41 @@ class Table:
 
     def _starts_with_row_names(self) -> bool:
         """Return whether the first column could be the row names that R's write.table leaves without a heading."""
-        first_cells = {row.partition("\t")[0] for row in self.rows}
-        return len(first_cells) == len(self) and self.separator != ","
+        first_cells = [row.partition("\t")[0] for row in self.rows]
+        if len(set(first_cells)) < len(self):
+            return False
+        if self.separator != "," or self._starts_with_quote:
+            return True
+        # Between commas, a decimal comma makes an extra cell too. So R's row numbers must come before the IDs.
+        return all(map(str.isdecimal, first_cells)) and len(set(self.first_cells(1))) == len(self.first_cells(1))
 
     def name_columns(self, names: list[str]) -> None:
         """Set the names, and see that every row has a cell for each."""
         self.names = names
         tab_count = len(names) - 1
+        # Some programs end every cell with a separator, the last one too.
+        usual_count = max(tab_count, mode(row.count("\t") for row in self.rows[:SNIFFED_LINES]))
         for row, text in enumerate(self.rows):
-            if text.count("\t") != tab_count:
-                self.rows[row] = self._fitted(row)
+            count = text.count("\t")
+            if count != tab_count or count != usual_count:
+                cells = self._fitted(row)
+                if len(cells) < len(names) and count < usual_count:
+                    self._short_rows[row] = [cell.strip() for cell in text.split("\t")[: len(names) - 1]]
+                self.rows[row] = "\t".join(cells + [""] * (len(names) - len(cells)))
 
-    def _fitted(self, row: int) -> str:
-        """Return the row with as many cells as the table has columns, or refuse it."""
+    def _fitted(self, row: int) -> list[str]:
+        """Return the cells of a row of unusual width, up to its last value. Refuse it if it can't fit the table."""
         text = self.rows[row]
         width = len(self.names)
         cells = text.rstrip().split("\t")
         words = text.split()
         if self.separator == "\t" and not 1 < len(cells) <= width and len(words) == width:
-            return "\t".join(words)  # It was typed with spaces, or lined up with extra tabs.
+            return words  # It was typed with spaces, or lined up with extra tabs.
         if len(cells) == width:
-            return "\t".join(cells)
+            return cells
         # Editors and spreadsheets trim empty cells from the end of a row. Between blanks, any cell may be the lost one.
         if len(cells) < width and self.separator and not self._mixes_separators(cells):
-            return "\t".join(cells + [""] * (width - len(cells)))
+            return cells
         raise InputError(
             f"{self.where(row)} has {len(cells)} cells where the table has {width} columns. "
             "Use one separator throughout, quote cells that contain it, and write NA for a missing value."
@@ -137,6 +167,38 @@ class Table:
         """Return whether a short row would be whole if every kind of separator were counted."""
         text = " ".join(cell or "NA" for cell in cells)
         return len(re.split(r"[\s,;]+", text)) == len(self.names)
+
+    def _require_aligned(self, indices: set[int], is_used: Flags | None) -> None:
+        """Refuse a row that ends early if a lost cell could have moved another value into one of these columns.
+
+        The row may only have had its empty last cells trimmed. That is taken to be so if its cells would make no
+        sense further to the right, where a number would come to lie in a column of words, or the reverse.
+        """
+        if not self._short_rows:
+            return
+        whole_rows = (text for row, text in enumerate(self.rows) if row not in self._short_rows)
+        # For each column, True if it holds numbers and False if it holds words.
+        kinds: list[set[bool]] = [set() for _ in self.names]
+        for text in islice(whole_rows, SNIFFED_LINES):
+            for kind, cell in zip(kinds, map(str.strip, text.split("\t")), strict=True):
+                if cell.lower() not in NO_VALUE:
+                    kind.add(is_number(cell))
+
+        def could_belong(cell: str, index: int) -> bool:
+            return bool(kinds[index]) and (cell.lower() in NO_VALUE or is_number(cell) in kinds[index])
+
+        # A cell that is lost at or before the last used column moves at least the cells from there on.
+        last_index = max(indices)
+        for row, cells in self._short_rows.items():
+            if len(cells) == 1 or (is_used is not None and not is_used[row]):
+                continue
+            moved = range(min(last_index, len(cells) - 1), len(cells))
+            shifts = range(1, len(self.names) - len(cells) + 1)
+            if any(all(could_belong(cells[index], index + shift) for index in moved) for shift in shifts):
+                raise InputError(
+                    f"{self.where(row)} has {len(cells)} cells where the table has {len(self.names)} columns, so "
+                    f"{self.names[last_index]!r} may have the wrong value. Write NA for each value that is missing."
+                )
 
     def find(self, name: str) -> int | None:
         """Return the index of the column with this name, or None. Case is ignored if no name matches exactly."""
@@ -172,15 +234,19 @@ class Table:
             return self._measurements[index].copy()
         return plain_numbers(self.column(index))
 
-    def load(self, indices: Iterable[int], *, parse_measurements: bool = False) -> None:
-        """Cut out these columns in one pass over the rows.
+    def load(self, indices: Iterable[int], *, parse_measurements: bool = False, is_used: Flags | None = None) -> None:
+        """Cut out these columns in one pass, and check that no row has lost a cell that would shift them.
 
+        `is_used` flags the rows to check, which by default are all.
         With `parse_measurements`, a column that starts with many different numbers is kept as numbers alone.
         Keeping millions of cells as strings would take most of the time, and eight times the memory.
         """
+        indices = set(indices)
+        if indices:
+            self._require_aligned(indices, is_used)
         cells: dict[int, list[str]] = {}
         measurements: dict[int, Floats] = {}
-        for index in set(indices) - self._cells.keys():
+        for index in indices - self._cells.keys():
             if parse_measurements and self._starts_like_a_measurement(index):
                 measurements[index] = np.empty(len(self))
             else:
@@ -237,6 +303,8 @@ def _content_lines(path: Path | str, lines: Iterable[Line] | None) -> tuple[list
         del line_numbers[0], texts[0]
     if not texts:
         raise EmptyTable(f"{path} is empty.")
+    if any("\0" in text for text in texts[:2]):
+        raise InputError(f"{path} isn't text, or is UTF-16 with no byte-order mark. Save it as 'CSV UTF-8'.")
     return line_numbers, texts
 
 
@@ -246,7 +314,8 @@ def _is_blank_or_comment(line: str) -> bool:
 
 def _count_titles(rows: list[str]) -> int:
     """Return how many rows at the top are titles or comments, above a table of several columns."""
-    width = Counter(row.count("\t") + 1 for row in rows).most_common(1)[0][0]
+    width = mode(row.count("\t") + 1 for row in rows)
+    header_row = _header_under_notes(rows)
     for count, (row, next_row) in enumerate(pairwise(rows)):
         cell_count = row.count("\t") + 1
         filled_count = row.rstrip().count("\t") + 1
@@ -255,6 +324,19 @@ def _count_titles(rows: list[str]) -> int:
         is_comment = row.startswith("#") and (next_row.startswith("#") or not fits_table)
         # One cell with a word for each column is a header that was typed with spaces.
         is_title = filled_count == 1 and width > 1 and (cell_count > 1 or word_count != width)
-        if not (is_comment or is_title):
+        # A note such as "Exported:, 2 January" has several cells.
+        is_note = count < header_row or row.partition("\t")[0].rstrip().endswith(":")
+        if not (is_comment or is_title or is_note):
             return count
+    return 0
+
+
+def _header_under_notes(rows: list[str]) -> int:
+    """Return the first row that fills the table's width, if it has only words above a row with a number. Else 0."""
+    filled = [[cell for cell in map(str.strip, row.split("\t")) if cell] for row in rows[: MOST_TITLES + 2]]
+    usual_count = mode(row.rstrip().count("\t") + 1 for row in rows)
+    for row, (cells, next_cells) in enumerate(pairwise(filled)):
+        if len(cells) >= usual_count:
+            is_header = not any(map(is_value, cells)) and any(map(is_number, next_cells))
+            return row if is_header else 0
     return 0

@@ -17,6 +17,7 @@ from gpuamelia.readers.phenotypes.covariates import (
     read_sex,
     read_subgroups,
 )
+from gpuamelia.readers.phenotypes.design import build_design
 from gpuamelia.readers.phenotypes.files import PhenotypeFiles
 from gpuamelia.readers.phenotypes.ids import GenotypedSamples
 
@@ -42,7 +43,7 @@ def read_cohort(options: PhenotypeOptions, genotyped: Sequence[str], by: str | N
     for name, trait, selection in selected:
         key = np.packbits(selection.is_included).tobytes()
         if key not in designs:
-            designs[key] = _design(selection.is_included, is_analysed, covariates, strata)
+            designs[key] = build_design(selection.is_included, is_analysed, covariates, strata)
         traits.append(
             Trait(
                 name=name,
@@ -159,34 +160,3 @@ def _compare_extremes(trait: CodedTrait, is_included: Flags, share: float) -> Co
     percent = f"{100 * share:g}%"
     coding = trait.coding.replace("quantitative", f"highest {percent} = case, lowest {percent} = control")
     return CodedTrait(status, True, coding)
-
-
-def _design(
-    is_included: Flags, is_analysed: Flags, covariates: list[Covariate], strata: list[Covariate]
-) -> TraitDesign:
-    samples = np.flatnonzero(is_included)
-    names: list[str] = []
-    blocks = [np.empty((len(samples), 0))]
-    indicator_columns = []
-    for covariate in covariates:
-        column_names, block = covariate.design_columns(samples)
-        if covariate.levels is not None:
-            indicator_columns.append(range(len(names), len(names) + len(column_names)))
-        names += column_names
-        blocks.append(block)
-    return TraitDesign(
-        people=np.flatnonzero(is_included[is_analysed]),
-        covariates=np.hstack(blocks),
-        covariate_names=tuple(names),
-        indicator_columns=tuple(indicator_columns),
-        strata=_combined_strata(strata, samples),
-    )
-
-
-def _combined_strata(strata: list[Covariate], samples: Ints) -> Ints:
-    """Return each sample's stratum, numbered from 0. Every combination of the columns' values is a stratum."""
-    combined = np.zeros(len(samples), np.int64)
-    for stratum in strata:
-        codes = stratum.values[samples].astype(np.int64)
-        _, combined = np.unique(combined * (codes.max() + 1) + codes, return_inverse=True)
-    return combined

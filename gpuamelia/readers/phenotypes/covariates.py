@@ -13,7 +13,7 @@ from gpuamelia.readers.column import TableColumn
 from gpuamelia.readers.table import plain
 from gpuamelia.readers.text import examples
 
-MOST_LEVELS = 500
+MOST_LEVELS = 500  # of a covariate that is expanded to indicators
 MOST_SUBGROUPS = 100
 SEX_NAMES = ("sex", "gender")
 SEXES = {
@@ -49,6 +49,11 @@ class Covariate:
         if len(codes) == 1:
             # A constant column lets the null model refuse this covariate by name.
             return [self.name], np.ones((len(people), 1))
+        if len(codes) > MOST_LEVELS:
+            raise InputError(
+                f"The covariate {self.name!r} has {len(codes):,} groups, which cut across the strata or another such "
+                f"covariate. The limit is then {MOST_LEVELS}. Merge some groups, or choose other columns with --covar."
+            )
         codes = np.delete(codes, counts.argmax())
         names = [f"{self.name}={self.levels[int(code)]}" for code in codes]
         return names, values[:, None] == codes
@@ -67,11 +72,6 @@ def read_covariate(column: TableColumn, *, categorical: bool) -> Covariate:
             values[values == 0] = np.nan  # PLINK's unknown sex
         return Covariate(column.name, values)
     levels = column.levels
-    if len(levels) > MOST_LEVELS:
-        raise InputError(
-            f"{column} has {len(levels)} different values ({examples(levels, 3)}), and a covariate can have "
-            f"{MOST_LEVELS} groups. Write it as plain numbers, or choose other columns with --covar."
-        )
     mostly_unique = len(levels) > max(10, np.count_nonzero(column.codes >= 0) / 2)
     formatted_numbers = len(levels) > 2 and all(map(FORMATTED_NUMBER.fullmatch, levels))
     if not categorical and (mostly_unique or formatted_numbers):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,14 +10,15 @@ import numpy as np
 
 from gpuamelia.errors import InputError, OptionError
 from gpuamelia.model.arrays import Flags
-from gpuamelia.options import PhenotypeOptions
+from gpuamelia.options import DataFrame, PhenotypeOptions
 from gpuamelia.readers.cells import normalised
 from gpuamelia.readers.column import TableColumn
 from gpuamelia.readers.phenotypes.covariates import SEX_NAMES
 from gpuamelia.readers.phenotypes.ids import GenotypedSamples
 from gpuamelia.readers.phenotypes.lists import read_list
 from gpuamelia.readers.phenotypes.person_table import PersonTable, has_header
-from gpuamelia.readers.table import Table
+from gpuamelia.readers.spreadsheets import frame_lines
+from gpuamelia.readers.table import Table, plain
 from gpuamelia.readers.text import examples
 
 NUMBERED_RANGE = re.compile(r"(?P<prefix>.*?)(?P<first>\d{1,3})-(?P=prefix)(?P<last>\d{1,3})")  # such as PC1-PC10
@@ -33,6 +35,11 @@ class FileColumn(NamedTuple):
     def name(self) -> str:
         return self.file.table.names[self.position]
 
+    @property
+    def is_declared_categorical(self) -> bool:
+        """Whether the file's format says that it holds groups. Sex is left to its own rule, where 0 is unknown."""
+        return self.position in self.file.roles.categorical and plain(self.name) not in SEX_NAMES
+
 
 class PhenotypeFiles:
     """The files that describe people, joined to the genotyped samples.
@@ -46,12 +53,12 @@ class PhenotypeFiles:
             raise OptionError("Give a phenotype file with --pheno.")
         self.options = options
         self.genotyped = genotyped
-        self.pheno = self._open(options.pheno, "PHENO")
+        self.pheno = self._open("pheno", options.pheno, "PHENO")
         if options.id_column:
             self._find("--id-column", options.id_column, [self.pheno])
         self.covar_file = None
-        if options.covar_file and options.covar_file != options.pheno:
-            self.covar_file = self._open(options.covar_file, "COVAR")
+        if options.covar_file is not None and not _is_same(options.covar_file, options.pheno):
+            self.covar_file = self._open("covar_file", options.covar_file, "COVAR")
         self._files = [self.covar_file, self.pheno] if self.covar_file else [self.pheno]  # in the order of search
         for file in reversed(self._files):
             file.require_overlap()
@@ -70,13 +77,14 @@ class PhenotypeFiles:
             self.covariates = self._all_covariates()
         self.categorical = self._find_all("--categorical", options.categorical)
         self._check_roles()
+        self.categorical += [column for column in self.covariates if column.is_declared_categorical]
         if self.covar_file:
             self._require_covariate_file(self.covar_file)
 
         used = [*self.traits, *self.covariates, *self.strata, *self.sex, *self.groups]
         for file in self._files:
             indices = [column.position for column in used if column.file is file]
-            file.table.load(indices, parse_measurements=True)
+            file.load(indices, self._chosen)
 
     def read(self, column: FileColumn) -> TableColumn:
         """Return the column's value for each genotyped sample."""
@@ -86,10 +94,14 @@ class PhenotypeFiles:
             missing = tuple("NA" if normalised(code) in ("0", "1", "2") else code for code in missing)
         return column.file.column(column.position, self._chosen, missing)
 
-    def _open(self, path: Path, prefix: str) -> PersonTable:
+    def _open(self, keyword: str, source: Path | DataFrame, prefix: str) -> PersonTable:
         options = self.options
-        table = Table(path)
-        header = has_header(table, self.genotyped, [*options.trait, *options.covar, options.id_column or "IID"])
+        if isinstance(source, str | PathLike):
+            table = Table(source)
+            header = has_header(table, self.genotyped, [*options.trait, *options.covar, options.id_column or "IID"])
+        else:
+            table = Table(f"the {keyword} DataFrame", frame_lines(source), skip_titles=False)
+            header = True
         return PersonTable(table, self.genotyped, header=header, id_column=options.id_column, prefix=prefix)
 
     def _list_requirements(self) -> dict[str, Flags]:
@@ -164,6 +176,11 @@ class PhenotypeFiles:
         if not any(column.file is file for column in also_asked_for):
             columns = examples(file.table.names, SHOWN_COLUMNS)
             raise OptionError(f"--covar-file: no covariate comes from {file.table.path}, which has {columns}.")
+
+
+def _is_same(first: Path | DataFrame, second: Path | DataFrame) -> bool:
+    """Return whether two options give one table. DataFrames can't be compared with ==, which works cell by cell."""
+    return first == second if isinstance(first, Path) and isinstance(second, Path) else first is second
 
 
 def _expand_ranges(names: Sequence[str], files: Sequence[PersonTable]) -> Iterator[str]:

@@ -5,7 +5,7 @@ from itertools import repeat
 
 import numpy as np
 
-from gpuamelia.model.arrays import Ints
+from gpuamelia.model.arrays import Flags, Ints
 
 # Headings, without their case and punctuation. Of several that match equally, the first is chosen.
 ID_NAMES = (
@@ -33,6 +33,10 @@ class GenotypedSamples:
 
     def __contains__(self, name: str) -> bool:
         return name in self.index_of
+
+    def flags(self, samples: Ints) -> Flags:
+        """Return, for each sample, whether a match found it."""
+        return np.bincount(samples[samples >= 0], minlength=len(self)) > 0
 
     def match_exactly(self, ids: Iterable[str]) -> Ints:
         """Return the index of the sample with each ID, or -1 where there is none."""

@@ -9,6 +9,7 @@ from gpuamelia.model.arrays import Flags, Ints
 from gpuamelia.readers.cells import is_value
 from gpuamelia.readers.column import TableColumn
 from gpuamelia.readers.phenotypes.ids import FAMILY_NAMES, ID_NAMES, PARENT_NAMES, GenotypedSamples, count_matched
+from gpuamelia.readers.phenotypes.layouts import ColumnRoles, apply_layout
 from gpuamelia.readers.table import Table, plain
 from gpuamelia.readers.text import examples, suffix
 
@@ -44,7 +45,9 @@ class PersonTable:
         self.plink = suffix(table.path) in (".fam", ".psam")
         if header:
             table.take_header()
+            self.roles = apply_layout(table)
         else:
+            self.roles = ColumnRoles()
             self._name_by_position(prefix)
         named_index = table.find(id_column) if id_column else None
         self.id_index = self._find_id_column() if named_index is None else named_index
@@ -124,13 +127,19 @@ class PersonTable:
 
     def data_indices(self) -> list[int]:
         """Return the indices of the named columns that don't identify anyone."""
-        identifying = {self.id_index, *self.table.named((*ID_NAMES, *FAMILY_NAMES, *PARENT_NAMES, "sid"))}
+        identifying = {self.id_index, *self.roles.not_data}
+        identifying |= {*self.table.named((*ID_NAMES, *FAMILY_NAMES, *PARENT_NAMES, "sid"))}
         return [index for index, name in enumerate(self.table.names) if name and index not in identifying]
 
     def not_genotyped(self) -> list[str]:
         """Return the sorted IDs that match no sample."""
         rows = np.flatnonzero(self.sample_of_row < 0).tolist()
         return sorted({self.ids[row] or f"(no ID on line {self.table.line_numbers[row]})" for row in rows})
+
+    def load(self, indices: Collection[int], chosen: Flags) -> None:
+        """Cut out these columns, and check that they can't have shifted in the rows of the `chosen` samples."""
+        is_used = np.append(chosen, False)[self.sample_of_row]  # Sample -1 takes the appended value.
+        self.table.load(indices, parse_measurements=True, is_used=is_used)
 
     def column(self, index: int, chosen: Flags, missing: Sequence[str]) -> TableColumn:
         """Return a column's value for each sample. A `chosen` sample that is listed twice must have one value."""

@@ -14,13 +14,13 @@ def table(ids=IDS, **columns):
     return "".join("\t".join(map(str, row)) + "\n" for row in rows)
 
 
-def read(folder: Path, text, *, genotyped=IDS, name="pheno.txt", **options):
+def read(folder: Path, text, *, genotyped=IDS, name="pheno.txt", by=None, **options):
     """The values of `covar_file`, `keep` and `remove` are the files' contents."""
     (folder / name).write_bytes(text if isinstance(text, bytes) else text.encode())
     for option in {"covar_file", "keep", "remove"} & options.keys():
         (folder / option).write_text(options[option])
         options[option] = folder / option
-    return read_cohort(PhenotypeOptions(pheno=folder / name, **options), genotyped)
+    return read_cohort(PhenotypeOptions(pheno=folder / name, **options), genotyped, by)
 
 
 def values(cohort, number=0):

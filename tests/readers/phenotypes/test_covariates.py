@@ -105,3 +105,33 @@ def test_sex_is_never_guessed(tmp_path, cells):
 def test_sex_from_the_covariate_file_where_the_fam_has_none(tmp_path):
     fam = "".join(f"F {iid} 0 0 0 {status + 1}\n" for iid, status in zip(IDS, STATUS, strict=True))
     assert read(tmp_path, fam, name="x.fam", covar_file=table(sex="MMFFMF")).sex.tolist() == [1, 1, 2, 2, 1, 2]
+
+
+def test_strata_from_several_columns(tmp_path):
+    text = table(status=STATUS, site="AABBAB", wave=[1, 2, 1, 1, "NA", 2])
+    (trait,) = read(tmp_path, text, strata=("site", "wave")).traits
+    assert (trait.strata.tolist(), trait.left_out) == ([0, 1, 2, 2, 3], {"missing stratum wave": ["e"]})
+
+
+def test_a_covariate_with_many_groups_becomes_strata_unless_it_cuts_across_them(tmp_path):
+    ids = [f"p{number:03d}" for number in range(120)]
+    centres = [number // 4 for number in range(120)]
+    text = table(ids, status=[0, 1] * 60, centre=[f"c{centre:02d}" for centre in centres], wave=[1, 1, 2, 2] * 30)
+    options = {"genotyped": ids, "trait": ("status",), "covar": ("centre",)}
+    (trait,) = read(tmp_path, text, **options).traits
+    assert (trait.strata.tolist(), trait.covariate_names, trait.stratified_covariates) == (centres, (), ("centre",))
+    (trait,) = read(tmp_path, text, strata=("wave",), **options).traits
+    assert (trait.strata.max(), trait.covariates.shape, trait.stratified_covariates) == (1, (120, 29), ())
+
+
+def test_a_scans_samples_table_gives_its_components(tmp_path):
+    lines = ["trait\tsample\tvalue\tstatus\tcall_rate\tsingletons\tPC1\tPC2"]
+    for name, left_out in ("x", "af"), ("y", "bf"):
+        for iid, age in zip(IDS, AGES, strict=True):
+            used = f"case\tused, but not on X or Y\t0.99\t{age // 5}\t{age}\t-{age}"
+            lines.append(f"{name}\t{iid}\t" + ("NA\tmissing trait\tNA\tNA\tNA\tNA" if iid in left_out else used))
+    (trait,) = read(tmp_path, table(status=STATUS), covar_file="\n".join(lines)).traits
+    assert (trait.covariate_names, trait.left_out) == (("PC1", "PC2"), {"not in the covariate file": ["f"]})
+    assert trait.covariates.tolist() == [[age, -age] for age in AGES[:5]]
+    (trait,) = read(tmp_path, table(status=STATUS), covar_file="\n".join(lines), covar=("singletons",)).traits
+    assert trait.covariates[:, 0].tolist() == [8, 10, 12, 9, 11]

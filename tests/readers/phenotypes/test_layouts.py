@@ -1,9 +1,11 @@
 """A file gives the same cohort however it was saved."""
 
 import gzip
+import io
 import os
 import subprocess
 import sys
+import zipfile
 from random import Random
 
 import numpy as np
@@ -68,6 +70,14 @@ LAYOUTS = {
     "upper-case header": each_row(str, HEADER.upper()),
     "notes over two lines": each_row(lambda row: row + '\t"x,\ny"', HEADER + "\tnote").replace("\t", ","),
     "notes trimmed from some rows": each_row(lambda row: row + "\tx" * (row[0] == "c"), HEADER + "\tnote"),
+    "title and notes": "Table 1,,,\nExported,2026-01-02,,\n,,,\n" + CLEAN.replace("\t", ","),
+    "note as wide as the table": "Exported:,2,January,2026\n" + CLEAN.replace("\t", ","),
+    "R row names with commas": each_row(lambda row: f'"r{ROWS.index(row)}"\t{row}').replace("\t", ","),
+    "R row numbers with commas": each_row(lambda row: f"{ROWS.index(row) + 1}\t{row}").replace("\t", ","),
+    "R row names and a blank last cell": each_row(lambda row: f"{ROWS.index(row)}\t{row}").replace("\t0.2", "\t"),
+    "utf-16": CLEAN.replace("\n", "\r\n").encode("utf-16"),
+    "utf-16 big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "windows-1252": each_row(lambda row: row + "\tZürich", HEADER + "\tsite").encode("cp1252"),
     "gzip": gzip.compress(CLEAN[:30].encode()) + gzip.compress(CLEAN[30:].encode()),
 }
 
@@ -89,7 +99,13 @@ def test_layout_changes_nothing(tmp_path, layout):
         (CLEAN.replace("61", "1,234"), "line 4: the comma of '1,234'"),
         (LAYOUTS["decimal commas"].replace("40,5", "1.234"), "line 2: the point of '1.234'"),
         (CLEAN.replace("pc", "age"), "2 columns named 'age'"),
-        (CLEAN.encode("utf-16"), "isn't UTF-8"),
+        (CLEAN.encode("utf-16-le"), "UTF-16 with no byte-order mark"),
+        (b"PK\x03\x04 and no more", "an archive or a workbook that can't be read"),
+        (CLEAN.replace("\t61", ""), "line 4 has 3 cells where the table has 4 columns, so 'age' may"),
+        (CLEAN.replace("\t61", "").replace("\t", ","), "line 4 has 3 cells"),
+        (CLEAN.replace("\t61", "").replace("\n", "\t\n"), "line 4 has 3 cells"),
+        (each_row(lambda row: row + "\tx", HEADER + "\tnote").replace("\t61", ""), "line 4 has 4 cells"),
+        (CLEAN.replace("\t", ",").replace("NA", "4.5").replace("0.", "0,").replace("-1", "1,5"), "line 2 has 5"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut short"),
         ("\n\n", "is empty"),
         (HEADER, "no rows"),
@@ -131,6 +147,71 @@ def test_damage_never_gives_a_traceback(tmp_path):
     assert outcomes == {True, "refused"}
 
 
+def test_a_short_row_matters_only_for_someone_who_is_analysed(tmp_path):
+    cohort = read(tmp_path, CLEAN.replace("\t61", "") + "z\t1\t50\n", trait=("status",), covar=("pc",), remove="c")
+    assert cohort.samples == ("a", "b", "d", "e", "f")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("name", ["Müller", "é", "Š€"])
+def test_names_survive_each_encoding(tmp_path, encoding, name):
+    ids = [*IDS[:5], name]
+    assert values(read(tmp_path, table(ids, status=STATUS).encode(encoding), genotyped=ids))[name] == 1
+
+
+@pytest.mark.parametrize("name", ["Ã©", "李", "Иван", "<meta charset=koi8-r>é"])
+@pytest.mark.parametrize("decoded_whole", [16, 2**20])
+def test_utf8_is_never_taken_for_another_encoding(tmp_path, monkeypatch, name, decoded_whole):
+    monkeypatch.setattr("gpuamelia.readers.text.DECODED_WHOLE", decoded_whole)
+    ids = [*IDS[:5], name]
+    assert values(read(tmp_path, table(ids, status=STATUS), genotyped=ids))[name] == 1
+
+
+def workbook(*sheets):
+    """An OpenDocument workbook. Each sheet is a list of rows of numbers and text."""
+
+    def cell(value):
+        if isinstance(value, str):
+            return f'<table:table-cell office:value-type="string"><text:p>{value}</text:p></table:table-cell>'
+        return f'<table:table-cell office:value-type="float" office:value="{value}"/>'
+
+    def sheet(number, rows):
+        cells = "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in rows)
+        return f'<table:table table:name="Sheet{number}">{cells}</table:table>'
+
+    body = "".join(sheet(number, rows) for number, rows in enumerate(sheets))
+    with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr("content.xml", f"<office:spreadsheet>{body}</office:spreadsheet>")
+    return data.getvalue()
+
+
+def test_workbook(tmp_path):
+    heights = [1.5, 1 / 3, 2, 1e-7, 1.8, 1.65]
+    rows = [["My study"], ["IID", "height", "note"], *([1001 + n, x, '5" tall'] for n, x in enumerate(heights))]
+    options = {"genotyped": [str(1001 + n) for n in range(6)], "name": "p.ods", "trait": ("height",)}
+    assert list(values(read(tmp_path, workbook([], rows), **options)).values()) == heights
+    with pytest.raises(InputError, match=r"2 sheets with data \('Sheet0', 'Sheet1'"):
+        read(tmp_path, workbook(rows, rows), **options)
+
+
+def test_oxford_sample_file(tmp_path):
+    rows = [f"{iid} {iid} 0.01 {n % 3 + 1} {40 + n} {STATUS[n]}\n" for n, iid in enumerate(IDS)]
+    text = "ID_1 ID_2 missing centre age status\n0 0 0 D C B\n" + "".join(rows)
+    (trait,) = read(tmp_path, text, name="p.sample", covar=("centre", "age")).traits
+    assert (trait.name, trait.values.tolist(), trait.left_out) == ("status", STATUS, {})
+    assert trait.covariate_names == ("centre=2", "centre=3", "age")
+
+
+@pytest.mark.parametrize("cell", ["NA", "", "-0,5", "\N{MINUS SIGN}0.5", "ND"])
+def test_a_late_odd_cell_in_a_long_measurement(tmp_path, monkeypatch, cell):
+    monkeypatch.setattr("gpuamelia.readers.table.CELLS_AT_ONCE", 100)
+    ids = [f"p{number:03d}" for number in range(300)]
+    cohort = read(tmp_path, table(ids, y=[*range(299), cell]), genotyped=ids, missing=("ND",))
+    assert cohort.traits[0].values.tolist() == [*range(299), *[-0.5] * ("5" in cell)]
+
+
 def test_pipe():
     reader, writer = os.pipe()
     os.write(writer, gzip.compress(CLEAN.encode()))
@@ -149,4 +230,4 @@ def test_start_up_is_light():
     code = "import sys, gpuamelia.readers.phenotypes, gpuamelia.sets.catalog; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "numpy" in loaded
-    assert not {"pandas", "scipy", "numba"} & set(loaded)
+    assert not {"pandas", "scipy", "numba", "bs4", "python_calamine"} & set(loaded)

@@ -1,6 +1,7 @@
 """IDs, the join, and the account of who was left out."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from gpuamelia.errors import InputError, OptionError
@@ -56,6 +57,55 @@ def test_one_person_twice(tmp_path):
 @pytest.mark.parametrize("text", ["b\nz\n", "IID\nb\n", "b b\n", "F z\nF b\n", "#FID\tIID\nF\tb\n", "b,withdrew\r\n"])
 def test_remove(tmp_path, text):
     assert read(tmp_path, table(status=STATUS), remove=text).traits[0].left_out == {"removed by --remove": ["b"]}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a,b,z,y,x",
+        "a, b, z\n",
+        "z a b",
+        "a;b",
+        "a,b,\n",
+        '"a","b","z"',
+        "IID\na,b,z",
+        "a,\nb,\n",
+        "z\ny\na,b\n",
+        "a,z,b\ny,x\n",
+        "a\nb,withdrew\nz,withdrew\n",
+        "c a\nc b\n",
+        "c a d e 1 2\nc b d e 2 2\n",
+        "FID IID\nc a\nd b\n",
+        "Withdrawn in the spring\nFID\tIID\nc\ta\nd\tb\n",
+    ],
+)
+def test_every_person_in_a_list_is_found(tmp_path, text):
+    assert read(tmp_path, table(y=[1.5, 2, 3.5, 4, 5.5, 7]), remove=text).samples == ("c", "d", "e", "f")
+
+
+def test_a_list_that_could_be_pairs_or_families_is_refused(tmp_path):
+    with pytest.raises(InputError, match="may be FID and IID or pairs of people"):
+        read(tmp_path, table(status=STATUS), remove="c a\nd b\n")
+
+
+@pytest.mark.parametrize("index", ["none", "named", "unnamed", "also a column", "of a filtered frame"])
+def test_data_frames_and_lists_of_ids(index):
+    ids = [str(1001 + number) for number in range(8)]
+    pheno = pd.DataFrame({"IID": np.arange(1001.0, 1009), "ill": pd.array([*STATUS, None, 1], "boolean")})
+    pheno = {
+        "none": pheno,
+        "named": pheno.set_index("IID"),
+        "unnamed": pheno.set_index("IID").rename_axis(None),
+        "also a column": pheno.set_index("IID", drop=False),
+        "of a filtered frame": pheno.set_axis([0, 1, 2, 3, 5, 6, 8, 9]),
+    }[index]
+    ages = np.random.default_rng(1).normal(size=8)
+    covar = pd.DataFrame({"sample": ids, "age": ages, "site": pd.Categorical(['a "b"', "c\td"] * 4)})
+    cohort = read_cohort(PhenotypeOptions(pheno=pheno, covar_file=covar, keep=tuple(ids[:7]), remove=()), ids)
+    (trait,) = cohort.traits
+    assert (trait.values.tolist(), trait.covariate_names) == (STATUS, ("age", "site=c d"))
+    assert trait.covariates[:, 0].tolist() == ages[:6].tolist()
+    assert trait.left_out == {"not in --keep": ["1008"], "missing trait": ["1007"]}
 
 
 def test_lists_that_name_nobody(tmp_path):
