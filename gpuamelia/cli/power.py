@@ -115,7 +115,7 @@ def power(
         device=_one_of("--device", device, Device),
         threads=threads,
     )
-    with whole_or_nothing(out, [TABLE, PNG, PDF], force=force) as scratch, progress_bar() as progress:
+    with whole_or_nothing(out, [TABLE, PNG, PDF], force=force) as scratch, showing_progress() as progress:
         result = estimate_power(options, progress)
         # Matplotlib is slow to import, so a refused option shouldn't wait for it.
         from gpuamelia.simulate.plot import save_plot

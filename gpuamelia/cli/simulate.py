@@ -72,7 +72,7 @@ def simulate(
     force: Force = False,
 ) -> None:
     """Write a simulated study, ready to scan, with a table of its causal variants."""
-    from gpuamelia.cli.display import progress_bar
+    from gpuamelia.cli.progress import showing_progress
     from gpuamelia.simulate import grid
     from gpuamelia.simulate.files import TRUTH
     from gpuamelia.simulate.study import simulate_study
@@ -99,7 +99,7 @@ def simulate(
     (cell,) = grid.cells(design, axes, _DEFAULTS[design])
     if cohorts > cell.people:
         raise OptionError(f"--cohorts {cohorts}: the study has only {cell.people} people. Ask for fewer.")
-    with progress_bar() as progress:
+    with showing_progress() as progress:
         simulate_study(
             out,
             cell,

@@ -24,7 +24,7 @@ def workbook_text(path: Path, data: bytes) -> str:
     try:
         workbook = load_workbook(io.BytesIO(data))
         sheets = [
-            workbook.get_sheet_by_name(sheet.name)
+            workbook.get_sheet_by_name(sheet.name, load_merged_cells=False)
             for sheet in workbook.sheets_metadata
             if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
         ]

@@ -67,8 +67,7 @@ class PhenotypeFiles:
         self.requirements["not in the phenotype file"] = self.pheno.has_sample
         self._chosen = np.logical_and.reduce(list(self.requirements.values()))
 
-        strata = [options.strata] if isinstance(options.strata, str) else options.strata or []
-        self.strata = self._find_all("--strata", strata)
+        self.strata = self._find_all("--strata", options.strata)
         self.groups = [self._find("--by", by)] if by else []
         self.sex = [self._find("--sex", options.sex)] if options.sex else self._named_like_sex()
         self.covariates = self._find_all("--covar", options.covar)

@@ -57,7 +57,7 @@ def test_unknown_sex_is_a_missing_covariate(covariate):
         ("4% 5% 6% 4% 5% 7%", {}, "neither plain numbers nor groups"),
         ("1/2/24 3/2/24 4/2/24 1/2/24 3/2/24 4/2/24", {}, "neither plain numbers nor groups"),
         ("1 2 3 4 5 6", {"categorical": ("status",)}, "'status' isn't a covariate"),
-        ("1 2 3 4 5 6", {"strata": "status"}, "both a trait and"),
+        ("1 2 3 4 5 6", {"strata": ("status",)}, "both a trait and"),
     ],
 )
 def test_refusals(covariate, cells, options, message):
@@ -84,7 +84,7 @@ def test_headerless_principal_components(tmp_path):
 
 
 def test_strata(tmp_path):
-    trait = read(tmp_path, table(status=STATUS, site=["B", "A", "b", "C", "NA", "A"]), strata="site").traits[0]
+    trait = read(tmp_path, table(status=STATUS, site=["B", "A", "b", "C", "NA", "A"]), strata=("site",)).traits[0]
     assert (trait.strata.tolist(), trait.left_out) == ([1, 0, 1, 2, 0], {"missing stratum site": ["e"]})
 
 

@@ -105,7 +105,7 @@ def test_layout_changes_nothing(tmp_path, layout):
         (CLEAN.replace("\t61", "").replace("\t", ","), "line 4 has 3 cells"),
         (CLEAN.replace("\t61", "").replace("\n", "\t\n"), "line 4 has 3 cells"),
         (each_row(lambda row: row + "\tx", HEADER + "\tnote").replace("\t61", ""), "line 4 has 4 cells"),
-        (CLEAN.replace("\t", ",").replace("NA", "4.5").replace("0.", "0,").replace("-1", "1,5"), "line 2 has 5"),
+        (CLEAN.replace("\t", ",").replace("40.5", "40").replace("0.", "0,").replace("-1", "1,5"), "line 2 has 5"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut short"),
         ("\n\n", "is empty"),
         (HEADER, "no rows"),
