@@ -9,6 +9,7 @@ from gpuamelia.model.arrays import Floats, Ints
 from gpuamelia.readers.genotypes import blocks
 from gpuamelia.readers.genotypes.simd import VECTOR_BYTES
 
+SPARE_CALLS = 4  # how many entries of `Buffers.person` may be written beyond the last call
 _SITE_BYTES = 1 << 22
 _USED = np.dtype([("records", np.int64), ("rows", np.int64), ("site_bytes", np.int64)])
 
@@ -78,7 +79,7 @@ def new_buffers(request: Request, *, least_rows: int = 1, least_site_bytes: int 
         site_bytes=np.empty(max(_SITE_BYTES, least_site_bytes), np.uint8),
         record_starts=np.empty(rows, np.int64),
         offsets=np.zeros(rows + 1, np.int64),
-        person=np.empty(calls, np.int32),
+        person=np.empty(calls + SPARE_CALLS, np.int32),
         code=np.empty(calls, np.uint8),
         phase=np.empty(calls if request.phase else 0, np.int64),
         quality=np.empty((rows if request.quality else 0, people)),

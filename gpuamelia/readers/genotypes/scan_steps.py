@@ -19,7 +19,7 @@ from gpuamelia.model.codes import (
     MISSING,
     UNBALANCED,
 )
-from gpuamelia.readers.genotypes.buffers import Buffers, Request, Scratch
+from gpuamelia.readers.genotypes.buffers import SPARE_CALLS, Buffers, Request, Scratch
 from gpuamelia.readers.genotypes.call_rules import (
     UNREADABLE,
     call_code,
@@ -32,7 +32,15 @@ from gpuamelia.readers.genotypes.call_rules import (
 )
 from gpuamelia.readers.genotypes.faults import BAD_DEPTH, BAD_SCORE, NO_SAMPLE, NO_SUCH_ALLELE, OK
 from gpuamelia.readers.genotypes.sample_fields import AD, DP, DS, FT, GP, GT, LAD, LGT, FieldIndex, has_field
-from gpuamelia.readers.genotypes.simd import VECTOR_BYTES, byte_at, inlined, lowest_bit, matches, without_lowest_bit
+from gpuamelia.readers.genotypes.simd import (
+    VECTOR_BYTES,
+    byte_at,
+    count_bits,
+    inlined,
+    lowest_bit,
+    matches,
+    without_lowest_bit,
+)
 
 
 @inlined
@@ -41,7 +49,7 @@ def has_room(buffers: Buffers, request: Request, rows: int, site_bytes: int) -> 
     row = buffers.used["rows"]
     return (
         row + rows < len(buffers.offsets)
-        and buffers.offsets[row] + rows * len(request.columns) <= len(buffers.person)
+        and buffers.offsets[row] + rows * len(request.columns) <= len(buffers.code)
         and buffers.used["site_bytes"] + site_bytes <= len(buffers.site_bytes)
     )
 
@@ -155,15 +163,7 @@ def store_calls(buffers: Buffers, request: Request, scratch: Scratch, rows: int,
             _codes_for_later_allele(scratch, people, listed, allele)
 
         row = buffers.used["rows"] + allele - 1
-        stored = buffers.offsets[row]
-        for start in range(0, people, VECTOR_BYTES):
-            others = ~matches(codes, start, HOM_REF)
-            while others:
-                person = start + lowest_bit(others)
-                buffers.person[uint64(stored)] = person
-                buffers.code[uint64(stored)] = byte_at(codes, person)
-                stored += 1
-                others = without_lowest_bit(others)
+        stored = _append_calls(buffers, buffers.offsets[row], codes, people)
         buffers.offsets[row + 1] = stored
 
         if request.phase:
@@ -171,6 +171,28 @@ def store_calls(buffers: Buffers, request: Request, scratch: Scratch, rows: int,
                 person = buffers.person[call]
                 phase_set = scratch.phase_set[person] if buffers.code[call] == HET else 0
                 buffers.phase[call] = phase_set if scratch.first_allele[person] == allele else -phase_set
+
+
+@inlined
+def _append_calls(buffers: Buffers, stored: int, codes: Any, people: int) -> int:
+    """Add the calls that aren't 0/0 to the `stored` ones in the buffers. Return how many are then stored."""
+    first = stored
+    for start in range(0, people, VECTOR_BYTES):
+        others = ~matches(codes, start, HOM_REF)
+        slot = stored
+        stored += count_bits(others)
+        # A few people are noted at a time, real or not, as a branch for each would often be mispredicted. The next
+        # vector's people overwrite the false ones.
+        while True:
+            for step in range(SPARE_CALLS):
+                buffers.person[uint64(slot + step)] = start + lowest_bit(others)
+                others = without_lowest_bit(others)
+            slot += SPARE_CALLS
+            if not others:
+                break
+    for call in range(first, stored):
+        buffers.code[uint64(call)] = byte_at(codes, buffers.person[uint64(call)])
+    return stored
 
 
 @inlined
