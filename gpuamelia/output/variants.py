@@ -17,7 +17,7 @@ from gpuamelia.sets.sample_index import CASE, CONTROL
 COLUMNS = [
     *("trait", "gene", "mask", "chrom", "pos", "id", "ref", "alt", "consequence", "minor", "maf", "weight"),
     *("case_carriers", "control_carriers", "case_called", "control_called", "case_quality", "control_quality"),
-    *("z", "status"),
+    *("z", "status", "case_homozygotes", "control_homozygotes", "p"),
 ]
 HEADER = "\t".join(COLUMNS) + "\n"
 _STATUS_CELLS = [status.label for status in Status]
@@ -39,13 +39,15 @@ def lines(sites: Sites, members: Membership, masks: Sequence[Mask], traits: Sequ
     by_trait_and_mask = []
     for trait in traits:
         trait_cell = text_cell(trait.name)
-        numbers = _number_cells(trait)
+        before_status, after_status = _number_cells(trait)
         for mask, statuses in zip(masks, trait.qc.status.tolist(), strict=True):
             mask_cell = text_cell(mask.label)
             by_trait_and_mask.append(
                 [
-                    f"{trait_cell}\t{gene}\t{mask_cell}\t{site}\t{counts}\t{_STATUS_CELLS[status]}\n"
-                    for gene, site, counts, status in zip(genes, described, numbers, statuses, strict=True)
+                    f"{trait_cell}\t{gene}\t{mask_cell}\t{site}\t{before}\t{_STATUS_CELLS[status]}\t{after}\n"
+                    for gene, site, before, status, after in zip(
+                        genes, described, before_status, statuses, after_status, strict=True
+                    )
                 ]
             )
     return "".join(chain.from_iterable(zip(*by_trait_and_mask, strict=True)))
@@ -63,8 +65,8 @@ def site_columns(sites: Sites, alleles: Ints) -> dict[str, list[str]]:
     }
 
 
-def _number_cells(trait: TraitVariants) -> list[str]:
-    """Return each member's cells from `minor` up to `status`, joined by tabs."""
+def _number_cells(trait: TraitVariants) -> tuple[list[str], list[str]]:
+    """Return each member's cells from `minor` up to `status`, and those after `status`, joined by tabs."""
     variants = trait.qc.variants
     with np.errstate(invalid="ignore"):
         mean_quality = variants["quality_sum"] / variants["called"] * variants["site_quality"][:, None]
@@ -74,7 +76,7 @@ def _number_cells(trait: TraitVariants) -> list[str]:
             return [(template, pair[:, CASE]), (template, pair[:, CONTROL])]
         return [(f"{template}\t{NO_VALUE}", pair[:, CONTROL])]  # everyone goes in the cases' column
 
-    columns = [
+    before_status = [
         ("%s", np.where(trait.qc.minor_is_ref, "REF", "ALT")),
         ("%.8g", variants["maf"]),
         ("%.8g", variants["weight"]),
@@ -83,6 +85,12 @@ def _number_cells(trait: TraitVariants) -> list[str]:
         *by_group("%.6f", mean_quality),
         ("%.3f", trait.qc.z),
     ]
+    after_status = [*by_group("%d", variants["homozygotes"].astype(np.int64)), ("%.6g", trait.qc.p)]
+    return _formatted(before_status), _formatted(after_status)
+
+
+def _formatted(columns: list[tuple[str, np.ndarray]]) -> list[str]:
+    """Return the rows of some columns, each given with its printf format."""
     # Formatting a whole line at once is several times faster than a cell at a time.
     template = "\t".join(template for template, _ in columns)
     rows = zip(*(values.tolist() for _, values in columns), strict=True)

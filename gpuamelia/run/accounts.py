@@ -1,5 +1,6 @@
 """What became of every sample and allele, over all of a scan's pieces."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -9,19 +10,34 @@ from gpuamelia.errors import InputError
 from gpuamelia.model.arrays import Flags, Ints
 from gpuamelia.model.people import UNKNOWN_SEX, Cohort
 from gpuamelia.output import tsv
+from gpuamelia.output.carriers import value_cells
 from gpuamelia.run.piece_result import PieceResult
 from gpuamelia.run.study import Study
+from gpuamelia.sets.call_values import CallStatus
 from gpuamelia.sets.filters import Status
 
 _REMEDIES = {
     Status.NOT_IN_MASK: "Check --mask.",
+    Status.EXCLUDED: "Check --exclude-variants.",
+    Status.CONDITIONED_ON: "Check --condition.",
     Status.FAILED_FILTER: "--keep-filtered keeps records that failed FILTER.",
     Status.LOW_SITE_QUALITY: "Check --min-quality.",
     Status.TOO_MANY_MISSING: "Check --max-missing and --min-quality.",
     Status.TOO_FEW_CALLED: "Check --min-quality, and who is analysed.",
     Status.NO_CARRIER: "Check who is analysed.",
+    Status.TOO_MANY_HETEROZYGOTES: "Check --hwe.",
+    Status.ALT_IS_COMMON: "Check that REF and ALT aren't swapped, as PLINK 1 may do.",
     Status.NO_WEIGHT: "Check --weights.",
     Status.TOO_COMMON: "Raise --maf.",
+}
+# The calls that the file has, but that are analysed as missing.
+_MADE_MISSING = {
+    CallStatus.HALF_CALL: "half call",
+    CallStatus.FAILED_FT: "failed FT",
+    CallStatus.LOW_DEPTH: "low depth",
+    CallStatus.UNBALANCED: "low allele balance",
+    CallStatus.MALE_HETEROZYGOTE: "male heterozygote",
+    CallStatus.LOW_QUALITY: "low quality",
 }
 
 
@@ -33,6 +49,7 @@ class Accounts:
         self._pieces = [result.accounts for result in first_round]
         self.alleles_read, self.alleles_in_sets = self._total("alleles", 2).tolist()
         self._statuses = self._total("statuses", len(study.analyses), len(study.masks), len(Status))
+        self._without_weight = self._total("without_weight", len(study.analyses)).tolist()
         self._met_x_or_y = bool(self._total("met_x_or_y", 1)[0])
         self._blocked_regions = {
             region for result in first_round for region in result.blocked["ploidy_region"].tolist()
@@ -58,12 +75,18 @@ class Accounts:
                 f"No variant of {files} is in any set{self._first_positions()}. "
                 "Check that the genotypes and the sets use the same genome build, and any --gene or --region."
             )
+        only_ref, with_alt, missing = self._total("call_census", 3).tolist()
+        if not only_ref and 0 < with_alt < missing:
+            raise InputError(
+                f"No call in {files} is 0/0, and most are missing, as when single samples' VCFs are merged. Those who "
+                "lack a variant can't be told from those who weren't covered. Call the samples jointly from gVCFs."
+            )
         for trait, analysis in enumerate(study.analyses):
             by_mask = self._statuses[trait]
             if by_mask[:, Status.USED].any():
                 continue
             counts = by_mask[by_mask[:, Status.NOT_IN_MASK].argmin()]  # of the widest mask
-            reasons = ", ".join(f"{count:,} {label}" for label, count in _by_label(counts).items())
+            reasons = _in_words(_by_label(counts))
             remedy = self._remedy(trait, counts)
             raise InputError(f"{analysis.name}: no variant of {files} can be tested ({reasons}). {remedy}")
 
@@ -88,6 +111,21 @@ class Accounts:
         remedy = "; ".join(sorted({obstacles[region] for region in self._blocked_regions if region in obstacles}))
         return f"{remedy[0].upper()}{remedy[1:]}."
 
+    def counts(self) -> dict[str, Any]:
+        """Return the counts for run.json that all traits share."""
+        skipped: Counter[str] = Counter()
+        for piece in self._pieces:
+            skipped.update(dict(zip(piece["skipped_reasons"].tolist(), piece["skipped"].tolist(), strict=True)))
+        calls = self._total("call_statuses", len(CallStatus))
+        return {
+            "alleles_read": self.alleles_read,
+            "alleles_in_no_set": self.alleles_read - self.alleles_in_sets,
+            "alleles_skipped": dict(sorted(skipped.items())),
+            "calls_made_missing": {
+                label: int(calls[status]) for status, label in _MADE_MISSING.items() if calls[status]
+            },
+        }
+
     def traits(self, cohort: Cohort) -> list[dict[str, Any]]:
         """Return each trait's entry in run.json."""
         masks = [mask.label for mask in self._study.masks]
@@ -103,8 +141,11 @@ class Accounts:
                 "tests": list(analysis.tests),
                 "left_out": {reason: len(ids) for reason, ids in trait.left_out.items()},
                 "variants": {mask: _by_label(counts) for mask, counts in zip(masks, by_mask, strict=True)},
+                "variants_without_weight": without_weight,
             }
-            for trait, analysis, by_mask in zip(cohort.traits, self._study.analyses, self._statuses, strict=True)
+            for trait, analysis, by_mask, without_weight in zip(
+                cohort.traits, self._study.analyses, self._statuses, self._without_weight, strict=True
+            )
         ]
 
     def _left_out_on_x(self, cohort: Cohort) -> Flags:
@@ -114,8 +155,24 @@ class Accounts:
 
     def notes(self, cohort: Cohort) -> list[str]:
         """Return sentences for the summary, about what was left out."""
-        unknown = self._left_out_on_x(cohort).sum()
-        return [f"{unknown:,} people of unknown sex are left out on X and Y."] if unknown else []
+        notes = []
+        counts = self.counts()
+        if counts["alleles_skipped"]:
+            notes.append(f"Alleles skipped: {_in_words(counts['alleles_skipped'])}.")
+        if counts["calls_made_missing"]:
+            notes.append(f"Calls analysed as missing: {_in_words(counts['calls_made_missing'])}.")
+        if without_weight := max(self._without_weight):
+            up_to = "up to " if without_weight > min(self._without_weight) else ""
+            notes.append(
+                f"--weights has no value for {up_to}{without_weight:,} of the variants that passed the filters. "
+                "The tests that take weights leave them out."
+            )
+        is_empty = ~self._statuses[:, :, Status.USED].any(0)
+        if empty := [mask.label for mask, flag in zip(self._study.masks, is_empty, strict=True) if flag]:
+            notes.append(f"Masks with no variant to test: {', '.join(empty)}.")
+        if unknown := self._left_out_on_x(cohort).sum():
+            notes.append(f"{unknown:,} people of unknown sex are left out on X and Y.")
+        return notes
 
     def sample_lines(self, cohort: Cohort) -> Iterator[str]:
         """Yield the text of samples.tsv, some whole lines at a time."""
@@ -124,15 +181,16 @@ class Accounts:
         statuses = np.array(["used", "used, but not on X or Y"], object)[self._left_out_on_x(cohort).astype(int)]
         for trait in cohort.traits:
             name = tsv.text_cell(trait.name)
-            if trait.binary:
-                values = np.array(["control", "case"], object)[trait.values.astype(int)].tolist()
-            else:
-                values = tsv.number_cells(trait.values)
+            values = value_cells(trait.values, trait.binary)
             used = trait.people
             yield tsv.lines([[name] * len(used), samples[used].tolist(), values, statuses[used].tolist()])
             for reason, ids in trait.left_out.items():
                 status = tsv.text_cell(reason)
                 yield "".join(f"{name}\t{sample}\t{tsv.NO_VALUE}\t{status}\n" for sample in tsv.text_cells(sorted(ids)))
+
+
+def _in_words(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {label}" for label, count in counts.items())
 
 
 def _by_label(counts: Ints) -> dict[str, int]:

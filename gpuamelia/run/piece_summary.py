@@ -1,6 +1,7 @@
 """What a piece of the first round reports besides its findings: where its genes lie, and what became of its alleles."""
 
-from dataclasses import astuple, dataclass, fields
+from collections import Counter
+from dataclasses import dataclass, fields
 from itertools import compress
 
 import numpy as np
@@ -8,12 +9,13 @@ import numpy as np
 from gpuamelia.model.arrays import Ints
 from gpuamelia.model.calls import Sites
 from gpuamelia.model.membership import Membership
-from gpuamelia.output import variants
+from gpuamelia.output import carriers, variants
 from gpuamelia.run.duplicates import allele_keys
 from gpuamelia.run.piece_result import PieceResult, table_of
 from gpuamelia.run.pieces import Piece
 from gpuamelia.run.study import Study
 from gpuamelia.sets.block import CallBlock
+from gpuamelia.sets.call_values import CallStatus
 from gpuamelia.sets.collector import VariantQC
 from gpuamelia.sets.filters import Status
 from gpuamelia.sets.ploidy import X, Y
@@ -40,13 +42,22 @@ class PieceSummary:
         self._first_position = ""
         self._met_x_or_y = False  # outside the PARs
         self._statuses = np.zeros((len(study.analyses), len(study.masks), len(Status)), np.int64)
+        self._without_weight = np.zeros(len(study.analyses), np.int64)
+        self._call_statuses = np.zeros(len(CallStatus), np.int64)
+        self._call_census = np.zeros(3, np.int64)
+        self._skipped: Counter[str] = Counter()
         self._allele_keys: list[Ints] = [np.zeros(0, np.uint64)]
         self._listed: list[Ints] = [np.zeros(0, np.int64)]  # the group file's variants that were found
         self._variant_lines: list[str] = []
+        self._carrier_lines: list[str] = []
         self._extents: dict[tuple[str, str], _GeneExtent] = {}  # by gene and contig
         self._blocked: set[tuple[int, str, int]] = set()  # the trait, gene and ploidy region that lack a null model
         self._genes_at_start: list[str] = []
         self._genes_at_end: list[str] = []
+
+    def add_skipped(self, sites: Sites) -> None:
+        """Count the faulty alleles that the reader passed over."""
+        self._skipped.update(sites.skipped)
 
     def add_sites(self, sites: Sites, members: Membership) -> None:
         """Count a block's alleles, whether or not any is in a set."""
@@ -56,12 +67,16 @@ class PieceSummary:
         self._genes_at_end = list(compress(members.name, members.allele == len(sites.pos) - 1))
         self._alleles_read += len(sites.pos)
 
-    def add_members(self, block: CallBlock, members: Membership, ploidy_regions: Ints, qc: list[VariantQC]) -> None:
+    def add_members(
+        self, source: int, block: CallBlock, members: Membership, ploidy_regions: Ints, qc: list[VariantQC]
+    ) -> None:
         """Record what became of a block's members. `ploidy_regions` follows them, and `qc` follows the traits."""
         study = self._study
         sites = block.sites
         self._alleles_in_sets += len(block.alleles)
         self._met_x_or_y |= X in ploidy_regions or Y in ploidy_regions
+        self._call_statuses += block.call_statuses
+        self._call_census += block.call_census
         passing = block.alleles[sites.passed[block.alleles] | study.filters.keep_filtered]
         self._allele_keys.append(allele_keys(sites, passing))
         self._listed.append(members.listed[members.listed >= 0].astype(np.int64))
@@ -72,7 +87,12 @@ class PieceSummary:
             for analysis, trait_qc in zip(study.analyses, qc, strict=True)
         ]
         self._variant_lines.append(variants.lines(sites, members, study.masks, traits))
+        for described in traits:
+            samples = study.sources[source].samples
+            self._carrier_lines.append(carriers.lines(sites, members, described, samples, study.columns[source]))
         for trait, trait_qc in enumerate(qc):
+            passed_filters = ((trait_qc.status == Status.USED) | (trait_qc.status == Status.NO_WEIGHT)).any(0)
+            self._without_weight[trait] += len(np.unique(members.allele[passed_filters & np.isnan(members.weight)]))
             self._statuses[trait] += [np.bincount(status, minlength=len(Status)) for status in trait_qc.status]
             lacks_null = (trait_qc.status == Status.NO_NULL_FOR_THIS_CHROMOSOME).any(0)
             for entry in np.flatnonzero(lacks_null).tolist():
@@ -103,10 +123,27 @@ class PieceSummary:
 
     def result(self, deferred: frozenset[str]) -> PieceResult:
         """Return the piece's result, with no findings yet. The `deferred` genes wait for the second round."""
-        extents = [(gene, chrom, *astuple(extent), gene in deferred) for (gene, chrom), extent in self._extents.items()]
+        extents = [
+            (
+                gene,
+                chrom,
+                extent.start,
+                extent.end,
+                extent.first_address,
+                extent.last_address,
+                extent.alleles,
+                gene in deferred,
+            )
+            for (gene, chrom), extent in self._extents.items()
+        ]
         accounts = {
             "alleles": np.array([self._alleles_read, self._alleles_in_sets]),
             "statuses": self._statuses,
+            "without_weight": self._without_weight,
+            "call_statuses": self._call_statuses,
+            "call_census": self._call_census,
+            "skipped_reasons": np.array(list(self._skipped), object),
+            "skipped": np.array(list(self._skipped.values()), np.int64),
             "keys": np.concatenate(self._allele_keys),
             "listed": np.concatenate(self._listed),
             "met_x_or_y": np.array([self._met_x_or_y]),
@@ -116,5 +153,9 @@ class PieceSummary:
             gene_extents=table_of(extents, "gene", "chrom", *(field.name for field in fields(_GeneExtent)), "deferred"),
             blocked=table_of(sorted(self._blocked), "trait", "gene", "ploidy_region"),
             accounts=accounts,
-            text={"variants": np.frombuffer("".join(self._variant_lines).encode(), np.uint8)},
+            text={"variants": _as_bytes(self._variant_lines), "carriers": _as_bytes(self._carrier_lines)},
         )
+
+
+def _as_bytes(lines: list[str]) -> np.ndarray:
+    return np.frombuffer("".join(lines).encode(), np.uint8)

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuamelia.errors import InputError
 from gpuamelia.model.arrays import Flags, Ints
-from gpuamelia.model.calls import Calls, Source
+from gpuamelia.model.calls import CallFilters, Calls, Source
 from gpuamelia.model.membership import Membership
 from gpuamelia.run.piece_result import PieceResult
 from gpuamelia.run.piece_summary import PieceSummary
@@ -27,14 +27,25 @@ def read(study: Study, piece: Piece) -> tuple[list[list[Batch]], PieceResult]:
     open_bytes = OPEN_BYTES / len(study.analyses) if is_first_round else math.inf
     collectors = [analysis.collector(study.masks, open_bytes) for analysis in study.analyses]
     summary = PieceSummary(study)
+    filters = study.filters
 
     for index, span in piece.spans:
         source = study.sources[index]
         absent = study.columns[index] < 0
         # An absent person is read as the file's first sample, and those calls are then made missing.
         columns = np.maximum(study.columns[index], 0)
-        blocks = source.read(span, columns, quality=study.filters.quality == "genotype", info=study.catalog.needs_info)
+        blocks = source.read(
+            span,
+            columns,
+            quality=filters.quality == "genotype",
+            info=study.catalog.needs_info,
+            filters=CallFilters(filters.keep_filtered, filters.min_depth, filters.min_allele_balance),
+            phase=filters.model == "recessive",
+        )
         for calls in blocks:
+            summary.add_skipped(calls.sites)
+            if not len(calls.sites.pos):
+                continue
             members = study.catalog.assign(calls.sites, index)
             if piece.only is None:
                 summary.add_sites(calls.sites, members)
@@ -43,9 +54,9 @@ def read(study: Study, piece: Piece) -> tuple[list[list[Batch]], PieceResult]:
             if not members.name:
                 continue
             block, ploidy_regions = _member_calls(study, source, calls, members, absent)
-            qc = [collector.add(block, members, ploidy_regions, with_p=is_first_round) for collector in collectors]
+            qc = [collector.add(block, members, ploidy_regions, for_tables=is_first_round) for collector in collectors]
             if is_first_round:
-                summary.add_members(block, members, ploidy_regions, qc)
+                summary.add_members(index, block, members, ploidy_regions, qc)
 
     deferred = summary.likely_incomplete(piece).union(*(collector.incomplete for collector in collectors))
     return [collector.batches(deferred) for collector in collectors], summary.result(deferred)

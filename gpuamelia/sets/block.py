@@ -1,6 +1,5 @@
 """A block of calls as the tests see it, and each variant's totals, carriers and missing calls for one trait."""
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from gpuamelia import ragged
 from gpuamelia.model.arrays import Flags, Ints
 from gpuamelia.model.calls import Calls
-from gpuamelia.model.codes import CODE_COUNT, HOM_REF, MISSING, phred_to_quality
+from gpuamelia.model.codes import CODE_COUNT, HALF_ALT, HAPLOID_ALT, HET, HOM_ALT, HOM_REF, MISSING, phred_to_quality
 from gpuamelia.options import FilterOptions
 from gpuamelia.sets import call_loops
 from gpuamelia.sets.call_values import (
@@ -143,11 +142,24 @@ class CallBlock:
         """Return who isn't analysed in a ploidy region, whatever their call."""
         return (STATUS[kind_of(ploidy_region, np.arange(len(SEXES)), False, HOM_REF)] == CallStatus.LEFT_OUT)[self._sex]
 
-    @cached_property
+    @property
     def call_statuses(self) -> Ints:
         """How many of the listed calls have each CallStatus."""
         by_kind = np.bincount(self._kind, minlength=len(STATUS))
         return np.bincount(STATUS, by_kind, len(CallStatus)).astype(np.int64)
+
+    @property
+    def call_census(self) -> Ints:
+        """How many calls of the records with one ALT have only REF, have ALT, and are missing.
+
+        In a record with several ALTs, the carriers of one can't be told from 0/0 at another.
+        """
+        has_one_alt = np.array(["," not in self.sites.alts[allele] for allele in self.alleles.tolist()])
+        code = self._code[np.repeat(has_one_alt, np.diff(self._offsets))]
+        by_code = np.bincount(code, minlength=CODE_COUNT)
+        with_alt = by_code[[HET, HOM_ALT, HAPLOID_ALT, HALF_ALT]].sum()
+        missing = by_code[MISSING]
+        return np.array([has_one_alt.sum() * self.people - with_alt - missing, with_alt, missing])
 
     def totals(self, rows: Ints, samples: SampleIndex) -> tuple[np.ndarray, Flags]:
         """Return a VARIANT for each row, and whether its minor allele is REF."""
@@ -201,8 +213,8 @@ class CallBlock:
 
     def carriers(
         self, rows: Ints, samples: SampleIndex, minor_is_ref: Flags, counts: Ints
-    ) -> tuple[Ints, np.ndarray, Ints | None]:
-        """Return where each row's carriers start, a CARRIER for each, and the phase of its minor allele if it was read.
+    ) -> tuple[Ints, np.ndarray, Ints]:
+        """Return where each row's carriers start, a CARRIER for each, and the phase of its minor allele, or else 0.
 
         `minor_is_ref` and `counts`, the numbers of carriers, must be what `totals` gave for these rows and samples.
         """
@@ -231,7 +243,7 @@ class CallBlock:
         if self.quality is not None:
             carriers["quality"] = self.quality.at(np.repeat(rows * self.people, counts) + person)
         if self._phase is None:
-            return offsets, carriers, None
+            return offsets, carriers, np.zeros(len(carriers), np.int8)
         alt_phase = np.append(self._phase, 0)[call]
         return offsets, carriers, np.where(minor, -alt_phase, alt_phase)
 

@@ -67,8 +67,8 @@ def call_value(region: int, sex: int, low_quality: bool, code: int, *, minor_is_
         return CallValue(_UNCALLED[code])
 
     is_hemizygous = region in (X, Y) and sex == MALE
-    # Some callers write a male's one X as 0/. or 1/.
-    if code in (codes.HALF_REF, codes.HALF_ALT) and region == AUTOSOME:
+    # Some callers write a male's one X as 0/. or 1/. Anyone else's half call has lost an allele.
+    if code in (codes.HALF_REF, codes.HALF_ALT) and not is_hemizygous:
         return CallValue(CallStatus.HALF_CALL)
     if code == codes.HET and is_hemizygous:
         return CallValue(CallStatus.MALE_HETEROZYGOTE)

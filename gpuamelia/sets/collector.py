@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from typing import Literal, NamedTuple
+from zlib import crc32
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from gpuamelia import ragged
 from gpuamelia.model.arrays import Flags, Floats, Ints
 from gpuamelia.model.membership import Membership
 from gpuamelia.options import FilterOptions
+from gpuamelia.sets import combining
 from gpuamelia.sets.block import CallBlock, PersonLists
 from gpuamelia.sets.filters import FrequencyRule, Mask, Status, call_status, first_reason, site_status
 from gpuamelia.sets.ploidy import AUTOSOME, MIXED, PAR, X, Y
@@ -31,6 +33,14 @@ class RequiredData(NamedTuple):
 Needs = RequiredData
 
 
+class UsedCarriers(NamedTuple):
+    """The carriers of some entries of a Membership."""
+
+    entries: Ints
+    sets: VariantSets  # a set for each entry, with people numbered as in the cohort
+    values: Floats  # each carrier's value of the trait
+
+
 class VariantQC(NamedTuple):
     """What became of each entry of a Membership."""
 
@@ -39,6 +49,7 @@ class VariantQC(NamedTuple):
     status: Ints  # masks x entries
     z: Floats  # the variant's score over its standard error, roughly; NaN if it is in no set that is tested
     p: Floats  # the variant's own p; NaN if no mask uses it, or if it wasn't asked for
+    carriers: list[UsedCarriers]  # of the variants that some mask uses, with --carriers
 
 
 class Batch(NamedTuple):
@@ -55,8 +66,10 @@ class _KeptVariants(NamedTuple):
 
     gene: Ints
     ploidy_region: Ints
+    contig: Ints  # a hash of its name
     in_mask: Flags  # masks x variants
     sets: VariantSets  # a set for each variant, with people numbered as in the cohort
+    phase: Ints  # of each carrier
 
 
 class Collector:
@@ -72,6 +85,7 @@ class Collector:
         variant_p: VariantP | None = None,
     ):
         """`samples` has AUTOSOME, and X, Y and MIXED if they can be analysed. `open_bytes` is for QualitySums."""
+        combining.refuse_conflicts(filters, literal_null=required.uncertain_calls == "uncertain")
         self._samples = samples
         self._masks = masks
         self._filters = filters
@@ -90,8 +104,14 @@ class Collector:
         """The genes whose variants lay too far apart for `open_bytes`. They must be skipped, and read again."""
         return frozenset(name for name, gene in self._gene_numbers.items() if gene in self._quality_sums.reopened)
 
-    def add(self, block: CallBlock, members: Membership, ploidy_regions: Ints, *, with_p: bool = False) -> VariantQC:
-        """Keep the members that pass the filters, and return what became of each. `ploidy_regions` follows them."""
+    def add(
+        self, block: CallBlock, members: Membership, ploidy_regions: Ints, *, for_tables: bool = False
+    ) -> VariantQC:
+        """Keep the members that pass the filters, and return what became of each. `ploidy_regions` follows them.
+
+        With `for_tables`, the result also has the variants' own p and, if --carriers asks, their carriers.
+        """
+        combining.refuse_conflicts(self._filters, has_weights=bool((members.weight != 1).any()))
         size = len(members.allele)
         qc = VariantQC(
             variants=np.zeros(size, VARIANT),
@@ -99,6 +119,7 @@ class Collector:
             status=np.empty((len(self._masks), size), np.int64),
             z=np.full(size, np.nan),
             p=np.full(size, np.nan),
+            carriers=[],
         )
         rows = np.searchsorted(block.alleles, members.allele)
         gene = np.array([self._gene_numbers.setdefault(name, len(self._gene_numbers)) for name in members.name])
@@ -111,9 +132,8 @@ class Collector:
                 continue
             sets = self._keep(block, rows[entries], gene[entries], entries, region, qc)
             qc.z[entries] = _approximate_z(sets, self._samples[region])
-            if with_p:
-                is_used = (qc.status[:, entries] == Status.USED).any(0)
-                qc.p[entries[is_used]] = self._own_p(sets, np.flatnonzero(is_used), region)
+            if for_tables:
+                self._describe_used(sets, entries, region, qc)
         return qc
 
     def _filter(
@@ -137,12 +157,18 @@ class Collector:
         lacks_weight = np.isnan(variants["weight"]) & (not self._required.unweighted)
         copies = variants["copies"].sum(1)
         in_mask = members.masks_holding(entries, copies, copies / np.maximum(variants["alleles"].sum(1), 1))
+        minor_is_ref = minor_is_ref[row_of_entry]
+        # Where ALT is the common allele, the carriers are those who lack what its annotation describes.
+        misdescribed = np.outer(members.mask_describes_alt, minor_is_ref)
 
         qc.variants[entries] = variants
-        qc.minor_is_ref[entries] = minor_is_ref[row_of_entry]
+        qc.minor_is_ref[entries] = minor_is_ref
         qc.status[:, entries] = first_reason(
             ~in_mask[self._catalog_masks] * Status.NOT_IN_MASK,
+            Status.USED if members.excluded is None else members.excluded[entries] * Status.EXCLUDED,
+            Status.USED if members.conditioned is None else members.conditioned[entries] * Status.CONDITIONED_ON,
             status[row_of_entry],
+            misdescribed[self._catalog_masks] * Status.ALT_IS_COMMON,
             lacks_weight * Status.NO_WEIGHT,
             (variants["maf"] >= self._cutoffs[:, None]) * Status.TOO_COMMON,
         )
@@ -157,29 +183,35 @@ class Collector:
         variants = qc.variants.take(entries)
         status = qc.status[:, entries]
         counts = variants["carriers"].sum(1).astype(np.int64)
-        carrier_offsets, carriers, _ = block.carriers(rows, samples, qc.minor_is_ref[entries], counts)
+        carrier_offsets, carriers, phase = block.carriers(rows, samples, qc.minor_is_ref[entries], counts)
         uncertain: tuple[Ints, np.ndarray] = np.zeros(len(rows) + 1, np.int64), np.zeros(0, UNCERTAIN_CALL)
         if self._required.uncertain_calls != "none":
             uncertain = block.uncertain_calls(rows, samples, only_missing=self._required.uncertain_calls == "missing")
 
         sets = VariantSets(np.arange(len(rows) + 1), variants, carrier_offsets, carriers, *uncertain)
-        self._kept.append(_KeptVariants(gene, np.full(len(rows), region), self._is_kept(status), sets))
+        contig = np.full(len(rows), crc32(block.sites.contig.encode()))
+        self._kept.append(_KeptVariants(gene, np.full(len(rows), region), contig, self._is_kept(status), sets, phase))
         if self._required.coverage:
             people = PersonLists(carrier_offsets, carriers["person"])
             self._quality_sums.add(block, rows, gene, status == Status.USED, people)
         return sets
 
-    def _own_p(self, sets: VariantSets, chosen: Ints, region: int) -> Floats:
-        """Return the p of each of the chosen variants, tested alone."""
-        if self._variant_p is None or not len(chosen):
-            return np.full(len(chosen), np.nan)
-        alone = sets.regroup(np.arange(len(chosen) + 1), chosen)
-        alone.variants["cutoff"] = 1
-        site_quality = alone.variants["site_quality"][alone.variant_of_carrier]
-        alone.carriers["gene_quality_sum"] = alone.carriers["quality"] * site_quality
-        alone.carriers["gene_called"] = 1
-        _number_people_as_in_null(alone, self._samples[region])
-        return self._variant_p(region, alone)
+    def _describe_used(self, sets: VariantSets, entries: Ints, region: int, qc: VariantQC) -> None:
+        """Write into `qc` the p and the carriers of the entries that some mask uses. `sets` follows `entries`."""
+        samples = self._samples[region]
+        used = np.flatnonzero((qc.status[:, entries] == Status.USED).any(0))
+        if self._filters.carriers:
+            used_sets = sets.take(used)
+            values = samples.outcome[samples.index_in_null[used_sets.carriers["person"]]]
+            qc.carriers.append(UsedCarriers(entries[used], used_sets, values))
+        if self._variant_p is not None and len(used):
+            alone = sets.regroup(np.arange(len(used) + 1), used)
+            alone.variants["cutoff"] = 1
+            site_quality = alone.variants["site_quality"][alone.variant_of_carrier]
+            alone.carriers["gene_quality_sum"] = alone.carriers["quality"] * site_quality
+            alone.carriers["gene_called"] = 1
+            _number_people_as_in_null(alone, samples)
+            qc.p[entries[used]] = self._variant_p(region, alone)
 
     def batches(self, skip: frozenset[str] = frozenset()) -> list[Batch]:
         """Return the sets that have a variant to test, but for those of the genes to skip."""
@@ -188,8 +220,10 @@ class Collector:
         kept = _KeptVariants(
             np.concatenate([part.gene for part in self._kept]),
             np.concatenate([part.ploidy_region for part in self._kept]),
+            np.concatenate([part.contig for part in self._kept]),
             np.concatenate([part.in_mask for part in self._kept], axis=1),
             VariantSets.concatenate([part.sets for part in self._kept]),
+            np.concatenate([part.phase for part in self._kept]),
         )
         names = list(self._gene_numbers)
         is_wanted = np.array([name not in skip for name in names])
@@ -212,9 +246,25 @@ class Collector:
             sets.variants["cutoff"] = self._cutoffs[mask[chosen]]
             if self._required.coverage:
                 self._quality_sums.fill(sets, variant[chosen], genes, masks)
+            remaining, sets = self._combine(sets, kept, variant[chosen], self._samples[region])
             _number_people_as_in_null(sets, self._samples[region])
-            batches.append(Batch(region, [names[gene] for gene in genes], masks, sets))
+            if len(sets):
+                batches.append(Batch(region, [names[gene] for gene in genes[remaining]], masks[remaining], sets))
         return batches
+
+    def _combine(
+        self, sets: VariantSets, kept: _KeptVariants, variants: Ints, samples: SampleIndex
+    ) -> tuple[Ints, VariantSets]:
+        """Apply --model or --pool to sets that were made of these kept variants.
+
+        Return the indices of the sets that still have a carrier, and those sets.
+        """
+        if self._filters.model == "recessive":
+            _, carriers = ragged.take(kept.sets.carrier_offsets, variants)
+            return combining.two_copy_carriers(sets, kept.phase[carriers], kept.contig[variants], samples.group)
+        if self._filters.pool:
+            sets = combining.pool_rarest(sets, self._filters.pool, samples.group)
+        return np.arange(len(sets)), sets
 
 
 def _null_of_each_gene(kept: _KeptVariants, genes: int) -> Ints:

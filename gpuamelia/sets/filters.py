@@ -8,6 +8,8 @@ import numpy as np
 from gpuamelia.model.arrays import Floats, Ints
 from gpuamelia.model.calls import Sites
 from gpuamelia.options import FilterOptions
+from gpuamelia.sets.hardy_weinberg import excess_heterozygosity_p
+from gpuamelia.sets.sample_index import CASE, CONTROL
 
 
 class Status(IntEnum):
@@ -15,15 +17,19 @@ class Status(IntEnum):
 
     USED = 0
     NOT_IN_MASK = 1
-    FAILED_FILTER = 2
-    LOW_SITE_QUALITY = 3
-    NO_NULL_FOR_THIS_CHROMOSOME = 4
-    TOO_MANY_MISSING = 5
-    TOO_FEW_CALLED = 6
-    NO_CARRIER = 7
-    NO_WEIGHT = 8
-    TOO_COMMON = 9
-    NOT_IN_GENOTYPES = 10
+    EXCLUDED = 2
+    CONDITIONED_ON = 3
+    FAILED_FILTER = 4
+    LOW_SITE_QUALITY = 5
+    NO_NULL_FOR_THIS_CHROMOSOME = 6
+    TOO_MANY_MISSING = 7
+    TOO_FEW_CALLED = 8
+    NO_CARRIER = 9
+    TOO_MANY_HETEROZYGOTES = 10
+    ALT_IS_COMMON = 11
+    NO_WEIGHT = 12
+    TOO_COMMON = 13
+    NOT_IN_GENOTYPES = 14
 
     @property
     def label(self) -> str:
@@ -31,7 +37,11 @@ class Status(IntEnum):
         return _LABELS.get(self, self.name.lower().replace("_", " "))
 
 
-_LABELS = {Status.FAILED_FILTER: "failed FILTER", Status.NO_NULL_FOR_THIS_CHROMOSOME: "can't allow for sex"}
+_LABELS = {
+    Status.FAILED_FILTER: "failed FILTER",
+    Status.NO_NULL_FOR_THIS_CHROMOSOME: "can't allow for sex",
+    Status.ALT_IS_COMMON: "ALT is the common allele",
+}
 
 
 class Mask(NamedTuple):
@@ -77,14 +87,27 @@ def call_status(variants: np.ndarray, group_sizes: Ints, filters: FilterOptions)
         ((sizes - called) / sizes > filters.max_missing).any(1) * Status.TOO_MANY_MISSING,
         (called < 2).any(1) * Status.TOO_FEW_CALLED,
         (variants["copies"].sum(1) == 0) * Status.NO_CARRIER,
+        Status.USED
+        if filters.hwe is None
+        else (_controls_hwe_p(variants) < filters.hwe) * Status.TOO_MANY_HETEROZYGOTES,
     )
+
+
+def _controls_hwe_p(variants: np.ndarray) -> Floats:
+    """Return the p for too many heterozygotes among the controls' diploid calls, which on X are the females'."""
+    called, alleles, copies, carriers, homozygotes = (
+        variants[field][:, CONTROL].astype(np.int64)
+        for field in ("called", "alleles", "copies", "carriers", "homozygotes")
+    )
+    # Only a diploid call has a second allele, and only a diploid homozygote has a second copy.
+    return excess_heterozygosity_p(alleles - called, carriers - homozygotes, copies - carriers)
 
 
 class FrequencyRule:
     """Finds the frequency that --maf applies to: that of --frequency, or else that of --maf-from's people."""
 
     def __init__(self, filters: FilterOptions) -> None:
-        self._groups = {"all": [0, 1], "controls": [0], "cases": [1]}[filters.maf_from]
+        self._groups = {"all": [CONTROL, CASE], "controls": [CONTROL], "cases": [CASE]}[filters.maf_from]
         # A permutation changes who the cases are, and with that which variants are rare among them.
         self.depends_on_labels = len(self._groups) == 1
 
@@ -95,6 +118,7 @@ class FrequencyRule:
         in_study = np.minimum(copies, alleles - copies) / np.maximum(alleles, 1)
         if outside is None:
             return in_study
-        # A variant that the outside source lacks is novel, unless the study shows that it was only overlooked.
-        overlooked = (in_study >= 0.01) & (copies >= 5)
-        return np.where(np.isnan(outside), in_study * overlooked, np.minimum(outside, 1 - outside))
+        # A variant that the outside source lacks is novel. But the source may have overlooked or undercounted one, and
+        # the study overrules it where it shows the variant to be common.
+        is_common = (in_study >= 0.01) & (copies >= 5)
+        return np.fmax(np.minimum(outside, 1 - outside), in_study * is_common)

@@ -23,6 +23,7 @@ class SampleIndex:
         self.group = np.full(cohort_size, NOT_ANALYSED, np.uint8)
         self.group[null.people] = null.outcome if null.binary else CONTROL
         # These follow the null.
+        self.outcome = null.outcome
         self.residual = np.ascontiguousarray(null.residual)
         self.variance = np.ascontiguousarray(null.variance)
 

@@ -1,10 +1,13 @@
 """Small studies written as files, and a scan of them."""
 
+import shutil
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import gpuamelia
 
@@ -27,6 +30,13 @@ def write_vcf(path, samples, records, header=""):
     lines = "".join("\t".join(map(str, row)) + "\n" for row in [columns, *records])
     path.write_text(f"##fileformat=VCFv4.2\n{FORMATS}{contigs}{header}{lines}")
     return path
+
+
+def convert(*command):
+    """Run an outside program, and return what it prints."""
+    if not shutil.which(command[0]):
+        pytest.skip(f"needs {command[0]}")
+    return subprocess.run(list(map(str, command)), check=True, capture_output=True, text=True).stdout
 
 
 def read_table(path):

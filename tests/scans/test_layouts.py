@@ -1,8 +1,6 @@
 """One study, laid out in files in different ways."""
 
 import gzip
-import shutil
-import subprocess
 
 import numpy as np
 import pandas as pd
@@ -11,7 +9,7 @@ import pytest
 from gpuamelia import InputError
 from gpuamelia.readers.genotypes import blocks
 from gpuamelia.run import pieces, reading
-from tests.scans.studies import diploid, record, write_vcf
+from tests.scans.studies import convert, diploid, record, write_vcf
 
 GENES = "1\t0\t40\tA\n1\t20\t90\tB\n2\t0\t90\tC\n1\t50\t60\tPATH\n2\t10\t30\tPATH\n"
 
@@ -29,12 +27,6 @@ def multiallelic(study):
         joint.append(record(chrom, pos, calls(alleles), alt="G,T"))
         split += [record(chrom, pos, calls(1 * (alleles == k)), alt=alt) for k, alt in ((1, "G"), (2, "T"))]
     return joint, split
-
-
-def convert(*command):
-    if not shutil.which(command[0]):
-        pytest.skip(f"needs {command[0]}")
-    subprocess.run(list(map(str, command)), check=True, capture_output=True)
 
 
 @pytest.mark.parametrize(

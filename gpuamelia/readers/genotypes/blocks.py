@@ -65,9 +65,15 @@ def lists_to_calls(
     lists: CallLists,
     quality: Floats | None,
     autosomes: int = HUMAN_AUTOSOMES,
+    *,
+    negative_ok: bool = False,
 ) -> Iterator[Calls]:
-    """Yield each contig's calls. `quality` has a row for each of the lists."""
-    for sites, rows in _sites_by_contig(name, records, address, autosomes):
+    """Yield each contig's calls. `quality` has a row for each of the lists.
+
+    With `negative_ok`, a negative position isn't an error: it is PLINK's mark for a variant to leave out.
+    """
+    pos = positions(name, records.chrom, records.pos, negative_ok=negative_ok)
+    for sites, rows in _sites_by_contig(records, pos, address, autosomes):
         if len(rows) == len(lists.offsets) - 1:
             yield Calls(sites, lists.people, lists.offsets, lists.person, lists.code, quality, lists.phase)
             continue
@@ -84,9 +90,8 @@ def _take_rows(matrix: np.ndarray, rows: Ints) -> np.ndarray:
     return matrix[rows]
 
 
-def _sites_by_contig(name: str, records: Records, address: Ints, autosomes: int) -> Iterator[tuple[Sites, Ints]]:
+def _sites_by_contig(records: Records, pos: Ints, address: Ints, autosomes: int) -> Iterator[tuple[Sites, Ints]]:
     """Yield each contig's testable alleles, and their numbers among all the entries of the ALT columns."""
-    pos = positions(name, records.chrom, records.pos)
     qual = np.array([_site_score(text) for text in records.qual])
     passed = np.array([value in PASSING for value in records.filter])
 
@@ -95,21 +100,23 @@ def _sites_by_contig(name: str, records: Records, address: Ints, autosomes: int)
     if len(all_alts) > len(records.alts):
         alt_offsets = ragged.offsets(np.array([column.count(",") + 1 for column in records.alts]))
     record_of_alt = ragged.owners(alt_offsets)
-    if "" in all_alts:
-        empty = record_of_alt[all_alts.index("")]
-        where = f"{name}, {records.chrom[empty]}:{pos[empty]}"
-        raise InputError(f"{where}: ALT has an empty allele. Correct or remove the record.")
     is_tested = np.ones(len(all_alts), bool)
     if not UNTESTED.isdisjoint(all_alts):
         is_tested = np.array([alt not in UNTESTED for alt in all_alts])
+    faults = {"negative position": is_tested & (pos[record_of_alt] < 0)}
+    is_tested &= pos[record_of_alt] >= 0
+    if "" in all_alts:
+        faults["empty ALT"] = is_tested & [not alt for alt in all_alts]
+        is_tested &= ~faults["empty ALT"]
 
     stop = 0
     for chrom, run in groupby(records.chrom):
         start = stop
         stop = start + len(list(run))
         rows = np.arange(alt_offsets[start], alt_offsets[stop])
+        skipped = {fault: int(has_it[rows].sum()) for fault, has_it in faults.items() if has_it[rows].any()}
         rows = rows[is_tested[rows]]
-        if not len(rows):
+        if not len(rows) and not skipped:
             continue
         record = record_of_alt[rows]
         sites = Sites(
@@ -125,6 +132,7 @@ def _sites_by_contig(name: str, records: Records, address: Ints, autosomes: int)
             info=None if records.info is None else _take_texts(records.info, record),
             address=address[record],
             autosomes=autosomes,
+            skipped=skipped,
         )
         yield sites, rows
 
@@ -133,16 +141,20 @@ def _take_texts(texts: list[str], indices: Ints) -> list[str]:
     return [texts[index] for index in indices.tolist()]
 
 
-def positions(name: str, chroms: Sequence[str], column: Sequence[str] | Sequence[int]) -> Ints:
+def positions(
+    name: str, chroms: Sequence[str], column: Sequence[str] | Sequence[int], *, negative_ok: bool = False
+) -> Ints:
     """Return the POS column as numbers, or refuse the first record that has no valid CHROM and POS."""
     with suppress(ValueError, OverflowError):
         pos = np.array(column, np.int64)
-        if "" not in chroms and np.all((pos >= 0) & (pos <= LAST_POSITION)):
+        if "" not in chroms and np.all(((pos >= 0) | negative_ok) & (pos <= LAST_POSITION)):
             return pos
     if len(column) == 1:
         raise InputError(f"{name}, {chroms[0]:.40}:{column[0]!s:.40}: this isn't a position. Correct the record.")
     # Some record is at fault. Trying each alone finds it.
-    return np.concatenate([positions(name, chroms[k : k + 1], column[k : k + 1]) for k in range(len(column))])
+    return np.concatenate(
+        [positions(name, chroms[k : k + 1], column[k : k + 1], negative_ok=negative_ok) for k in range(len(column))]
+    )
 
 
 def _site_score(qual: str | float) -> float:

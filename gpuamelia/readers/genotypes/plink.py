@@ -110,7 +110,8 @@ class PlinkSource:
                     count, alleles = reader.read_block(first_number + start, records.alts[start:])
                 addresses = first_number + start + np.arange(count)
                 part = _slice_records(records, start, start + count)
-                yield from lists_to_calls(self.name, part, addresses, selection.lists(alleles), None, self.autosomes)
+                lists = selection.lists(alleles)
+                yield from lists_to_calls(self.name, part, addresses, lists, None, self.autosomes, negative_ok=True)
                 start += count
 
     @contextmanager

@@ -166,7 +166,7 @@ class VariantTable:
 
     def _note_runs(self, page: Records) -> None:
         """Note the contigs and positions of the page that follows the `count` variants read so far."""
-        pos = positions(str(self.path), page.chrom, page.pos)
+        pos = positions(str(self.path), page.chrom, page.pos, negative_ok=True)
         start = 0
         for chrom, run in groupby(page.chrom):
             stop = start + len(list(run))
