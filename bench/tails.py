@@ -18,7 +18,7 @@ from gpuamelia.model.arrays import Floats
 from gpuamelia.model.null_model import NullModel
 from gpuamelia.refine.estimate import Estimate
 from tests.refine import known
-from tests.refine.studies import Question, as_observed, brute_force, fold_of, random_gene, random_null, spectrum
+from tests.refine.studies import Question, as_observed, brute_force, gene_for, random_gene, random_null, spectrum
 
 BRUTE_FORCE_HITS = 400
 
@@ -61,7 +61,7 @@ def permuted() -> Iterator[Truth]:
             for options in {"share": 0.5}, {"share": 0.1, "covariates": 2, "strata": 3}:
                 null = random_null(rng, 400, binary=binary, **options)
                 doses, quality = random_gene(rng, null, spectrum(rng, 25, 150))
-                question, hits = brute_force(fold_of(test, doses, null, quality), null, perms, BRUTE_FORCE_HITS)
+                question, hits = brute_force(gene_for(test, doses, null, quality), null, perms, BRUTE_FORCE_HITS)
                 kind = f"{options['share']:.0%} cases" if binary else "quantitative"
                 yield Truth(f"{test}, {kind}{', covariates' * (len(options) > 1)}", question, hits / perms)
 
@@ -101,26 +101,28 @@ def measure() -> dict[str, float]:
     rng = np.random.default_rng(3)
     null = random_null(rng, 2000)
 
-    def fold(variants: int, copies: int, effects: Floats | float = 0.0) -> GeneReduction:
+    def reduction(variants: int, copies: int, effects: Floats | float = 0.0) -> GeneReduction:
         doses, quality = random_gene(rng, null, spectrum(rng, variants, copies), effects)
-        return fold_of("amelia", doses, null, quality)
+        return gene_for("amelia", doses, null, quality)
 
     ranks = [1, 10, 30, 50, 70, 90]
-    chance = [brute_force(fold(25, 210), null, 100_000, rank)[0] for rank in ranks]
-    planted = [as_observed(fold(60, 570, np.log(odds)), null) for odds in (4, np.resize([4, 0.25], 60)) for _ in "ab"]
+    chance = [brute_force(reduction(25, 210), null, 100_000, rank)[0] for rank in ranks]
+    planted = [
+        as_observed(reduction(60, 570, np.log(odds)), null) for odds in (4, np.resize([4, 0.25], 60)) for _ in "ab"
+    ]
     return {
         "null_gene_seconds": _seconds(chance, [rank // 10 for rank in ranks], 10_000),
-        "p_1e-20_200_carriers_seconds": _seconds([_near(fold(25, 210), null, 1e-20)] * 3, [0] * 3, 10_000),
+        "p_1e-20_200_carriers_seconds": _seconds([_near(reduction(25, 210), null, 1e-20)] * 3, [0] * 3, 10_000),
         "planted_gene_seconds": _seconds(planted, [0] * len(planted), 10_000),
     }
 
 
-def _near(fold: GeneReduction, null: NullModel, p: float) -> Question:
+def _near(reduction: GeneReduction, null: NullModel, p: float) -> Question:
     """The question whose p-value is about p, from log p being nearly linear in the threshold."""
-    question, _ = brute_force(fold, null, 10_000, 10)
+    question, _ = brute_force(reduction, null, 10_000, 10)
     for _ in range(3):
         stretch = math.log(p) / math.log(question.refine(rel_error=0.5).p)
-        question = Question(fold, question.threshold * stretch, null)
+        question = Question(reduction, question.threshold * stretch, null)
     return question
 
 

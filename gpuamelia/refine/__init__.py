@@ -1,1 +1,12 @@
-"""p-values beyond the reach of the shared permutations."""
+"""p-values beyond the reach of the shared permutations. docs/refinement.md describes the methods.
+
+| modules                                           | job                                                        |
+| ------------------------------------------------- | ---------------------------------------------------------- |
+| problem, estimate, backend, driver                | the question, the answer, and the choice of a method       |
+| cohort, gene_null, covariates                     | the null, reduced to one gene's people                     |
+| case_law, case_counts, residual_law               | tilted draws for each kind of trait                        |
+| exact                                             | enumeration                                                |
+| linear, tilting                                   | importance sampling, for statistics that are linear        |
+| splitting, population, tempering, levels, dormant | populations of particles, for any statistic                |
+| chain, chain_steps, moves                         | the Markov chain that moves the particles                  |
+"""

@@ -1,165 +1,265 @@
-"""A Markov chain that keeps the null's distribution, restricted to scores of at least a bound."""
+"""A Metropolis-Hastings chain that keeps a gene's null, reweighted towards high scores or held above a bound."""
 
 from collections.abc import Callable
 from functools import cache
-from hashlib import sha256
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpuamelia import ragged
-from gpuamelia.engine.numba_steps import register, start, store_scores, tally_row
+from gpuamelia.engine.draws import WORD
+from gpuamelia.engine.llvm import register
+from gpuamelia.engine.numba_reduction import start_gene, sum_carriers
 from gpuamelia.engine.numpy_ops import evaluate
-from gpuamelia.engine.packing import PackedArrays, PackedReduction, pack
-from gpuamelia.engine.permutations import WORD
+from gpuamelia.engine.packing import PackedArrays, PackedReduction
 from gpuamelia.engine.program import Program
+from gpuamelia.engine.simd import aligned, load, maximum, spread, store, where
 from gpuamelia.jit import jit
 from gpuamelia.model.arrays import Flags, Floats, Ints
-from gpuamelia.refine import labels, residuals
-from gpuamelia.refine.chain_steps import Work, add_segment, clear_segment, passing, restore_row, set_row, shift_row
-from gpuamelia.refine.gene import Links
-from gpuamelia.refine.labels import Labels
-from gpuamelia.refine.moves import Moves, schedule
-from gpuamelia.refine.residuals import Residuals
-from gpuamelia.refine.vectors import aligned, below, load, pick, plus, store, times
+from gpuamelia.refine import moves as move_steps
+from gpuamelia.refine.case_law import CaseLaw
+from gpuamelia.refine.chain_steps import Workspace, add_segment, log, restore_row, score_of, set_row, shift_row, uniform
+from gpuamelia.refine.gene_null import GeneNull, Reweighting
+from gpuamelia.refine.gene_people import Links
+from gpuamelia.refine.moves import CaseTables, Moves, ResidualTables
 
-_SCHEDULED = 2048  # moves, at least, that are planned at a time
+_FEWEST_SCHEDULED = 4096  # moves that are planned at a time
+
+
+class Attraction(NamedTuple):
+    """Multiplies an outcome's chance by exp(power x height). A power of 0 leaves the null as it is.
+
+    The height is the log of (score - origin) / (ceiling - origin), with the score held between floor and ceiling.
+    """
+
+    power: float = 0.0
+    origin: float = 0.0
+    floor: float = 1.0
+    ceiling: float = 1.0
+
+    def heights(self, scores: Floats) -> Floats:
+        return np.log((np.clip(scores, self.floor, self.ceiling) - self.origin) / (self.ceiling - self.origin))
+
+
+@jit(_nrt=False, inner=True, forceinline=True)
+def _height(attraction: Attraction, score: Any) -> Any:
+    held = where(score < attraction.ceiling, maximum(score, attraction.floor), attraction.ceiling)
+    return log((held - attraction.origin) * (1 / (attraction.ceiling - attraction.origin)))
+
+
+@jit(_nrt=False, inner=True, forceinline=True)
+def _accepts(log_ratio: Any, luck: Any) -> int:
+    """Return the lanes that accept a move, by Metropolis's rule.
+
+    A move between equally likely outcomes is refused now and then, or a sweep at even odds would only turn every label
+    over. The same is taken off a move and its reverse, so the balance holds.
+    """
+    reluctance = maximum(0.25 - abs(log_ratio) * 0.5, 0)
+    return log(luck) + reluctance + maximum(-log_ratio, 0) < 0
+
+
+@jit(_nrt=False, inner=True, forceinline=True)
+def _reweighting_gain(reweighting: Reweighting, work: Workspace, moves: Moves, move: int) -> Any:
+    """Return the change that a proposed move makes in the log of the reweighting."""
+    start, stop = moves.offsets[move], moves.offsets[move + 1]
+    gain = spread(0)
+    for index in range(start, stop):
+        gain += load(work.changes, index - start) * reweighting.slopes[moves.person[index]]
+    for direction in range(len(work.imbalance)):
+        before = load(work.imbalance, direction)
+        after = before
+        for index in range(start, stop):
+            after += load(work.changes, index - start) * reweighting.loadings[direction, moves.person[index]]
+        store(work.proposed_imbalance, direction, after)
+        gain += (before * before - after * after) * 0.5
+    return gain
 
 
 @jit(_nrt=False, inner=True)
-def _leading_row(work: Work, carrier_sums: int) -> Any:
-    mode = largest = pick(0, 0, 0)
+def _leading_row(work: Workspace, carrier_sums: int) -> Any:
+    """Return twice the number of the row with the largest first term, plus 1 if its carriers are above their mean."""
+    mode = spread(0)
+    largest = spread(0)
     for row in range(len(work.rows)):
-        cells, total = work.rows[row], pick(0, 0, 0)
+        cells = work.rows[row]
+        total = spread(0)
         for k in range(carrier_sums):
-            total = plus(total, load(cells, k))
-        size = times(load(cells, carrier_sums), load(cells, carrier_sums))
-        leads, own = below(largest, size), pick(below(total, work.centre[row]), 2 * row, 2 * row + 1)
-        mode, largest = pick(leads, own, mode), pick(leads, size, largest)
+            total += load(cells, k)
+        size = abs(load(cells, carrier_sums))
+        leads = size > largest
+        mode = where(leads, where(total < work.row_means[row], 2 * row, 2 * row + 1), mode)
+        largest = where(leads, size, largest)
     return mode
 
 
 @cache
 def _compile(program: Program, binary: bool) -> Callable[..., None]:
-    name, carrier_sums, peaks = register(program), program.carrier_sums, program.peaks
+    """Return the function that moves words of particles, for one statistic and one kind of trait."""
+    name = register(program)
+    carrier_sums = program.carrier_sums
+    sums = program.sums
+    has_peak = program.peaks > 0
 
     def advance(
         arrays: PackedArrays,
         links: Links,
-        work: Work,
+        work: Workspace,
         tables: Any,
+        reweighting: Reweighting,
+        row_limits: Floats,
+        attraction: Attraction,
         moves: Moves,
-        first: int,
-        stop: int,
-        particles: Ints,
+        first_move: int,
+        stop_move: int,
+        words: Ints,
         seeds: Ints,
         bounds: Floats,
         scores: Floats,
         modes: Ints,
     ) -> None:
-        change = work.change
-        for word in range(len(particles)):
-            own, own_seeds = particles[word], seeds[word]
-            # Starting from the labels each time keeps rounding errors from building up.
+        for word in range(len(words)):
+            particles = words[word]
+            # Starting from the values each time keeps rounding errors from building up.
             if binary:
-                labels.enter(tables, own)
+                move_steps.enter_cases(tables, particles)
             else:
-                residuals.enter(tables, own)
+                move_steps.enter_residuals(tables, particles)
             for segment in range(len(work.segments)):
-                clear_segment(name, work, segment)
+                for k in range(sums):
+                    store(work.segments[segment], k, 0)
             for row in range(len(work.rows)):
-                set_row(name, arrays, work, row, tally_row(name, arrays, row, own if binary else tables.values, 0))
+                totals = sum_carriers(name, arrays, row, particles if binary else tables.values, 0)
+                set_row(name, arrays, work, row, totals)
+            for direction in range(len(work.imbalance)):
+                imbalance = spread(-reweighting.centre[direction])
+                for person in range(len(particles)):
+                    value = where(particles[person, 0], 1, 0) if binary else load(tables.values, person)
+                    imbalance += value * reweighting.loadings[direction, person]
+                store(work.imbalance, direction, imbalance)
+            state = start_gene(name, arrays, 0)
+            for segment in range(len(work.segments)):
+                state = add_segment(name, state, arrays, work, segment)
+            height = _height(attraction, score_of(name, state, arrays))
 
-            for move in range(first, stop):
+            for move in range(first_move, stop_move):
                 if binary:
-                    kept = labels.propose(tables, own, moves, move, own_seeds, change)
+                    accepted, log_ratio = move_steps.propose_cases(tables, particles, moves, move, work.changes)
                 else:
-                    kept = residuals.propose(tables, own, moves, move, own_seeds, change)
-                if not kept:
-                    continue
+                    accepted, log_ratio = move_steps.propose_residuals(
+                        tables, particles, moves, move, seeds[word], work.changes
+                    )
+                log_ratio += _reweighting_gain(reweighting, work, moves, move)
                 slots = 0
                 for mover in range(moves.offsets[move + 1] - moves.offsets[move]):
                     person = moves.person[moves.offsets[move] + mover]
                     for link in range(links.offsets[person], links.offsets[person + 1]):
-                        shift_row(name, arrays, work, links, link, mover, slots)
+                        shift_row(name, arrays, work, links, link, load(work.changes, mover), slots)
                         slots += 1
-                state = start(name, arrays, 0)
+                for slot in range(slots if len(row_limits) else 0):
+                    row = work.saved_row[slot]
+                    first_sum = load(work.rows[row], 0)
+                    accepted &= (first_sum >= row_limits[row, 0]) & (first_sum <= row_limits[row, 1])
+                state = start_gene(name, arrays, 0)
                 for segment in range(len(work.segments)):
                     state = add_segment(name, state, arrays, work, segment)
-                kept &= passing(name, state, arrays, bounds, word)[0]
+                score = score_of(name, state, arrays)
+                new_height = height
+                if attraction.power:
+                    new_height = _height(attraction, score)
+                    log_ratio += (new_height - height) * attraction.power
+                accepted &= (score >= load(bounds, word)) & _accepts(log_ratio, uniform(seeds[word], 2 * move))
+
+                height = where(accepted, new_height, height)
                 if binary:
-                    kept = labels.commit(tables, own, moves, move, change, kept)
+                    move_steps.commit_cases(tables, particles, moves, move, work.changes, accepted)
                 else:
-                    kept = residuals.commit(tables, own, moves, move, change, kept)
+                    move_steps.commit_residuals(tables, particles, moves, move, accepted)
+                for direction in range(len(work.imbalance)):
+                    proposed = load(work.proposed_imbalance, direction)
+                    store(work.imbalance, direction, where(accepted, proposed, load(work.imbalance, direction)))
                 for slot in range(slots - 1, -1, -1):
-                    restore_row(name, work, slot, kept)
+                    restore_row(name, work, slot, accepted)
             if not binary:
-                residuals.toggle_held(tables, own)
+                move_steps.toggle_held(tables, particles)
 
-            # A particle's mode is what leads its score, and in which direction: the running maximum's place if there
-            # is one, and otherwise the row with the largest first term.
-            state, mode = start(name, arrays, 0), pick(0, 0, 0)
+            # A particle's mode is what leads its score, and in which direction: the segment of the running maximum if
+            # there is one, and otherwise a row.
+            state = start_gene(name, arrays, 0)
+            mode = spread(0) if has_peak else _leading_row(work, carrier_sums)
             for segment in range(len(work.segments)):
-                former, state = state[-1], add_segment(name, state, arrays, work, segment)
-                if peaks:
-                    mode = pick(below(former, state[-1]), pick(below(state[0], 0), 2 * segment, 2 * segment + 1), mode)
-            if not peaks:
-                mode = _leading_row(work, carrier_sums)
+                former_peak = state[-1]
+                state = add_segment(name, state, arrays, work, segment)
+                if has_peak:
+                    mode = where(state[-1] > former_peak, where(state[0] < 0, 2 * segment, 2 * segment + 1), mode)
             store(modes, word, mode)
-            store_scores(name, state, arrays, 0, scores, word * WORD)
+            store(scores, word, score_of(name, state, arrays))
 
-    # Numba's cache can't see edits to the functions that this one calls.
-    sources = sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
-    advance.__qualname__ = f"advance_{name}_{sources.hexdigest()[:8]}_{'labels' if binary else 'values'}"
+    # A cache file of its own, as processes that add different entries to one index can mix them up.
+    advance.__qualname__ = f"advance_{name}_{'labels' if binary else 'values'}"
     return jit(advance, _nrt=False)
 
 
 def _ends_segment(packed: PackedReduction) -> Flags:
-    """The last row, and each row after which the running maximum can be more than -inf."""
+    """Return a flag for the last row, and for each row after which the running maximum can be more than -inf."""
     program, arrays = packed
     ends = np.arange(len(arrays.row_constants)) == len(arrays.row_constants) - 1
     probes = [np.array([[np.nan], [-1e100], [0], [1e100]])] * program.sums
     for running in evaluate(program.running, arrays.table, sum=probes, row=arrays.row_constants.T):
-        ends |= np.atleast_2d(running != -np.inf).any(0)
+        ends |= np.atleast_2d(running != -np.inf).any(axis=0)
     return ends
 
 
 class Chain:
-    def __init__(self, null: Labels | Residuals, rng: np.random.Generator) -> None:
-        self.null, self.gene, self.rng = null, null.gene, rng
-        self._packed = program, _ = packed = pack(self.gene.fold, singles=False)
-        ends = _ends_segment(packed)
-        self.segments = int(ends.sum())
-        self._segment, self._last_row = ragged.offsets(ends)[:-1], np.flatnonzero(ends)
-        self._centre = np.sum([tally.of(null.mean) for tally in self.gene.fold.rows.carrier_sums.values()], axis=0)
-        self._tables, self._advance = null.tables(), _compile(program, isinstance(null, Labels))
+    """`row_limits`, if given, is rows x 2: the least and the most that each row's first carrier sum may become."""
+
+    def __init__(self, null: GeneNull, rng: np.random.Generator, row_limits: Floats | None = None) -> None:
+        self.null = null
+        self.rng = rng
+        gene = null.gene
+        self.moves_a_step = 40 + gene.size * 7 // 10
+        self._row_limits = np.empty((0, 2)) if row_limits is None else row_limits
+        self._reweighting = Reweighting(*map(np.ascontiguousarray, null.reweighting))
+        self._tables = CaseTables.of(null.law) if isinstance(null.law, CaseLaw) else ResidualTables.of(gene)
+        self._ends_segment = _ends_segment(gene.packed)
+        carrier_sums = gene.reduction.rows.carrier_sums.values()
+        self._row_means = np.sum([carriers.of(gene.expected) for carriers in carrier_sums], axis=0)
+        self._advance = _compile(gene.packed.program, null.binary)
         self._plan()
 
     def _plan(self) -> None:
-        gene, program = self.gene, self._packed.program
-        self._moves = moves = schedule(gene, self.rng, -(-_SCHEDULED // gene.size), mirrors=self.null.mirrors)
-        self._next, slots = 0, int(ragged.sums(moves.offsets, np.diff(gene.links.offsets)[moves.person]).max())
-        self._work = Work(
-            self._segment,
-            self._last_row,
-            self._centre,
+        """Schedule more moves, and make room for the largest of them."""
+        gene = self.null.gene
+        program = gene.packed.program
+        self._moves = moves = move_steps.schedule(gene, self.rng, max(_FEWEST_SCHEDULED // gene.size, 3))
+        self._next_move = 0
+        slots = int(ragged.sums(moves.offsets, np.diff(gene.links.offsets)[moves.person]).max())
+        directions = len(self._reweighting.centre)
+        self._work = Workspace(
+            segment=ragged.offsets(self._ends_segment)[:-1],
+            last_row=np.flatnonzero(self._ends_segment),
+            row_means=self._row_means,
             rows=aligned(gene.rows, program.carrier_sums + program.sums),
-            segments=aligned(self.segments, program.sums),
-            change=aligned(np.diff(moves.offsets).max()),
+            segments=aligned(int(self._ends_segment.sum()), program.sums),
+            changes=aligned(np.diff(moves.offsets).max()),
+            imbalance=aligned(directions),
+            proposed_imbalance=aligned(directions),
             saved=aligned(slots, program.carrier_sums + 2 * program.sums),
             saved_row=np.empty(slots, np.int64),
         )
 
-    def advance(self, particles: Ints, bounds: Floats, moves: int) -> tuple[Floats, Ints]:
-        """Move the particles in place, each staying at or above its bound. Returns their scores and modes."""
-        if self._next + moves > len(self._moves.kind):
+    def advance(self, words: Ints, moves: int, attraction: Attraction, bounds: Floats) -> tuple[Floats, Ints]:
+        """Move the particles in place, each to scores no lower than its bound. Return their scores and modes."""
+        if self._next_move + moves > len(self._moves.kind):
             self._plan()
-        first, self._next = self._next, min(self._next + moves, len(self._moves.kind))
-        shape = len(particles), WORD
-        seeds = self.rng.bit_generator.random_raw(len(bounds) // 2).view(np.uint32).reshape(shape)
-        scores, modes = np.empty((1, 1, len(bounds))), np.empty(shape, np.int32)
-        fold = self._packed.arrays, self.gene.links, self._work
-        plan = self._tables, self._moves, first, self._next
-        self._advance(*fold, *plan, particles, seeds, bounds.reshape(shape), scores, modes)
+        first_move = self._next_move
+        self._next_move = min(first_move + moves, len(self._moves.kind))
+        shape = len(words), WORD
+        seeds = self.rng.integers(2**32, size=shape, dtype=np.uint32)
+        scores = np.empty(shape)
+        modes = np.empty(shape, np.int32)
+        gene = self.null.gene
+        statistic = gene.packed.arrays, gene.links, self._work
+        target = self._tables, self._reweighting, self._row_limits, attraction
+        schedule = self._moves, first_move, self._next_move
+        self._advance(*statistic, *target, *schedule, words, seeds, bounds.reshape(shape), scores, modes)
         return scores.ravel(), modes.ravel()

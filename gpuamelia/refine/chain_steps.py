@@ -1,130 +1,127 @@
-"""The steps of a fold that is updated a row at a time, each on a word of particles.
+"""Compiled steps that keep a gene's score up to date as people's values change, for a word of particles at once.
 
-A row keeps its tallies and terms. A segment keeps the sum of its rows' terms, and ends where a running maximum looks.
+A row keeps its carrier sums and its terms. A *segment* is a run of rows that keeps the sum of their terms. It ends
+wherever a running maximum looks, so most statistics have only one.
 """
 
+import math
 from typing import Any, NamedTuple
 
 from llvmlite import ir
-from numba import types
 
-from gpuamelia.engine.lanes import INDEX, MASK, VECTOR, Emitter
-from gpuamelia.engine.numba_steps import _scores, _state, _step
-from gpuamelia.engine.permutations import WORD
+from gpuamelia.engine.draws import WORD
+from gpuamelia.engine.llvm import INDEX, INT32, INT32_VECTOR, LANES, VECTOR, ArrayAddress, Emitter, intrinsic
+from gpuamelia.engine.numba_reduction import emit_peaks, emit_scores, emit_terms, state_type
 from gpuamelia.engine.program import Program
 from gpuamelia.model.arrays import Floats, Ints
-from gpuamelia.refine.vectors import intrinsic
+
+_INT64_VECTOR = ir.VectorType(INDEX, WORD)
+_BITS_OF_ROOT_HALF = 0x3FE6A09E667F3BCD
+_FRACTION_BITS = 52
 
 
-class Work(NamedTuple):
-    """From `rows` on, the last axis of each float array is the lanes."""
+class Workspace(NamedTuple):
+    """From `rows` on, the last axis of each array of floats is the lanes."""
 
     segment: Ints  # of each row
     last_row: Ints  # of each segment
-    centre: Floats  # of each row: about the mean of the sum of its tallies
-    rows: Floats  # rows x (tallies, terms)
+    row_means: Floats  # about the mean of the total of each row's carrier sums
+    rows: Floats  # rows x (carrier sums, terms)
     segments: Floats  # segments x sums
-    change: Floats  # of each person in the move
-    saved: Floats  # for each link that the move has used: its row's and its segment's former values
+    changes: Floats  # of each person in the move
+    imbalance: Floats  # for each direction of the covariates: loadings @ values - centre
+    proposed_imbalance: Floats
+    saved: Floats  # for each link that the move has used: the former values of its row and its segment
     saved_row: Ints
 
 
-def _nothing(_: Program) -> Any:
-    return types.none
-
-
 def _cells(emit: Emitter, program: Program, work: Any, row: Any) -> list[Any]:
-    """The addresses of a row's tallies, its terms, and its segment's sums."""
+    """Return the addresses of a row's carrier sums, its terms, and its segment's sums."""
     segment = emit.builder.load(work.segment(row))
-    own = [work.rows(row, k, 0) for k in range(program.carrier_sums + program.sums)]
-    return own + [work.segments(segment, k, 0) for k in range(program.sums)]
+    of_row = [work.rows(row, k, 0) for k in range(program.carrier_sums + program.sums)]
+    return of_row + [work.segments(segment, k, 0) for k in range(program.sums)]
 
 
-def _terms(emit: Emitter, program: Program, arrays: Any, row: Any, carrier_sums: list[Any]) -> list[Any]:
-    def constant(column: int) -> Any:
-        return emit.spread(arrays.row_constants(row, column))
-
-    return emit.run(program.terms, arrays.table, tally=carrier_sums.__getitem__, row=constant)
-
-
-@intrinsic(prefer_literal=True)
-def clear_segment(_: Any, name: Any, work: Any, segment: Any) -> Any:
-    def code(emit: Emitter, program: Program, work: Any, segment: Any) -> None:
-        for k in range(program.sums):
-            emit.store(VECTOR(None), work.segments(segment, k, 0))
-
-    return _step(code, _nothing, name, work, segment)
+@intrinsic()
+def set_row(emit: Emitter, program: Program, arrays: Any, work: Any, row: Any, carrier_sums: list[Any]) -> None:
+    """Store a row's carrier sums and terms, and add the terms to its segment."""
+    cells = _cells(emit, program, work, row)
+    terms = emit_terms(emit, program, arrays, row, carrier_sums)
+    sums = list(map(emit.builder.fadd, map(emit.load, cells[-program.sums :]), terms))
+    for value, cell in zip(carrier_sums + terms + sums, cells, strict=True):
+        emit.store(value, cell)
 
 
-@intrinsic(prefer_literal=True)
-def set_row(_: Any, name: Any, arrays: Any, work: Any, row: Any, carrier_sums: Any) -> Any:
-    """Also adds its terms to its segment."""
-
-    def code(emit: Emitter, program: Program, arrays: Any, work: Any, row: Any, carrier_sums: Any) -> None:
-        cells, terms = _cells(emit, program, work, row), _terms(emit, program, arrays, row, carrier_sums)
-        sums = list(map(emit.builder.fadd, map(emit.load, cells[-program.sums :]), terms))
-        for value, cell in zip(carrier_sums + terms + sums, cells, strict=True):
-            emit.store(value, cell)
-
-    return _step(code, _nothing, name, arrays, work, row, carrier_sums)
-
-
-@intrinsic(prefer_literal=True)
-def shift_row(_: Any, name: Any, arrays: Any, work: Any, links: Any, link: Any, mover: Any, slot: Any) -> Any:
-    """Apply one person's change to one of their rows, saving the former values in a slot."""
-
-    def code(
-        emit: Emitter, program: Program, arrays: Any, work: Any, links: Any, link: Any, mover: Any, slot: Any
-    ) -> None:
-        builder, count = emit.builder, program.carrier_sums
-        row, change = builder.load(links.row(link)), emit.load(work.change(mover, 0))
-        cells = _cells(emit, program, work, row)
-        old = list(map(emit.load, cells))
-        carrier_sums = [
-            builder.fadd(old[k], builder.fmul(change, emit.spread(links.weight(link, k)))) for k in range(count)
-        ]
-        terms = _terms(emit, program, arrays, row, carrier_sums)
-        sums = list(map(builder.fadd, old[-program.sums :], map(builder.fsub, terms, old[count:])))
-        builder.store(row, work.saved_row(slot))
-        for k, value in enumerate(carrier_sums + terms + sums):
-            emit.store(old[k], work.saved(slot, k, 0))
-            emit.store(value, cells[k])
-
-    return _step(code, _nothing, name, arrays, work, links, link, mover, slot)
+@intrinsic()
+def shift_row(
+    emit: Emitter, program: Program, arrays: Any, work: Any, links: Any, link: Any, change: Any, slot: Any
+) -> None:
+    """Apply one person's change to one of their rows, and save the former values in a slot."""
+    builder = emit.builder
+    row = builder.load(links.row(link))
+    cells = _cells(emit, program, work, row)
+    former = list(map(emit.load, cells))
+    gains = [builder.fmul(change, emit.spread(links.weight(link, k))) for k in range(program.carrier_sums)]
+    carrier_sums = list(map(builder.fadd, former, gains))
+    terms = emit_terms(emit, program, arrays, row, carrier_sums)
+    term_gains = map(builder.fsub, terms, former[program.carrier_sums :])
+    sums = list(map(builder.fadd, former[-program.sums :], term_gains))
+    builder.store(row, work.saved_row(slot))
+    for k, value in enumerate(carrier_sums + terms + sums):
+        emit.store(former[k], work.saved(slot, k, 0))
+        emit.store(value, cells[k])
 
 
-@intrinsic(prefer_literal=True)
-def restore_row(_: Any, name: Any, work: Any, slot: Any, kept: Any) -> Any:
-    """Put a slot's values back, but for the lanes whose bit of `kept` is set."""
-
-    def code(emit: Emitter, program: Program, work: Any, slot: Any, kept: Any) -> None:
-        builder = emit.builder
-        mask = builder.bitcast(builder.trunc(kept, ir.IntType(WORD)), MASK)
-        for k, cell in enumerate(_cells(emit, program, work, builder.load(work.saved_row(slot)))):
-            emit.store(builder.select(mask, emit.load(cell), emit.load(work.saved(slot, k, 0))), cell)
-
-    return _step(code, _nothing, name, work, slot, kept)
+@intrinsic()
+def restore_row(emit: Emitter, program: Program, work: Any, slot: Any, accepted: Any) -> None:
+    """Put a slot's values back in the lanes that didn't accept the move."""
+    row = emit.builder.load(work.saved_row(slot))
+    for k, cell in enumerate(_cells(emit, program, work, row)):
+        emit.store(emit.where(accepted, emit.load(cell), emit.load(work.saved(slot, k, 0))), cell)
 
 
-@intrinsic(prefer_literal=True)
-def add_segment(_: Any, name: Any, state: Any, arrays: Any, work: Any, segment: Any) -> Any:
-    def code(emit: Emitter, program: Program, state: Any, arrays: Any, work: Any, segment: Any) -> Any:
-        def constant(column: int) -> Any:
-            return emit.spread(arrays.row_constants(emit.builder.load(work.last_row(segment)), column))
-
-        sums = [emit.builder.fadd(state[k], emit.load(work.segments(segment, k, 0))) for k in range(program.sums)]
-        running = emit.run(program.running, arrays.table, sum=sums.__getitem__, row=constant)
-        return sums + list(map(emit.maximum, state[program.sums :], running))
-
-    return _step(code, _state, name, state, arrays, work, segment)
+@intrinsic(state_type)
+def add_segment(emit: Emitter, program: Program, state: Any, arrays: Any, work: Any, segment: Any) -> list[Any]:
+    """Return the gene's state after a segment."""
+    sums = [emit.builder.fadd(state[k], emit.load(work.segments(segment, k, 0))) for k in range(program.sums)]
+    last_row = emit.builder.load(work.last_row(segment))
+    return sums + emit_peaks(emit, program, arrays, last_row, sums, state[program.sums :])
 
 
-@intrinsic(prefer_literal=True)
-def passing(_: Any, name: Any, state: Any, arrays: Any, bounds: Any, word: Any) -> Any:
-    """A bit for each lane that scores at least its bound, in a tuple of one."""
+@intrinsic(LANES)
+def score_of(emit: Emitter, program: Program, state: Any, arrays: Any) -> Any:
+    """Return the score, from the gene's final state."""
+    return emit_scores(emit, program, state, arrays, INDEX(0))[0]
 
-    def code(emit: Emitter, program: Program, state: Any, arrays: Any, bounds: Any, word: Any) -> Any:
-        (score,) = _scores(emit, program, state, arrays, INDEX(0))
-        return [emit.builder.zext(emit.at_least(score, emit.load(bounds(word, 0))), INDEX)]
 
-    return _step(code, lambda _: types.UniTuple(types.int64, 1), name, state, arrays, bounds, word)
+@intrinsic(LANES)
+def uniform(emit: Emitter, seeds: ArrayAddress, counter: Any) -> Any:
+    """Return numbers on (0, 1), from MurmurHash3's 32-bit finaliser, which is cheaper in lanes than a 64-bit one."""
+    builder = emit.builder
+    step = builder.mul(builder.trunc(counter, INT32), INT32(0x9E3779B9))
+    bits = builder.add(emit.load(seeds(0)), emit.repeat(step))
+    for shift, factor in (16, 0x85EBCA6B), (13, 0xC2B2AE35), (16, 1):
+        mixed = builder.xor(bits, builder.lshr(bits, INT32_VECTOR([shift] * WORD)))
+        bits = builder.mul(mixed, INT32_VECTOR([factor] * WORD))
+    about_zero = builder.fmul(builder.sitofp(bits, VECTOR), VECTOR([2.0**-32] * WORD))
+    return builder.fadd(about_zero, VECTOR([0.5 + 2.0**-33] * WORD))
+
+
+@intrinsic(LANES)
+def log(emit: Emitter, value: Any) -> Any:
+    """Return the logarithms of positive numbers, to within 1e-9. LLVM's own would take the lanes one at a time."""
+    builder = emit.builder
+    # value = 2^exponent x fraction, where the fraction lies between the roots of 1/2 and 2.
+    bits = builder.bitcast(value, _INT64_VECTOR)
+    shift = _INT64_VECTOR([_FRACTION_BITS] * WORD)
+    exponent = builder.ashr(builder.sub(bits, _INT64_VECTOR([_BITS_OF_ROOT_HALF] * WORD)), shift)
+    fraction = builder.bitcast(builder.sub(bits, builder.shl(exponent, shift)), VECTOR)
+    # log(fraction) = 2 (s + s^3 / 3 + s^5 / 5 + ...), where s = (fraction - 1) / (fraction + 1).
+    one = VECTOR([1.0] * WORD)
+    s = builder.fdiv(builder.fsub(fraction, one), builder.fadd(fraction, one))
+    square = builder.fmul(s, s)
+    series = VECTOR([2 / 9] * WORD)
+    for power in 7, 5, 3, 1:
+        series = builder.fadd(builder.fmul(series, square), VECTOR([2 / power] * WORD))
+    doublings = builder.sitofp(builder.trunc(exponent, INT32_VECTOR), VECTOR)
+    return builder.fadd(builder.fmul(doublings, VECTOR([math.log(2)] * WORD)), builder.fmul(s, series))

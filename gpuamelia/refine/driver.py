@@ -1,85 +1,88 @@
-"""Chooses how to sharpen a small p-value. Costs are rough nanoseconds, worked out from sizes and never measured."""
+"""Chooses how to solve a problem. Costs are rough nanoseconds from sizes, not timings, so the choice is repeatable."""
 
 import math
 
 import numpy as np
 
-from gpuamelia.engine.reduction import GeneReduction
+from gpuamelia.engine.numba_backend import NumbaBackend
+from gpuamelia.engine.packing import pack
+from gpuamelia.engine.permutations import Permutations
 from gpuamelia.engine.scheme import PermutationScheme
-from gpuamelia.model.null_model import NullModel
-from gpuamelia.refine.dormant import woken_rows
+from gpuamelia.refine.dormant import tail_by_parts, wakings
 from gpuamelia.refine.estimate import Estimate, from_counts
-from gpuamelia.refine.exact import Enumeration
-from gpuamelia.refine.gene import Gene
-from gpuamelia.refine.labels import Labels
-from gpuamelia.refine.problem import TailProblem, needs_refining
-from gpuamelia.refine.resampling import count_more
-from gpuamelia.refine.residuals import Residuals
-from gpuamelia.refine.splitting import Splitting, usual_cost
+from gpuamelia.refine.exact import enumeration
+from gpuamelia.refine.gene_null import GeneNull
+from gpuamelia.refine.linear import linear_form
+from gpuamelia.refine.problem import TailProblem
+from gpuamelia.refine.splitting import Splitting
+from gpuamelia.refine.tilting import tail_by_tilting
 
+# Each of these is for a relative error of 0.2.
+_USUAL_ESTIMATE = 5e6  # the cost of tilting or splitting for a small gene
+_PERMUTATION_BUDGET = 3e9
 _EXACT_PREMIUM = 4  # an exact answer is worth this many times the cost of an estimate
-_PERMUTATION_BUDGET = 2e9  # at a relative error of 0.2
-_FOUND_BY_CHANCE = 1e-3  # a population soon meets an event as common as this
-
-
-__all__ = ["needs_refining", "null_of", "refine", "solve_one"]
 
 
 def solve_one(problem: TailProblem, scheme: PermutationScheme) -> Estimate:
-    """Return the estimate for one problem."""
-    if problem.tilt is not None:
-        raise NotImplementedError("a tilted null can't be refined")
-    options = {name: getattr(problem, name) for name in ("hits", "perms", "seed", "rel_error", "only_permutations")}
-    return refine(problem.reduction, problem.threshold, scheme, **options)
+    """Return the estimate for one problem, by the method that should cost least."""
+    rng = np.random.default_rng(problem.seed)
+    threshold = problem.threshold
+    effort = (0.2 / problem.rel_error) ** 2
+    # The cohort's permutations know nothing of a tilt.
+    if problem.only_permutations and problem.tilt is None:
+        return _more_permutations(problem, scheme, rng)
 
-
-def _scheme(null: NullModel | PermutationScheme) -> PermutationScheme:
-    return PermutationScheme.of(null) if isinstance(null, NullModel) else null
-
-
-def null_of(fold: GeneReduction, null: NullModel | PermutationScheme) -> Labels | Residuals:
-    """The null, as it bears on the people of a fold of one gene."""
-    return (Labels if null.binary else Residuals)(Gene(fold, _scheme(null)))
-
-
-def refine(
-    fold: GeneReduction,
-    threshold: float,
-    null: NullModel | PermutationScheme,
-    *,
-    hits: int,
-    perms: int,
-    seed: int,
-    rel_error: float = 0.2,
-    only_permutations: bool = False,
-) -> Estimate:
-    """P(score >= threshold) for a fold of one gene and one part, of which `hits` in `perms` have been seen."""
-    own, rng, guess = null_of(fold, null), np.random.default_rng(seed), (hits + 1) / (perms + 1)
-    wanted, each = math.ceil(rel_error**-2), own.draw_cost + 0.3 * len(own.gene.links.row) + own.gene.rows
-
-    def permute() -> Estimate:
-        most = perms + int(_PERMUTATION_BUDGET * (0.2 / rel_error) ** 2 / each)
-        counts = count_more(own, threshold, rng, hits=hits, perms=perms, wanted=wanted, most=most)
-        p, low, high = map(float, from_counts(*counts))
-        return Estimate(p, low, high, counts[1], "permutation")
-
-    if only_permutations:
-        return permute()
-    # With hardly any hits, p may be far smaller than it looks.
-    by_permutation = max(wanted - hits, 0) * each / guess if hits >= min(3, wanted) else math.inf
-    by_splitting, outcomes = usual_cost(own, math.log(guess), rel_error), Enumeration(own)
-    if outcomes.cost <= _EXACT_PREMIUM * by_splitting:
+    null = GeneNull(problem.reduction, scheme, problem.tilt)
+    linear = linear_form(null.gene)
+    outcomes = enumeration(null, linear)
+    if outcomes.cost <= _EXACT_PREMIUM * _USUAL_ESTIMATE * max(effort, 1):
         return outcomes.p_value(threshold)
-    if by_permutation <= by_splitting:
-        return permute()
-    splitting = Splitting(own, threshold, rng, rel_error, guess)
+    if problem.tilt is None and _cost_by_permutation(problem, scheme) <= _USUAL_ESTIMATE * effort:
+        return _more_permutations(problem, scheme, rng)
+    if linear is not None and (estimate := tail_by_tilting(null, linear, threshold, rng, problem.rel_error)):
+        return estimate
+    if ways := wakings(null.gene):
+        return tail_by_parts(null, ways, threshold, rng, problem.rel_error)
+    splitting = Splitting(null, threshold, rng, problem.rel_error)
     if outcomes.cost <= _EXACT_PREMIUM * splitting.cost_left:
         return outcomes.p_value(threshold)
-    estimate = splitting.finish()
-    # A score that owes something to a row which splitting can't be trusted to find is given that row's own rarity.
-    woken = woken_rows(fold, _scheme(null)) if null.binary else ()
-    chances = [refine(*row, null, hits=0, perms=perms, seed=seed, rel_error=rel_error) for row in woken]
-    rarest = min(chances, default=estimate)
-    if rarest.p < _FOUND_BY_CHANCE and (estimate.p < rarest.p or estimate.high == 1):
-        return estimate._replace(p=rarest.p, low=min(estimate.low, rarest.low), high=rarest.high)
-    return estimate
+    return splitting.finish()
+
+
+def _hits_wanted(problem: TailProblem) -> int:
+    return math.ceil(problem.rel_error**-2)
+
+
+def _cost_of_a_permutation(problem: TailProblem, scheme: PermutationScheme) -> float:
+    rows = problem.reduction.rows
+    entries = sum(len(carriers.person) for carriers in rows.carrier_sums.values())
+    return (0.7 if scheme.binary else 5) * len(scheme) + 0.3 * entries + rows.offsets[-1]
+
+
+def _cost_by_permutation(problem: TailProblem, scheme: PermutationScheme) -> float:
+    missing = _hits_wanted(problem) - problem.hits
+    if missing <= 0:
+        return 0
+    if problem.hits < 3:  # then p may be far smaller than it looks
+        return math.inf
+    setting_up = 1000 * len(scheme)
+    return setting_up + missing * problem.perms / problem.hits * _cost_of_a_permutation(problem, scheme)
+
+
+def _more_permutations(problem: TailProblem, scheme: PermutationScheme, rng: np.random.Generator) -> Estimate:
+    """Return the estimate from permuting the whole cohort until there are enough hits, or the budget is spent."""
+    hits = problem.hits
+    perms = problem.perms
+    wanted = _hits_wanted(problem)
+    most = perms + int(_PERMUTATION_BUDGET * (0.2 / problem.rel_error) ** 2 / _cost_of_a_permutation(problem, scheme))
+    backend = NumbaBackend()
+    backend.kept_bytes = 0
+    thresholds = np.full((1, 1), problem.threshold)
+    while hits < wanted and perms < most:
+        more = min(max(1024, min(perms, (wanted - hits) * perms // (hits + 1))), most - perms)
+        packed = pack(problem.reduction, singles=scheme.binary)
+        permutations = Permutations(scheme, int(rng.integers(2**62)))
+        hits += int(backend.count([packed], [thresholds], permutations, more)[0][0, 0])
+        perms += more
+    p, low, high = map(float, from_counts(hits, perms))
+    return Estimate(p, low, high, perms, "permutation")

@@ -9,7 +9,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln
 
-from tests.refine.studies import Question, as_observed, fold_of, null_for, random_gene, random_null, spectrum
+from tests.refine.studies import (
+    Question,
+    as_observed,
+    gene_for,
+    null_for,
+    plain_scheme,
+    random_gene,
+    random_null,
+    spectrum,
+)
 
 
 class Design(NamedTuple):
@@ -18,10 +27,10 @@ class Design(NamedTuple):
     controls: int
     carriers: tuple[int, ...]  # ascending, each above 1
     singletons: int = 0
-    alternative: str = "two-sided"
+    alternative: str = "greater"
 
 
-def _log_choose(n, k):
+def log_choose(n, k):
     return gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
 
 
@@ -41,7 +50,7 @@ def _scores(design, singles, counts):
         return [of_singles, *(term(c, a) for c, a in zip(design.carriers, counts, strict=True))]
 
     def sided(value):
-        return {"two-sided": abs(value), "greater": value, "less": -value}[design.alternative]
+        return {"greater": value, "less": -value}[design.alternative]
 
     if design.test == "kbat":
         return sum(terms(lambda c, a: _kbat(design, c, a)[0])) / sum(terms(lambda c, a: _kbat(design, c, a)[1]))
@@ -67,8 +76,8 @@ def questions(design, targets):
     """For each target, the question whose exact p-value is the first at or above it, and that p-value."""
     people, sizes = design.cases + design.controls, (design.singletons, *design.carriers)
     axes = np.ix_(*(np.arange(size + 1) for size in sizes))
-    log_chance = sum(map(_log_choose, sizes, axes)) - _log_choose(people, design.cases)
-    chance = np.exp(log_chance + _log_choose(people - sum(sizes), design.cases - sum(axes))).ravel()
+    log_chance = sum(map(log_choose, sizes, axes)) - log_choose(people, design.cases)
+    chance = np.exp(log_chance + log_choose(people - sum(sizes), design.cases - sum(axes))).ravel()
     scores = _scores(design, axes[0], axes[1:]).ravel()[chance > 0]
     order = np.argsort(-scores)
     scores, tail = scores[order], np.cumsum(chance[chance > 0][order])
@@ -77,10 +86,10 @@ def questions(design, targets):
     doses = np.zeros((variant[-1] + 1, people), int)
     doses[variant, np.arange(len(variant))] = 1
     null = null_for(np.arange(people) < design.cases)
-    fold = fold_of(design.test, doses, null, alternative=design.alternative)
+    reduction = gene_for(design.test, doses, null, alternative=design.alternative)
     for target in targets:
         threshold = scores[np.searchsorted(tail, target)] * (1 - 1e-9)
-        yield Question(fold, threshold, null), tail[np.count_nonzero(scores >= threshold) - 1]
+        yield Question(reduction, threshold, plain_scheme(null)), tail[np.count_nonzero(scores >= threshold) - 1]
 
 
 DESIGNS = [
@@ -112,8 +121,8 @@ DESIGNS = [
 ]
 
 
-def burden_tail(null, dose, threshold):
-    """P(|sum of dose x residual| >= threshold) for a case-control null, by adding one person at a time."""
+def burden_tail(null, dose, threshold, sign=1):
+    """P(sign x sum of dose x residual >= threshold) for a case-control null, by adding one person at a time."""
     law = np.ones(1)
     for stratum in np.unique(null.strata):
         members = np.flatnonzero(null.strata == stratum)
@@ -126,29 +135,33 @@ def burden_tail(null, dose, threshold):
             used *= 1 - chance
             used[1:, copies:] += as_case
         law = np.convolve(law, joint[-1] / joint[-1].sum())
-    return law[abs(np.arange(len(law)) - dose @ null.fitted) >= threshold].sum()
+    return law[sign * (np.arange(len(law)) - dose @ null.fitted) >= threshold].sum()
 
 
-def graded_tail(grades, carriers, threshold):
-    """P(|sum of the carriers' residuals| >= threshold) for a trait of small whole numbers, a grade at a time."""
+def graded_tail(grades, carriers, threshold, sign=1):
+    """P(sign x sum of the carriers' residuals >= threshold) for small whole numbers, a grade at a time."""
     counts = np.bincount(grades)
     log_ways = np.full((carriers + 1, carriers * (len(counts) - 1) + 1), -np.inf)  # carriers so far x their sum
     log_ways[0, 0] = 0
     for grade, count in enumerate(counts):
         before, log_ways = log_ways, log_ways.copy()
         for k in range(1, min(count, carriers) + 1):
-            shifted = before[:-k, : before.shape[1] - k * grade] + _log_choose(count, k)
+            shifted = before[:-k, : before.shape[1] - k * grade] + log_choose(count, k)
             log_ways[k:, k * grade :] = np.logaddexp(log_ways[k:, k * grade :], shifted)
-    law = np.exp(log_ways[-1] - _log_choose(len(grades), carriers))
-    return law[abs(np.arange(len(law)) - carriers * grades.mean()) >= threshold].sum()
+    law = np.exp(log_ways[-1] - log_choose(len(grades), carriers))
+    return law[sign * (np.arange(len(law)) - carriers * grades.mean()) >= threshold].sum()
+
+
+def _side(effect):
+    return "greater" if effect > 0 else "less"
 
 
 def confounded_burden(rng, *, people=2000, copies=150, effect=1.5, **null_options):
     """A burden question with shared carriers and homozygotes, and its exact p-value."""
     null = random_null(rng, people, **null_options)
     doses, _ = random_gene(rng, null, spectrum(rng, 20, copies), effect)
-    question = as_observed(fold_of("t5", doses, null), null)
-    return question, burden_tail(null, doses.sum(0), question.threshold)
+    question = as_observed(gene_for("t5", doses, null, alternative=_side(effect)), null)
+    return question, burden_tail(null, doses.sum(0), question.threshold, np.sign(effect))
 
 
 def graded_burden(rng, *, people=2000, copies=40, effect=0.4):
@@ -156,5 +169,5 @@ def graded_burden(rng, *, people=2000, copies=40, effect=0.4):
     grades = rng.negative_binomial(4, 0.5, people)
     null = null_for(grades)
     doses, _ = random_gene(rng, null, spectrum(rng, 8, copies), effect)
-    question = as_observed(fold_of("cmc", doses, null), null)
-    return question, graded_tail(grades, np.count_nonzero(doses.sum(0)), question.threshold)
+    question = as_observed(gene_for("cmc", doses, null, alternative=_side(effect)), null)
+    return question, graded_tail(grades, np.count_nonzero(doses.sum(0)), question.threshold, np.sign(effect))

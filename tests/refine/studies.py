@@ -11,13 +11,19 @@ from gpuamelia.engine.numpy_backend import observed_scores, tie_thresholds
 from gpuamelia.engine.packing import pack
 from gpuamelia.engine.permutations import Permutations
 from gpuamelia.engine.reduction import GeneReduction
-from gpuamelia.methods.definition import GeneData, reselected, reselecting
+from gpuamelia.engine.scheme import PermutationScheme
+from gpuamelia.methods.definition import reduction_of
+from gpuamelia.methods.gene_data import GeneData
 from gpuamelia.methods.registry import METHODS
-from gpuamelia.model.null_model import NullModel
 from gpuamelia.model.people import Trait
 from gpuamelia.options import FilterOptions, InferenceOptions
-from gpuamelia.refine.driver import null_of, refine
+from gpuamelia.refine.backend import CpuRefiner
+from gpuamelia.refine.exact import enumeration
+from gpuamelia.refine.gene_null import GeneNull
+from gpuamelia.refine.linear import linear_form
+from gpuamelia.refine.problem import TailProblem, Tilt
 from gpuamelia.refine.splitting import Splitting
+from gpuamelia.refine.tilting import tail_by_tilting
 from gpuamelia.regression.null import fit_null
 from gpuamelia.sets.variant_sets import CARRIER, UNCERTAIN_CALL, VARIANT, VariantSets
 
@@ -26,17 +32,42 @@ from gpuamelia.sets.variant_sets import CARRIER, UNCERTAIN_CALL, VARIANT, Varian
 class Question:
     """What is the chance of a score at or above the threshold?"""
 
-    fold: GeneReduction
+    reduction: GeneReduction
     threshold: float
-    null: NullModel
+    scheme: PermutationScheme
+    tilt: Tilt | None = None
 
     def refine(self, seed=0, hits=0, perms=10_000, **options):
-        return refine(self.fold, self.threshold, self.null, hits=hits, perms=perms, seed=seed, **options)
+        """Answer by whichever method refinement chooses."""
+        problem = TailProblem(self.reduction, self.threshold, hits, perms, seed, tilt=self.tilt, **options)
+        return CpuRefiner().solve([problem], self.scheme)[0]
+
+    @property
+    def null(self):
+        return GeneNull(self.reduction, self.scheme, self.tilt)
 
     def split(self, seed=0, rel_error=0.2):
-        return Splitting(
-            null_of(self.fold, self.null), self.threshold, np.random.default_rng(seed), rel_error, 1e-4
-        ).finish()
+        return Splitting(self.null, self.threshold, np.random.default_rng(seed), rel_error).finish()
+
+    def by_tilting(self, seed=0, rel_error=0.2):
+        null = self.null
+        return tail_by_tilting(null, linear_form(null.gene), self.threshold, np.random.default_rng(seed), rel_error)
+
+    def enumerated(self):
+        return enumeration(self.null).p_value(self.threshold)
+
+
+def plain_scheme(null):
+    """The null's permutations, with the covariates' totals left free, as the exact formulas have them."""
+    scheme = PermutationScheme.of(null)
+    return replace(scheme, basis=np.empty((len(scheme), 0))) if hasattr(scheme, "basis") else scheme
+
+
+def scheme_of(values, strata=None, case_chance=None):
+    """A scheme with no fitted model behind it. It is a case-control one if there are chances."""
+    strata = np.zeros(len(values), int) if strata is None else strata
+    binary = case_chance is not None
+    return PermutationScheme(binary, values, strata, case_chance if binary else np.zeros(len(values)))
 
 
 def null_for(values, covariates=None, strata=None):
@@ -58,8 +89,8 @@ def random_null(rng, people, *, binary=True, covariates=0, strata=1, share=0.5):
     return null_for(values, x, stratum)
 
 
-def fold_of(test, doses, null, quality=None, alternative="two-sided", cases_maf=None):
-    """One gene with complete calls, from variants x people."""
+def gene_for(test, doses, null, quality=None, alternative="greater", cases_maf=None):
+    """One gene with complete calls, from variants x people. A signed test gives the one tail that is asked for."""
     order = np.argsort(doses.sum(1), kind="stable")
     doses, quality = doses[order], np.ones(doses.shape) if quality is None else quality[order]
     cases = null.outcome * null.binary
@@ -81,16 +112,13 @@ def fold_of(test, doses, null, quality=None, alternative="two-sided", cases_maf=
         FilterOptions(quality="genotype", maf_from="cases" if cases_maf else "all"),
         InferenceOptions(alternative=alternative),
     )
-    definition = METHODS[test].define(context)
-    if cases_maf:
-        part = replace(definition.part, statistic=reselected(definition.part.statistic))
-        return GeneReduction(reselecting(context, definition.rows), (part,))
-    return GeneReduction(definition.rows, (definition.part,))
+    return reduction_of(context, [METHODS[test].define(context)])
 
 
-def as_observed(fold, null):
-    observed = observed_scores(pack(fold, singles=null.binary), Permutations(null, 0).observed)
-    return Question(fold, float(tie_thresholds(fold, observed)[0, 0]), null)
+def as_observed(reduction, null):
+    scheme = plain_scheme(null)
+    observed = observed_scores(pack(reduction, singles=null.binary), scheme.observed)
+    return Question(reduction, float(tie_thresholds(reduction, observed)[0, 0]), scheme)
 
 
 def random_gene(rng, null, copies, effects=0.0):
@@ -109,10 +137,11 @@ def spectrum(rng, variants, copies):
     return np.append(rare, np.ceil(common / common.sum() * max(copies - rare.sum(), 1))).astype(int)
 
 
-def brute_force(fold, null, perms, rank):
+def brute_force(reduction, null, perms, rank, scheme=None):
     """The question whose threshold is the score of this rank among the engine's permutations, and its hits."""
+    scheme = plain_scheme(null) if scheme is None else scheme
     backend = NumbaBackend()
     backend.kept_bytes = 0
-    scores = backend.scores([pack(fold, singles=null.binary)], Permutations(null, 5), perms)[0].ravel()
-    threshold = float(tie_thresholds(fold, np.partition(scores, -rank)[None, -rank, None])[0, 0])
-    return Question(fold, threshold, null), int((scores >= threshold).sum())
+    scores = backend.scores([pack(reduction, singles=null.binary)], Permutations(scheme, 5), perms)[0].ravel()
+    threshold = float(tie_thresholds(reduction, np.partition(scores, -rank)[None, -rank, None])[0, 0])
+    return Question(reduction, threshold, scheme), int((scores >= threshold).sum())

@@ -1,8 +1,8 @@
 import numpy as np
 from scipy.stats import binomtest
 
-from gpuamelia.refine.driver import needs_refining
 from gpuamelia.refine.estimate import from_counts
+from gpuamelia.refine.problem import needs_refining
 
 
 def test_interval_is_clopper_pearsons():

@@ -1,20 +1,23 @@
 """A quick share of bench/tails.py, and the choice between the methods."""
 
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pytest
 from scipy.stats import hypergeom
 
-from gpuamelia.refine.estimate import SMALLEST_P
+from gpuamelia.model.p_values import SMALLEST_P
+from gpuamelia.refine.dormant import tail_by_parts, wakings
 from tests.refine import known
 from tests.refine.known import Design
 from tests.refine.studies import (
     Question,
     as_observed,
     brute_force,
-    fold_of,
+    gene_for,
     null_for,
+    plain_scheme,
     random_gene,
     random_null,
     spectrum,
@@ -70,7 +73,7 @@ def test_splitting_with_a_quantitative_trait():
 @pytest.mark.parametrize("test", ["amelia", "kbac"])
 def test_splitting_agrees_with_brute_force(test):
     doses, null, quality = weighted_gene(3, covariates=1, strata=2, share=0.3)
-    question, hits = brute_force(fold_of(test, doses, null, quality), null, 400_000, 100)
+    question, hits = brute_force(gene_for(test, doses, null, quality), null, 400_000, 100)
     assert_close(question.split(), hits / 400_000)
 
 
@@ -89,7 +92,7 @@ def test_few_carriers_are_enumerated():
 
 def test_one_variant_is_fishers_test():
     doses, null = one_variant(5000, 15000, 400, 300)
-    estimate = as_observed(fold_of("t5", doses, null, alternative="greater"), null).refine()
+    estimate = as_observed(gene_for("t5", doses, null, alternative="greater"), null).refine()
     assert (estimate.p, estimate.method) == (pytest.approx(hypergeom.sf(399, 20000, 700, 5000), 1e-8, 0), "exact")
 
 
@@ -97,7 +100,7 @@ def test_one_variant_with_covariates_is_exact():
     rng = np.random.default_rng(4)
     null = random_null(rng, 3000, covariates=2, share=0.1)
     doses, _ = random_gene(rng, null, [300], 2.0)
-    question = as_observed(fold_of("t5", doses, null), null)
+    question = as_observed(gene_for("t5", doses, null), null)
     p = known.burden_tail(null, doses[0], question.threshold)
     assert p < 1e-15
     assert question.refine() == (*[pytest.approx(p, rel=1e-6, abs=0)] * 3, 0, "exact")
@@ -106,14 +109,14 @@ def test_one_variant_with_covariates_is_exact():
 def test_the_two_highest_measurements_are_exact():
     null = null_for(np.random.default_rng(5).exponential(size=400))
     doses = (null.outcome >= np.sort(null.outcome)[-2]).astype(int)[None]
-    estimate = as_observed(fold_of("t5", doses, null), null).refine()
+    estimate = as_observed(gene_for("t5", doses, null), null).refine()
     assert (estimate.p, estimate.method) == (pytest.approx(2 / 400 / 399), "exact")
 
 
 def test_an_infinite_score():
     """Two cases make one pair, so there is no spread within a group when one of them is the only carrier."""
     doses, null = one_variant(2, 400, 1, 0)
-    question = as_observed(fold_of("kbat", doses, null), null)
+    question = as_observed(gene_for("kbat", doses, null), null)
     assert question.threshold == np.inf
     assert question.refine().p == pytest.approx(2 / 402)
     assert_close(question.split(), 2 / 402)
@@ -121,20 +124,20 @@ def test_an_infinite_score():
 
 def test_p_stops_at_a_floor():
     doses, null = one_variant(200, 19800, 200, 0)
-    question = as_observed(fold_of("t5", doses, null), null)
+    question = as_observed(gene_for("t5", doses, null), null)
     assert question.refine().p == question.split().p == SMALLEST_P
 
 
 def test_a_score_that_is_never_reached_gets_no_false_precision():
     doses, null = one_variant(1000, 1000, 20, 0)
-    estimate = Question(fold_of("t5", doses, null), 11.0, null).split(rel_error=3)
+    estimate = Question(gene_for("t5", doses, null), 11.0, plain_scheme(null)).split(rel_error=3)
     assert estimate.p > 1e-7
     assert (estimate.low, estimate.high) == (SMALLEST_P, 1)
 
 
 def test_a_modest_p_gets_more_permutations():
     doses, null, quality = weighted_gene(6)
-    question, _ = brute_force(fold_of("amelia", doses, null, quality), null, 50_000, 1500)
+    question, _ = brute_force(gene_for("amelia", doses, null, quality), null, 50_000, 1500)
     estimate = question.refine(hits=3, perms=100)
     assert (estimate.method, estimate.perms > 100) == ("permutation", True)
     assert_close(estimate, 0.03)
@@ -142,33 +145,49 @@ def test_a_modest_p_gets_more_permutations():
 
 def test_only_permutations_stop_at_a_cap():
     doses, null, quality = weighted_gene(7)
-    question, _ = brute_force(fold_of("amelia", doses, null, quality), null, 200_000, 100)
+    question, _ = brute_force(gene_for("amelia", doses, null, quality), null, 200_000, 100)
     assert_close(question.refine(perms=1000, only_permutations=True), 5e-4)
     estimate = replace(question, threshold=np.inf).refine(only_permutations=True, rel_error=2)
     assert estimate.perms > 100_000
     assert (estimate.p, estimate.low, estimate.method) == (1 / (estimate.perms + 1), 0, "permutation")
 
 
-@pytest.mark.parametrize(("test", "binary"), [("amelia", True), ("t5", False)])
-def test_the_seed_alone_decides(test, binary):
+@pytest.mark.parametrize(("test", "binary", "method"), [("amelia", True, "splitting"), ("t5", False, "tilting")])
+def test_the_seed_alone_decides(test, binary, method):
     doses, null, quality = weighted_gene(8, binary=binary)
-    question, _ = brute_force(fold_of(test, doses, null, quality), null, 20_000, 1)
+    question, _ = brute_force(gene_for(test, doses, null, quality), null, 20_000, 1)
     assert question.refine(1) == question.refine(1) != question.refine(2)
-    assert question.refine(1).method == "splitting"
+    assert question.refine(1).method == method
 
 
 def test_a_small_population_with_many_modes_is_unbiased():
     doses, null, quality = weighted_gene(9, covariates=2, share=0.1)
-    question, hits = brute_force(fold_of("kbac", doses, null, quality), null, 1_500_000, 1500)
+    question, hits = brute_force(gene_for("kbac", doses, null, quality), null, 1_500_000, 1500)
     mean = np.mean([question.split(seed).p for seed in range(150)])
     assert mean == pytest.approx(hits / 1_500_000, rel=0.09)
 
 
-def test_a_common_variant_that_chance_made_rare_in_the_cases():
-    """The other variants can't come near its score, so the p-value is about that of its own count."""
-    rng = np.random.default_rng(10)
-    common, null = one_variant(1000, 1000, 95, 195)
-    doses, _ = random_gene(rng, null, [1] * 30 + [3, 5, 8])
-    p = hypergeom.cdf(95, 2000, 290, 1000)
-    question = as_observed(fold_of("t5", np.vstack([doses, common]), null, cases_maf=0.05), null)
-    assert p / 3 < question.refine(rel_error=2).p < p * 3
+@pytest.mark.parametrize(
+    ("common_cases", "singleton_cases"),
+    [((95,), 30), ((95,), 12), ((150,), 6), ((96, 97), 30)],
+    ids=["woken", "woken, and the rest extreme too", "asleep, but waking is the likelier way", "two woken"],
+)
+def test_common_variants_that_chance_can_make_rare_in_the_cases(common_cases, singleton_cases):
+    """Under --maf-from cases, a variant with 290 carriers counts only while fewer than 100 of them are cases."""
+    sizes = [60] + [290] * len(common_cases)
+    cases = iter(range(1000))
+    controls = iter(range(1000, 2000))
+    doses = np.zeros((60 + len(common_cases), 2000), int)
+    for variant in range(60):
+        doses[variant, next(cases if variant < singleton_cases else controls)] = 1
+    for variant, count in enumerate(common_cases, 60):
+        doses[variant, [*islice(cases, count), *islice(controls, 290 - count)]] = 1
+    null = null_for(np.arange(2000) < 1000)
+    question = as_observed(gene_for("t5", doses, null, alternative="less", cases_maf=0.05), null)
+
+    singles, *commons = counts = np.ix_(*(np.arange(size + 1) for size in sizes))
+    score = 30 - singles + sum(np.where(count < 100, 145 - count, 0) for count in commons)
+    log_ways = sum(map(known.log_choose, sizes, counts)) + known.log_choose(2000 - sum(sizes), 1000 - sum(counts))
+    p = np.exp(log_ways - known.log_choose(2000, 1000))[score >= question.threshold].sum()
+    ways = wakings(question.null.gene)
+    assert_close(tail_by_parts(question.null, ways, question.threshold, np.random.default_rng(1), 0.2), p)
