@@ -19,6 +19,9 @@ _SMALL_DRAWS = 32 * MEGABYTE
 # A larger batch would save little, and would lose more if the run were stopped.
 _BATCH_BYTES_A_PERSON = 8192
 _BATCH_BYTES_A_CORE = 64 * MEGABYTE  # enough pieces that the cores seldom wait for the last of a batch
+# A process that reads on a GPU holds a CUDA context and some text there. Any other processes read on their own cores.
+_GPU_BYTES_A_READER = 4096 * MEGABYTE
+_MOST_READERS_A_GPU = 17  # the main process, and a worker for each of 16 cores
 _MOST_PIECES_A_JOB = 32  # on a cluster
 
 
@@ -28,6 +31,7 @@ class Batching:
     backends: tuple[Backend, ...] = ()  # this process counts on these; with none, the process that read a piece does
     on_gpu: bool = False  # the cores go on reading while the cards count
     spare_cores: int = 1  # a job may count on several threads if there are fewer pieces than these
+    readers_a_gpu: int = 0  # how many processes may use each card to read genotypes
     pieces_a_job: int = 1  # at most, where the process that reads also counts
 
 
@@ -37,7 +41,9 @@ def on_this_machine(study: Study, choice: Choice, cores: int) -> Batching:
         cards = tuple(choice.backends(cores))
         keeps_draws = _draw_bytes(study) <= cards[0].kept_bytes
         # One batch is gathered while another is counted. With kept draws, the cards take whatever is ready.
-        return Batching(0 if keeps_draws else batch_bytes // 2, cards, on_gpu=True)
+        free_bytes = min(card.gpu.free_bytes() if card.gpu else 0 for card in cards)
+        readers = min(free_bytes // _GPU_BYTES_A_READER, _MOST_READERS_A_GPU)
+        return Batching(0 if keeps_draws else batch_bytes // 2, cards, on_gpu=True, readers_a_gpu=readers)
     if _draw_bytes(study) <= _SMALL_DRAWS:
         return Batching(0, spare_cores=cores)
     if len(study.analyses) >= 2 * cores:

@@ -20,7 +20,7 @@ from gpuamelia.options import Device
 from gpuamelia.run.fingerprint import stamps
 from gpuamelia.run.pool import Queue, QueuedStep
 from gpuamelia.run.study import Study
-from gpuamelia.run.work import Workspace
+from gpuamelia.run.workspace import Workspace
 from gpuamelia.version import STATISTICS_VERSION, VERSION
 
 _CONNECT_SECONDS = 15
@@ -48,7 +48,7 @@ def _open_workspace(shared: bytes) -> Workspace:
     for path, size in sizes.items():
         if not Path(path).is_file() or Path(path).stat().st_size != size:
             raise RunError(f"A worker doesn't see the same {path}. Put it, and --out, on a shared file system.")
-    workspace = Workspace(pickle.loads(study), choose(device))
+    workspace = Workspace(pickle.loads(study), choose(device), readers_a_gpu=1)
     threadpool_limits(1)
     return workspace
 

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from gpuamelia.engine.devices import Choice, choose
 from gpuamelia.errors import InputError, OptionError, RunError
-from gpuamelia.output import variants
+from gpuamelia.output import carriers, variants
 from gpuamelia.output.tsv import write_table
 from gpuamelia.readers.genotypes import is_regular_file
 from gpuamelia.run import batching, shards
@@ -31,7 +31,8 @@ from gpuamelia.run.scheduler import Scheduler
 from gpuamelia.run.stages import Progress, Stages
 from gpuamelia.run.store import UNFINISHED, Store, open_store
 from gpuamelia.run.study import open_study
-from gpuamelia.run.work import STEPS, Workspace
+from gpuamelia.run.work import STEPS
+from gpuamelia.run.workspace import Workspace
 from gpuamelia.settings import Settings
 from gpuamelia.version import VERSION
 
@@ -115,7 +116,7 @@ class _Scan:
         if choice:
             plan = batching.on_this_machine(study, choice, pool.cores)
             reserve = plan.on_gpu and min(pool.cores, len(self._first_round)) >= _CORES_TO_RESERVE_ONE
-            pool.share(Workspace(study, choice), reserve_this_process=reserve)
+            pool.share(Workspace(study, choice, plan.readers_a_gpu), reserve_this_process=reserve)
             _log.info(
                 "%d people, %d pieces, %d cores, %s",
                 study.people,
@@ -203,8 +204,7 @@ class _Scan:
             "traits": accounts.traits(self._cohort),
             "counts": {
                 "genotyped": study.genotyped,
-                "alleles_read": accounts.alleles_read,
-                "alleles_in_no_set": accounts.alleles_read - accounts.alleles_in_sets,
+                **accounts.counts(),
                 "genes": results["gene"].nunique(),
                 "genes_tested": results["gene"][results["p"].notna()].nunique(),
                 "pieces": len(pieces),
@@ -217,8 +217,13 @@ class _Scan:
     def _write(self, results: "pd.DataFrame") -> None:
         staged = self._store.scratch
         write_table(staged / "results.tsv", results)
-        self._write_variants(staged / "variants.tsv")
-        (staged / "samples.tsv").write_bytes("".join(self._accounts.sample_lines(self._cohort)).encode())
+        traits = [trait.name for trait in self._cohort.traits]
+        absent = variants.absent_lines(self._accounts.absent, traits, self._study.masks)
+        self._write_lines_of_pieces("variants", variants.HEADER, absent)
+        if self._study.filters.carriers:
+            self._write_lines_of_pieces("carriers", carriers.HEADER)
+        with (staged / "samples.tsv").open("w", encoding="utf-8", newline="\n") as file:
+            file.writelines(self._accounts.sample_lines(self._cohort))
         if self._has_report:
             self._stages.enter("drawing the report")
             from gpuamelia.output.report import write_report
@@ -227,18 +232,17 @@ class _Scan:
         self._stages.enter("finishing")
         (staged / RUN_RECORD).write_text(json.dumps(self._record, indent=2) + "\n")
 
-    def _write_variants(self, path: Path) -> None:
-        traits = [trait.name for trait in self._cohort.traits]
-        with path.open("wb") as file:
-            file.write(variants.HEADER.encode())
+    def _write_lines_of_pieces(self, table: str, header: str, last_lines: str = "") -> None:
+        """Write a table whose lines were stored with the pieces of the first round."""
+        with (self._store.scratch / f"{table}.tsv").open("wb") as file:
+            file.write(header.encode())
             for piece in self._first_round:
                 result = self._load(piece, "text")
                 if not result:
-                    raise RunError(
-                        f"{self._store.path(piece)} was changed or removed. The same command makes it again."
-                    )
-                file.write(result.text["variants"].data)
-            file.write(variants.absent_lines(self._accounts.absent, traits, self._study.masks).encode())
+                    path = self._store.path(piece)
+                    raise RunError(f"{path} was changed or removed. The same command makes it again.")
+                file.write(result.text[table].data)
+            file.write(last_lines.encode())
 
 
 def _import_writers(_: Workspace | None, has_report: bool) -> None:

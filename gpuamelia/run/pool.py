@@ -82,7 +82,7 @@ class WorkerPool:
 
     def start_early(self, *modules: str) -> None:
         """Start the workers now, to import these modules while this process prepares the work."""
-        self._workers += [Worker(*modules) for _ in range(min(self.cores - 1, _MOST_STARTED_EARLY))]
+        self._workers += [Worker(number, *modules) for number in range(1, min(self.cores, _MOST_STARTED_EARLY))]
 
     def share(self, shared: Any, *, reserve_this_process: bool = False) -> None:
         """Set every step's first argument. A reserved process runs only the steps of Queue.HERE."""
@@ -120,7 +120,7 @@ class WorkerPool:
 
     def _add_worker(self) -> None:
         if len(self._workers) == len(self._feeders):
-            self._workers.append(Worker())
+            self._workers.append(Worker(len(self._workers) + 1))
         if self._pickled is None:
             self._pickled = pickle.dumps(self._shared, pickle.HIGHEST_PROTOCOL)
         feeder = Thread(target=self._feed, args=(self._workers[len(self._feeders)], self._pickled), daemon=True)

@@ -20,6 +20,8 @@ def _files_of(record: Record) -> list[str]:
         return []
     options = record.get("options", {})
     names = [RUN_RECORD, "samples.tsv", "variants.tsv"]
+    if options.get("carriers"):
+        names.append("carriers.tsv")
     if options.get("report"):
         names += _REPORT
     return [*names, "results.tsv"]

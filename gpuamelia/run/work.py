@@ -10,11 +10,10 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import islice
 from queue import SimpleQueue
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,31 +21,15 @@ from gpuamelia.analysis.count import Counts
 from gpuamelia.analysis.findings import joined
 from gpuamelia.analysis.plan import Plan
 from gpuamelia.engine.backend import Backend
-from gpuamelia.engine.devices import Choice
 from gpuamelia.refine.estimate import Estimate
 from gpuamelia.refine.problem import TailProblem
 from gpuamelia.run.piece_result import PieceResult, Table
 from gpuamelia.run.pieces import Piece
 from gpuamelia.run.reading import read
 from gpuamelia.run.study import Study
+from gpuamelia.run.workspace import Workspace
 
 STEPS = READING, PLANNING, COUNTING, REFINING = "reading", "statistics and regressions", "permutations", "refinement"
-
-
-@dataclass
-class Workspace:
-    """What the steps of one process share."""
-
-    study: Study
-    choice: Choice
-
-    @cached_property
-    def backend(self) -> Backend:
-        """It lasts for the whole scan, as it keeps the draws that fit in its memory."""
-        return self.choice.backend(1)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Workspace, (self.study, self.choice)  # Each process opens a backend for itself.
 
 
 @dataclass
@@ -95,8 +78,8 @@ def read_and_plan(workspace: Workspace, piece: Piece) -> tuple[PieceResult, Pend
     """Return the piece's result, which lacks only its findings, and the plans that will give those."""
     study = workspace.study
     pending = PendingPiece(piece)
-    with pending.timing(READING):
-        batches_by_trait, result = read(study, piece)
+    with pending.timing(READING), workspace.reading() as readable:
+        batches_by_trait, result = read(readable, piece)
     with pending.timing(PLANNING):
         for trait, batches in enumerate(batches_by_trait):
             pending.tests += [PlannedTests(trait, study.analyses[trait].plan(batch)) for batch in batches]

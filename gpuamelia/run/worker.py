@@ -22,18 +22,25 @@ from gpuamelia.errors import GpuameliaError, RunError
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
+_NUMBER = "GPUAMELIA_WORKER"
+
+
+def worker_number() -> int:
+    """Return this process's number in its pool, or 0 if it isn't a worker of one."""
+    return int(os.environ.get(_NUMBER, 0))
 
 
 class Worker:
     """A process that runs one step at a time. It is for one thread, except that any thread may `kill` it."""
 
-    def __init__(self, *modules: str) -> None:
-        """The process imports `modules` at once, while this one gets its work ready."""
+    def __init__(self, number: int, *modules: str) -> None:
+        """Workers are numbered from 1. The process imports `modules` at once, while this one gets its work ready."""
+        variables = {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), _NUMBER: str(number)}
         self._process: Any = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__, *modules],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+            env=os.environ | ONE_THREAD | variables,
             process_group=0,  # Ctrl-C is for the parent alone.
         )
 

@@ -173,8 +173,8 @@ def test_another_runs_results_are_replaced_only_with_force(study, expected):
 
 
 def test_an_old_report_goes_with_its_tables(study):
-    gpuamelia.scan(**study | {"report": True})
-    assert {"report.html", "qq.pdf"} < set(listing(study["out"]))
+    gpuamelia.scan(**study | {"report": True, "carriers": True})
+    assert {"carriers.tsv", "report.html", "qq.pdf"} < set(listing(study["out"]))
     gpuamelia.scan(**study, seed=2, force=True)
     assert listing(study["out"]) == FINISHED
 

@@ -123,7 +123,7 @@ def test_a_killed_worker_gives_an_error_and_the_scan_resumes(study, expected, ca
 
 
 def test_a_worker_that_dies_in_the_middle_of_its_reply_is_noticed():
-    worker = Worker()
+    worker = Worker(1)
     worker.load(pickle.dumps(10**7))
     replies = worker._process.stdout
 

@@ -1,0 +1,58 @@
+"""Whole scans where the device matters. Without a GPU, the kernels' own source runs on the host."""
+
+import errno
+import logging
+import os
+
+import pandas as pd
+from numba.core.caching import IndexDataCacheFile
+
+import gpuamelia
+from gpuamelia.engine import devices, numba_backend
+from gpuamelia.engine.devices import Choice
+from gpuamelia.readers.genotypes import gpu_vcf
+from gpuamelia.run import batching, driver, workspace
+from tests.engine.host_gpu import host_gpu
+from tests.readers.genotypes.support import bgzf
+from tests.readers.genotypes.test_gpu_vcf import stand_in_for_nvcomp
+from tests.run import small_study
+from tests.run.small_study import TABLES, tables, write_study
+
+study = small_study.study
+
+
+def test_a_scan_that_reads_and_counts_on_the_card_gives_the_cpus_tables(tmp_path, monkeypatch, caplog):
+    options = write_study(tmp_path, genes=2, files=["c.vcf"]) | {"tests": "kbat", "perms": 64, "refine": False}
+    (tmp_path / "c.vcf").write_bytes(bgzf((tmp_path / "c.vcf").read_bytes(), 3000))
+    gpuamelia.scan(**options, out=tmp_path / "cpu")
+
+    gpu, spans, read = host_gpu(), [], gpu_vcf.GpuVcfSource.read
+    monkeypatch.setattr(gpu_vcf.GpuVcfSource, "read", lambda *given, **how: spans.append(1) or read(*given, **how))
+    monkeypatch.setattr(gpu_vcf, "_nvcomp_library", stand_in_for_nvcomp)
+    monkeypatch.setattr(driver, "choose", lambda _: Choice("gpu", (0,), "a card"))
+    monkeypatch.setattr(batching, "_GPU_BYTES_A_READER", 2**20)
+    for module in devices, workspace:
+        monkeypatch.setattr(module, "open_gpu", lambda _: gpu)
+    with caplog.at_level(logging.WARNING):
+        gpuamelia.scan(**options | {"device": "gpu"}, out=tmp_path / "gpu")
+    assert spans and not caplog.records
+    for name in TABLES:
+        on_cpu, on_gpu = (pd.read_csv(tmp_path / device / name, sep="\t") for device in ("cpu", "gpu"))
+        pd.testing.assert_frame_equal(on_gpu, on_cpu, rtol=1e-9, atol=0)
+
+
+def test_a_full_cache_of_compiled_code_does_not_stop_a_scan(study, tmp_path, monkeypatch):
+    study |= {"tests": "kbat", "refine": False}
+    gpuamelia.scan(**study | {"out": tmp_path / "cached"})
+    refused = []
+
+    def refuse(*_):
+        refused.append(1)
+        raise OSError(errno.EDQUOT, os.strerror(errno.EDQUOT))
+
+    monkeypatch.setattr(IndexDataCacheFile, "load", lambda *_: None)
+    monkeypatch.setattr(IndexDataCacheFile, "save", refuse)
+    # This process has the scan's code already, so it is made to forget some.
+    numba_backend._compile.cache_clear()
+    gpuamelia.scan(**study)
+    assert refused and tables(study["out"]) == tables(tmp_path / "cached")
