@@ -4,7 +4,6 @@ It is decoded here because htslib can't start at an arbitrary block, or say that
 """
 
 import math
-import re
 import struct
 from collections.abc import Iterator
 from contextlib import suppress
@@ -25,7 +24,6 @@ from gpuamelia.readers.genotypes.streams import DamagedError, Window
 
 _FILE_START = struct.Struct("<3xBBI")  # "BCF", the major and minor version, and the length of the header
 _LONGEST_SITE = 1 << 26  # Without a limit, bytes that only look like a record could have gigabytes read.
-_NUMBERING = re.compile(r",IDX=\d+(?=>$)")
 
 
 class BcfSource(RecordFile):
@@ -41,7 +39,7 @@ class BcfSource(RecordFile):
         text = window.data[_FILE_START.size : window.at].decode(errors="replace")
         *header, column_line = (line.strip() for line in text.strip("\0\n").split("\n"))
         self.names = HeaderNames(header)
-        return tuple(_NUMBERING.sub("", line) for line in header), column_line
+        return tuple(header), column_line
 
     def check_ending(self) -> None:
         # Walking from the last whole record to the end raises if anything follows that record.

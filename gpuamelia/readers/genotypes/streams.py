@@ -23,7 +23,6 @@ from gpuamelia.readers.genotypes.bgzf import (
     inflate_block,
 )
 
-BGZF_END = END_MARKER
 # How much a scan reads at a time. It is little enough that the bytes are still in the processor's cache when scanned.
 SCAN_STEP = 6 * LARGEST_BLOCK
 
