@@ -1,6 +1,7 @@
 """What the text of a cell means: a number, a label, or no value."""
 
 import re
+import unicodedata
 
 import numpy as np
 
@@ -29,10 +30,13 @@ def is_value(cell: str) -> bool:
 
 
 def normalised(cell: str) -> str:
-    """Return one spelling for `Case` and `case`, and for `1` and `1.0`."""
-    cell = cell.strip().replace(MINUS_SIGN, "-")
-    whole_number = _WHOLE_NUMBER.fullmatch(cell)
-    return whole_number[1] if whole_number else cell.lower()
+    """Return one spelling for `Case`, `case` and `Case.`, for `1` and `1.0`, and for each way to encode an accent."""
+    cell = unicodedata.normalize("NFKC", cell).strip().replace(MINUS_SIGN, "-")
+    if whole_number := _WHOLE_NUMBER.fullmatch(cell):
+        return whole_number[1]
+    if cell[-2:-1].isalpha():
+        cell = cell.removesuffix(".")
+    return cell.lower()
 
 
 def plain_numbers(cells: list[str]) -> Floats | None:

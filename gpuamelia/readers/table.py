@@ -303,8 +303,11 @@ def _content_lines(path: Path | str, lines: Iterable[Line] | None) -> tuple[list
         del line_numbers[0], texts[0]
     if not texts:
         raise EmptyTable(f"{path} is empty.")
-    if any("\0" in text for text in texts[:2]):
+    if "\0" in texts[0]:
         raise InputError(f"{path} isn't text, or is UTF-16 with no byte-order mark. Save it as 'CSV UTF-8'.")
+    for line_number, text in zip(line_numbers, texts, strict=True):
+        if "\0" in text:
+            raise InputError(f"{path}, line {line_number} holds a NUL character, so it may be damaged. Save it again.")
     return line_numbers, texts
 
 

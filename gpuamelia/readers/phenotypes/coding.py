@@ -54,8 +54,19 @@ def read_trait(column: TableColumn, options: PhenotypeOptions, *, use_named_grou
         raise OptionError(
             f"{column} holds {examples(column.levels)}, which could be groups or a measurement. "
             f"Give {example}, name a missing code with --missing, or give --trait-type quantitative."
+            f"{_blame_ungenotyped_row(column)}"
         )
     return trait
+
+
+def _blame_ungenotyped_row(column: TableColumn) -> str:
+    """Return a sentence on the first row with a value that no genotyped person has, or nothing if there is none."""
+    unused = set(column.levels) - {column.levels[code] for code in np.unique(column.codes) if code >= 0}
+    for row, cell in enumerate(column.cells if unused else []):
+        if column.level_of(cell) in unused:
+            line = column.table.line_numbers[row]
+            return f" No genotyped person has the {cell[:40]!r} on line {line}: if that is a total, delete the line."
+    return ""
 
 
 def _is_measurement(column: TableColumn) -> bool:

@@ -84,7 +84,7 @@ def test_quantitative(tmp_path, cells, options, expected):
 def test_people_who_are_not_genotyped_never_change_the_meaning(tmp_path):
     with pytest.raises(OptionError, match="'0', '1', '2'"):
         read(tmp_path, table(status=STATUS) + "z\t2\n")
-    with pytest.raises(OptionError, match="could be groups"):
+    with pytest.raises(OptionError, match=r"could be groups.*'6' on line 8: if that is a total"):
         read(tmp_path, table(status=[0, 1, 2, 0, 1, 2]) + "Total\t6\n")
 
 

@@ -23,6 +23,11 @@ def test_text_becomes_indicators(covariate):
     assert trait.left_out == {"missing covariate x": ["f"]}
 
 
+def test_spellings_of_one_label_are_one_level(covariate):
+    trait = covariate("Zürich Zu\u0308rich zürich. \uff3aürich Bern Bern")
+    assert (trait.covariate_names, trait.covariates[:, 0].tolist()) == (("x=bern",), [0, 0, 0, 0, 1, 1])
+
+
 def test_minus_is_a_level_beside_plus(covariate):
     assert covariate("+ - + - - -").covariates[:, 0].tolist() == [1, 0, 1, 0, 0, 0]
 

@@ -100,6 +100,7 @@ def test_layout_changes_nothing(tmp_path, layout):
         (LAYOUTS["decimal commas"].replace("40,5", "1.234"), "line 2: the point of '1.234'"),
         (CLEAN.replace("pc", "age"), "2 columns named 'age'"),
         (CLEAN.encode("utf-16-le"), "UTF-16 with no byte-order mark"),
+        (CLEAN.replace("61", "6\0"), "line 4 holds a NUL"),
         (b"PK\x03\x04 and no more", "an archive or a workbook that can't be read"),
         (CLEAN.replace("\t61", ""), "line 4 has 3 cells where the table has 4 columns, so 'age' may"),
         (CLEAN.replace("\t61", "").replace("\t", ","), "line 4 has 3 cells"),
