@@ -1,16 +1,15 @@
 """Delimited tables, as programs and spreadsheets save them."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import compress, islice, pairwise
 from pathlib import Path
 from statistics import mode
 
-import numpy as np
-
 from gpuamelia.errors import InputError
 from gpuamelia.model.arrays import Flags, Floats
 from gpuamelia.readers.cells import NO_VALUE, is_number, is_value, plain_numbers
+from gpuamelia.readers.cutting import cut_column, cut_columns
 from gpuamelia.readers.delimiters import Line, separator_of, tab_separated, tabbed
 from gpuamelia.readers.text import open_text
 
@@ -18,7 +17,6 @@ __all__ = ["COMMENT", "NO_VALUE", "SEPARATOR_HINT", "EmptyTable", "Line", "Table
 
 SNIFFED_LINES = 200  # The layout of a table is judged from this many lines.
 MOST_TITLES = 20
-CELLS_AT_ONCE = 50_000
 MOST_CODES = 10  # A numeric column with more values than this is a measurement.
 DECIMAL_COMMA = re.compile(r"\t-?\d+,\d+(\t|$)")
 SEPARATOR_HINT = re.compile(r'"?sep=.', re.IGNORECASE)  # a first line that tells Excel the separator
@@ -218,7 +216,7 @@ class Table:
     def column(self, index: int) -> list[str]:
         """Return the cells of a column. For many columns, `load` them first."""
         if index not in self._cells:
-            self._cells[index] = _cut_column(self.rows, index)
+            self._cells[index] = cut_column(self.rows, index)
         return self._cells[index]
 
     def cell(self, row: int, index: int) -> str:
@@ -226,7 +224,7 @@ class Table:
 
     def first_cells(self, index: int) -> list[str]:
         """Return the first cells of a column, without cutting out the rest."""
-        return _cut_column(self.rows[:SNIFFED_LINES], index)
+        return cut_column(self.rows[:SNIFFED_LINES], index)
 
     def measurements(self, index: int) -> Floats | None:
         """Return the column's numbers, with NaN for no value, or None unless all its cells are plain numbers."""
@@ -244,44 +242,15 @@ class Table:
         indices = set(indices)
         if indices:
             self._require_aligned(indices, is_used)
-        cells: dict[int, list[str]] = {}
-        measurements: dict[int, Floats] = {}
-        for index in indices - self._cells.keys():
-            if parse_measurements and self._starts_like_a_measurement(index):
-                measurements[index] = np.empty(len(self))
-            else:
-                cells[index] = []
-        if not cells and not measurements:
-            return
-        width = len(self.names)
-        for rows, text in self._blocks():
-            block = text.split("\t")
-            may_be_padded = " " in text or not text.isascii()
-            for index, column in cells.items():
-                column += map(str.strip, block[index::width]) if may_be_padded else block[index::width]
-            for index in list(measurements):
-                values = plain_numbers(block[index::width])
-                if values is None:
-                    del measurements[index]  # Its cells will be cut out when they are asked for.
-                else:
-                    measurements[index][rows] = values
+        indices -= self._cells.keys()
+        measured = {index for index in indices if parse_measurements and self._starts_like_a_measurement(index)}
+        cells, measurements = cut_columns(self.rows, indices - measured, measured)
         self._cells |= cells
         self._measurements |= measurements
 
     def _starts_like_a_measurement(self, index: int) -> bool:
         cells = self.first_cells(index)
         return len(set(cells)) > MOST_CODES and plain_numbers(cells) is not None
-
-    def _blocks(self) -> Iterator[tuple[slice, str]]:
-        """Yield runs of rows that fit in the processor's cache, with all their cells joined by tabs."""
-        step = max(1, CELLS_AT_ONCE // len(self.names))
-        for start in range(0, len(self), step):
-            rows = slice(start, start + step)
-            yield rows, "\t".join(self.rows[rows])
-
-
-def _cut_column(rows: list[str], index: int) -> list[str]:
-    return [row.split("\t", index + 1)[index].strip() for row in rows]
 
 
 def _content_lines(path: Path | str, lines: Iterable[Line] | None) -> tuple[list[int], list[str]]:

@@ -207,10 +207,17 @@ def test_oxford_sample_file(tmp_path):
 
 @pytest.mark.parametrize("cell", ["NA", "", "-0,5", "\N{MINUS SIGN}0.5", "ND"])
 def test_a_late_odd_cell_in_a_long_measurement(tmp_path, monkeypatch, cell):
-    monkeypatch.setattr("gpuamelia.readers.table.CELLS_AT_ONCE", 100)
+    monkeypatch.setattr("gpuamelia.readers.cutting.ROWS_AT_ONCE", 100)
     ids = [f"p{number:03d}" for number in range(300)]
     cohort = read(tmp_path, table(ids, y=[*range(299), cell]), genotyped=ids, missing=("ND",))
     assert cohort.traits[0].values.tolist() == [*range(299), *[-0.5] * ("5" in cell)]
+
+
+@pytest.mark.parametrize("cell", ["1_0", "0x10", "inf", "1d3", "2#"])
+def test_a_late_word_in_a_long_measurement_is_refused(tmp_path, cell):
+    ids = [f"p{number:03d}" for number in range(300)]
+    with pytest.raises(InputError, match=f"line 301: '{cell}'"):
+        read(tmp_path, table(ids, y=[*range(299), cell]), genotyped=ids)
 
 
 def test_pipe():
