@@ -158,6 +158,3 @@ class TableColumn:
             f"{self.table.where(row)}: {self.cells[row][:40]!r} in column {self.name!r} isn't a number. "
             f"Correct it{remedy}."
         )
-
-
-Column = TableColumn

@@ -27,7 +27,7 @@ def open_text(path: Path) -> Iterator[TextIO]:
     try:
         with Path(path).open("rb") as raw:
             unpacked = igzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(GZIP_MAGIC) else raw
-            stream = io.BufferedReader(unpacked, DECODED_WHOLE)  # type: ignore[type-var]
+            stream = io.BufferedReader(unpacked, DECODED_WHOLE)
             data = stream.peek()
             if data.startswith(WORKBOOK_MAGIC):
                 yield io.StringIO(workbook_text(path, stream.read()))

@@ -15,7 +15,7 @@ def build_design(
 ) -> TraitDesign:
     """Return the design of the included samples. Those who are analysed for any trait make up the cohort."""
     samples = np.flatnonzero(is_included)
-    stratum_of = np.zeros(len(samples), np.int64)
+    stratum_of: Ints = np.zeros(len(samples), np.int64)
     for column in strata:
         stratum_of = _cross(stratum_of, _groups(column, samples))
     stratum_of, stratified = _stratify_large_factors(stratum_of, covariates, samples)

@@ -96,7 +96,7 @@ class PhenotypeFiles:
     def _open(self, keyword: str, source: Path | DataFrame, prefix: str) -> PersonTable:
         options = self.options
         if isinstance(source, str | PathLike):
-            table = Table(source)
+            table = Table(Path(source))
             header = has_header(table, self.genotyped, [*options.trait, *options.covar, options.id_column or "IID"])
         else:
             table = Table(f"the {keyword} DataFrame", frame_lines(source), skip_titles=False)

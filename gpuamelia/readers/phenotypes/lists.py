@@ -69,7 +69,7 @@ def _read_file(path: Path, genotyped: GenotypedSamples, id_column: str | None) -
 
 def _ids_in(cells: Iterable[str], genotyped: GenotypedSamples) -> list[str]:
     """Return the IDs in these cells. A cell that isn't a sample's name may hold several, typed with any separator."""
-    ids = []
+    ids: list[str] = []
     for cell in cells:
         ids += [cell] if cell in genotyped else filter(None, BETWEEN_IDS.split(cell))
     return ids
