@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from gpuamelia import ragged
-from gpuamelia.engine.samplers import random_fraction
+from gpuamelia.engine.random import random_fraction
 from gpuamelia.jit import jit
 from gpuamelia.model.arrays import Floats, Ints
 from gpuamelia.refine.case_counts import (

@@ -49,7 +49,7 @@ class GenePeople:
         for name, carriers in carrier_sums.items():
             person = np.searchsorted(self.ranks, cohort.rank[carriers.person])
             renumbered[name] = carriers._replace(person=person, weight=carriers.weight * self.scale[person])
-        rows = replace(reduction.rows, carrier_sums=renumbered, constants=reduction.shared)
+        rows = replace(reduction.rows, carrier_sums=renumbered, constants=reduction.shared_constants)
         self.reduction = GeneReduction(rows, reduction.statistics)
 
     @cached_property

@@ -59,7 +59,7 @@ def _score(gene: GenePeople) -> _Pieces:
     program, arrays = gene.packed
     links = gene.links
     row_constants = arrays.row_constants.T
-    terms = _run(program.terms, gene.rows, tally=_variables(program.carrier_sums, gene.rows), row=row_constants)
+    terms = _run(program.terms, gene.rows, carrier_sum=_variables(program.carrier_sums, gene.rows), row=row_constants)
     if any(len(term.slopes) > 1 for term in terms):
         raise _NotLinearError
     person = ragged.owners(links.offsets)
