@@ -137,7 +137,7 @@ class Accounts:
                 "people": len(trait.people),
                 "cases": int(trait.values.sum()) if trait.binary else None,
                 "controls": int((trait.values == 0).sum()) if trait.binary else None,
-                "covariates": list(trait.covariate_names),
+                "covariates": [*trait.covariate_names, *trait.stratified_covariates],
                 "tests": list(analysis.tests),
                 "left_out": {reason: len(ids) for reason, ids in trait.left_out.items()},
                 "variants": {mask: _by_label(counts) for mask, counts in zip(masks, by_mask, strict=True)},

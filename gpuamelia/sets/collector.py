@@ -261,7 +261,7 @@ class Collector:
         """
         if self._filters.model == "recessive":
             _, carriers = ragged.take(kept.sets.carrier_offsets, variants)
-            return combining.two_copy_carriers(sets, kept.phase[carriers], kept.contig[variants], samples.group)
+            return combining.two_copy_carriers(sets, kept.phase[carriers], kept.contig[variants], samples)
         if self._filters.pool:
             sets = combining.pool_rarest(sets, self._filters.pool, samples.group)
         return np.arange(len(sets)), sets

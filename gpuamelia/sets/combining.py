@@ -11,6 +11,7 @@ from gpuamelia.errors import OptionError
 from gpuamelia.model.arrays import Flags, Floats, Ints
 from gpuamelia.options import FilterOptions
 from gpuamelia.sets.filters import FrequencyRule
+from gpuamelia.sets.sample_index import SampleIndex
 from gpuamelia.sets.variant_sets import UNCERTAIN_CALL, VARIANT, VariantSets
 
 _COUNTED_AFRESH = ("copies", "carriers", "homozygotes")
@@ -60,7 +61,7 @@ def pool_rarest(sets: VariantSets, most_copies: int, group: Ints) -> VariantSets
     return result
 
 
-def two_copy_carriers(sets: VariantSets, phase: Ints, contig: Ints, group: Ints) -> tuple[Ints, VariantSets]:
+def two_copy_carriers(sets: VariantSets, phase: Ints, contig: Ints, samples: SampleIndex) -> tuple[Ints, VariantSets]:
     """Return the indices of the sets in which someone has two minor alleles, and a variant for each that they carry.
 
     `phase` follows the carriers, as in `Calls.phase`, and `contig` has a number for each variant's contig. A person
@@ -75,10 +76,40 @@ def two_copy_carriers(sets: VariantSets, phase: Ints, contig: Ints, group: Ints)
     carriers = _one_carrier_a_person(sets)
     carriers["dose"] = 2
     carriers["copies"] = np.minimum(sets.per_person(sets.carriers["copies"]), 2)
-    combined = _combined(sets, carriers, counts, group)
+    combined = _combined(sets, carriers, counts, samples.group)
+    is_compound = counts & (_largest_per_person(sets, sets.carriers["dose"]) == 1)
+    _allow_for_two_calls(
+        combined.variants, sets.over_people(is_compound) / np.maximum(sets.over_people(counts), 1), samples
+    )
     _rescale_gene_sums(combined, np.diff(sets.variant_offsets))
     with_carriers = np.flatnonzero(np.diff(combined.carrier_offsets))
     return with_carriers, combined.take(with_carriers)
+
+
+def _allow_for_two_calls(variants: np.ndarray, compound_share: Floats, samples: SampleIndex) -> None:
+    """Lower these VARIANTs' totals of calls and quality: a compound heterozygote is lost with either of two calls.
+
+    For that share of the carriers, a rate c becomes c x c. A sum of residuals measures how the rate changes with the
+    trait, so it is multiplied by the derivative, 2c.
+    """
+
+    def lowered(total: Floats, whole: Floats | float) -> Floats:
+        share = compound_share if total.ndim == 1 else compound_share[:, None]
+        return total * (1 - share + share * total / np.maximum(whole, 1e-300))
+
+    def steepened(residual_sum: Floats, variance_sum: Floats) -> Floats:
+        return residual_sum * (1 - compound_share + compound_share * 2 * variance_sum / max(variance, 1e-300))
+
+    variance = samples.total_variance
+    called_variance = variance - variants["missing_variance"]
+    variants["missing_residual"] = steepened(variants["missing_residual"], called_variance)
+    variants["quality_residual"] = steepened(variants["quality_residual"], variants["quality_variance"])
+    variants["missing_variance"] = variance - lowered(called_variance, variance)
+    for field in "quality_variance", "quality_squared_variance":
+        variants[field] = lowered(variants[field], variance)
+    for field in "called", "quality_sum", "quality_squared_sum":
+        variants[field] = lowered(variants[field], samples.group_sizes.astype(float))
+    variants["called"] = np.maximum(variants["called"], variants["carriers"])
 
 
 def _largest_per_person(sets: VariantSets, of_carrier: Ints) -> Ints:
