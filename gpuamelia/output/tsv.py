@@ -7,6 +7,7 @@ Names come from users' files, so a cell of text is made safe for the programs th
   and ends a line at #. A cell that holds one of these, or a tab or a line break, is quoted as in a CSV file.
 """
 
+import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -15,6 +16,7 @@ from typing import Any
 import numpy as np
 
 NO_VALUE = "NA"
+_ROWS_AT_ONCE = 20_000  # A cell takes far more memory as text than as a number.
 _NEEDS_QUOTES = re.compile("[\"'#\t\r\n]")
 _MAY_CHANGE = re.compile("[\"'#\r\n]|\t[-=+@\t]")
 # An apostrophe before these is one that `text_cell` added. Names that start so get another, to keep that true.
@@ -48,10 +50,10 @@ def text_cells(texts: Sequence[str]) -> list[str]:
 
 def number_cells(values: np.ndarray, template: str = "%.10g") -> list[str]:
     """Return the cell for each number, with NA for NaN. `template` is a printf format, such as %d."""
-    cells = np.full(len(values), NO_VALUE, object)
-    present = ~np.isnan(values)
-    cells[present] = [template % value for value in values[present].tolist()]
-    return cells.tolist()
+    # Counts, positions and permutations' p-values repeat, so each distinct number is formatted only once.
+    distinct, index = np.unique(values + 0, return_inverse=True)  # Adding 0 turns -0.0 into 0.0.
+    cells = np.array([template % value if not math.isnan(value) else NO_VALUE for value in distinct.tolist()], object)
+    return cells[index].tolist()
 
 
 def lines(columns: Iterable[Sequence[str]]) -> str:
@@ -64,15 +66,22 @@ def write_table(path: Path, columns: Mapping[str, Any]) -> None:
 
     DataFrame.to_csv is several times slower, and has no way to keep a name from being read as a formula.
     """
-    cells = [_cells(column) for _, column in columns.items()]
+    arrays = [_as_array(column) for _, column in columns.items()]
     with path.open("w", encoding="utf-8", newline="\n") as file:
         file.write("\t".join(text_cells(list(columns))) + "\n")
-        file.write(lines(cells))
+        for start in range(0, len(arrays[0][0]), _ROWS_AT_ONCE):
+            file.write(lines(_cells(values[start : start + _ROWS_AT_ONCE], template) for values, template in arrays))
 
 
-def _cells(column: Any) -> list[str]:
-    kind = column.dtype.kind
-    if kind not in "fiub":
-        return text_cells([text if isinstance(text, str) else "" for text in column.tolist()])
+def _as_array(column: Any) -> tuple[np.ndarray, str]:
+    """Return a column as a NumPy array, and the printf format of its numbers, which is empty for text."""
+    if column.dtype.kind not in "fiub":
+        return np.asarray(column, object), ""
     values = column if isinstance(column, np.ndarray) else column.to_numpy(np.float64, na_value=np.nan)
-    return number_cells(values, "%.10g" if kind == "f" else "%d")
+    return values, "%.10g" if column.dtype.kind == "f" else "%d"
+
+
+def _cells(values: np.ndarray, template: str) -> list[str]:
+    if template:
+        return number_cells(values, template)
+    return text_cells([text if isinstance(text, str) else "" for text in values.tolist()])

@@ -12,7 +12,9 @@ from gpuamelia.engine.devices import Choice
 from gpuamelia.run.study import Study
 
 MEGABYTE = 2**20
-MOST_BATCH_BYTES = 1536 * MEGABYTE  # of plans that wait to be counted
+# The budget for plans that wait to be counted. Only a study with many people and several traits comes near it.
+_MOST_BYTES_A_CORE = 768 * MEGABYTE
+_MOST_BYTES = 16384 * MEGABYTE
 # Draws of up to this size take a moment to make, so each process makes and keeps its own, and no plan has to travel.
 _SMALL_DRAWS = 32 * MEGABYTE
 # Plans of this size for each person and trait take several times as long to count as the permutations do to draw.
@@ -30,20 +32,22 @@ class Batching:
     batch_bytes: int  # plans are counted once they reach this size
     backends: tuple[Backend, ...] = ()  # this process counts on these; with none, the process that read a piece does
     on_gpu: bool = False  # the cores go on reading while the cards count
+    cards_wait: bool = True  # for a full batch; cards that keep their draws take whatever is ready
     spare_cores: int = 1  # a job may count on several threads if there are fewer pieces than these
     readers_a_gpu: int = 0  # how many processes may use each card to read genotypes
     pieces_a_job: int = 1  # at most, where the process that reads also counts
 
 
 def on_this_machine(study: Study, choice: Choice, cores: int) -> Batching:
-    batch_bytes = min(max(_worthwhile_batch(study), _BATCH_BYTES_A_CORE * cores), MOST_BATCH_BYTES)
+    budget = min(_MOST_BYTES_A_CORE * cores, _MOST_BYTES)
+    batch_bytes = min(max(_worthwhile_batch(study), _BATCH_BYTES_A_CORE * cores), budget)
     if choice.device == "gpu":
         cards = tuple(choice.backends(cores))
         keeps_draws = _draw_bytes(study) <= cards[0].kept_bytes
-        # One batch is gathered while another is counted. With kept draws, the cards take whatever is ready.
         free_bytes = min(card.gpu.free_bytes() if card.gpu else 0 for card in cards)
         readers = min(free_bytes // _GPU_BYTES_A_READER, _MOST_READERS_A_GPU)
-        return Batching(0 if keeps_draws else batch_bytes // 2, cards, on_gpu=True, readers_a_gpu=readers)
+        # One batch is gathered while another is counted.
+        return Batching(batch_bytes // 2, cards, on_gpu=True, cards_wait=not keeps_draws, readers_a_gpu=readers)
     if _draw_bytes(study) <= _SMALL_DRAWS:
         return Batching(0, spare_cores=cores)
     if len(study.analyses) >= 2 * cores:
@@ -55,7 +59,7 @@ def on_a_cluster(study: Study) -> Batching:
     """Plans stay on the worker that made them, so a worker is given a batch's pieces together."""
     if _draw_bytes(study) <= _SMALL_DRAWS:
         return Batching(0)
-    return Batching(min(_worthwhile_batch(study), MOST_BATCH_BYTES), pieces_a_job=_MOST_PIECES_A_JOB)
+    return Batching(min(_worthwhile_batch(study), _MOST_BYTES_A_CORE), pieces_a_job=_MOST_PIECES_A_JOB)
 
 
 def _worthwhile_batch(study: Study) -> int:

@@ -10,7 +10,7 @@ import numpy as np
 
 from gpuamelia.refine.estimate import Estimate
 from gpuamelia.run import work
-from gpuamelia.run.batching import MOST_BATCH_BYTES, Batching
+from gpuamelia.run.batching import Batching
 from gpuamelia.run.piece_result import PieceResult
 from gpuamelia.run.pieces import Piece
 from gpuamelia.run.pool import Executor, Queue
@@ -106,14 +106,14 @@ class Scheduler:
         is_last = self._is_finishing and not self._being_read
         # On the CPU, counting takes every core, so it waits for the pieces that are being read.
         can_count = not self._is_counting and (batching.on_gpu or not self._being_read)
-        if self._batch and can_count and (is_full or is_last):
+        if self._batch and can_count and (is_full or is_last or not batching.cards_wait):
             self._executor.submit(
                 work.count, self._batch, batching.backends, then=self._after_counting, queue=Queue.HERE
             )
             self._batch = []
             self._is_counting = True
-            gathered = 0
-        has_room = gathered < MOST_BATCH_BYTES / 2 if batching.on_gpu else not (is_full or self._is_counting)
+            is_full = False
+        has_room = not is_full and (batching.on_gpu or not self._is_counting)
         while has_room and self._unread and self._being_read < self._executor.cores:
             self._being_read += 1
             self._executor.submit(work.read_and_plan, self._unread.popleft(), then=self._after_reading)

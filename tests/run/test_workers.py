@@ -89,7 +89,7 @@ def test_large_draws_are_made_once_for_the_pieces_of_every_worker_and_both_round
 
 
 def test_batches_keep_to_their_memory_and_resume(study, expected, batches, monkeypatch):
-    monkeypatch.setattr(batching, "MOST_BATCH_BYTES", 50_000)
+    monkeypatch.setattr(batching, "_MOST_BYTES", 50_000)
     small_study.interrupt(study)
     assert reused(gpuamelia.scan(**study)) >= 3
     assert len(batches) > 2 and max(batches) > 1 and tables(study["out"]) == expected
