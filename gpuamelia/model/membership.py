@@ -15,6 +15,9 @@ class CountMasks(Protocol):
     def take(self, entries: Ints) -> "CountMasks":
         """Return the same masks for these entries of the Membership."""
 
+    def join(self, offsets: Ints) -> "CountMasks":
+        """Return the same masks with each run of entries between these offsets made one, which any of them admits."""
+
     def holding(self, mac: Floats, maf: Floats) -> dict[int, Flags]:
         """Return, under each such mask's index, whether it holds each entry."""
 
@@ -32,6 +35,7 @@ class Membership:
     listed: Ints  # index in Catalog.listed(), or -1
     # For each mask, whether it goes by annotation. That describes ALT, and says nothing of those who carry REF.
     mask_describes_alt: tuple[bool, ...] = (False,)
+    swapped: Flags | None = None  # the group file has REF and ALT the other way round, so its labels may describe REF
     count_masks: CountMasks | None = None
     excluded: Flags | None = None  # named by --exclude-variants
     conditioned: Flags | None = None  # named by --condition
@@ -60,6 +64,7 @@ class Membership:
             frequency=None if self.frequency is None else self.frequency[entries],
             listed=self.listed[entries],
             mask_describes_alt=self.mask_describes_alt,
+            swapped=None if self.swapped is None else self.swapped[entries],
             count_masks=None if self.count_masks is None else self.count_masks.take(entries),
             excluded=None if self.excluded is None else self.excluded[entries],
             conditioned=None if self.conditioned is None else self.conditioned[entries],

@@ -8,27 +8,34 @@ import numpy as np
 from gpuamelia.contigs import Interval
 from gpuamelia.model.arrays import Flags, Ints
 from gpuamelia.model.calls import Sites
-from gpuamelia.readers.genes.annotations import Entry
+from gpuamelia.readers.genes.consequences import GeneEffect
+from gpuamelia.readers.genes.effects import Entry
 
 
 class Members(NamedTuple):
-    """An entry for each pair of an allele and a set that holds it, ascending by allele."""
+    """One member for each pair of an allele and a set that holds it, ascending by allele."""
 
-    allele: Ints
-    name: list[str]
-    listed: Ints  # index in the group file's list, or -1
+    allele: Ints  # index in the Sites
+    name: list[str]  # of the set
+    listed: Ints  # index among the group file's entries, or -1
     swapped: Flags | None = None  # the group file has REF and ALT the other way round
-    entries: list[list[Entry]] | None = None  # what CSQ or ANN says of each, where that has been read
+    # Where the VCF's CSQ or the like has been read: each member's entries, and what they come to.
+    entries: list[list[Entry]] | None = None
+    effects: list[GeneEffect] | None = None
 
     @classmethod
     def unlisted(cls, allele: Ints, name: list[str]) -> "Members":
+        """Return members that no group file lists."""
         return cls(allele, name, np.full(len(allele), -1))
 
 
 class Grouping(Protocol):
-    """The part of a Catalog that needs no annotation. It is already narrowed to --gene and --region."""
+    """The part of a Catalog that says which sets an allele is in. It is already narrowed to --gene and --region.
 
-    def members(self, sites: Sites) -> Members: ...
+    Its methods are described in `Catalog`.
+    """
+
+    def members(self, sites: Sites, source: int) -> Members: ...
 
     def intervals(self) -> list[Interval] | None: ...
 
@@ -37,3 +44,8 @@ class Grouping(Protocol):
     def extent(self, name: str) -> tuple[Interval, ...]: ...
 
     def listed(self) -> Sequence[tuple[str, str]]: ...
+
+
+def gene_of(name: str) -> str:
+    """Return the name that the user's files have for a set: `SHOX` for its copy `SHOX@Y`."""
+    return name.rpartition("@")[0] or name

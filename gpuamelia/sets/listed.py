@@ -1,6 +1,6 @@
 """Sets that list their variants, by position or by ID."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +8,11 @@ import numpy as np
 
 from gpuamelia.contigs import Interval
 from gpuamelia.errors import InputError
-from gpuamelia.model.arrays import Floats, Ints
+from gpuamelia.model.arrays import Flags, Floats, Ints
 from gpuamelia.model.calls import Sites
 from gpuamelia.readers.genes.records import Listing
 from gpuamelia.sets.coordinates import Extents, factorize
-from gpuamelia.sets.grouping import Members
+from gpuamelia.sets.grouping import Members, gene_of
 from gpuamelia.sets.named_variants import VariantIndex, VariantKeys
 from gpuamelia.sets.selection import Regions, require_known
 
@@ -50,8 +50,9 @@ class ListedSets:
 
     def __init__(self, listing: Listing, source: Path, genes: Collection[str], regions: Regions) -> None:
         if genes:
-            require_known(genes, dict.fromkeys(listing.name + listing.empty_sets), source)
-            listing = listing.only(genes)
+            names = dict.fromkeys(listing.name + listing.empty_sets)
+            require_known(genes, names, source)
+            listing = listing.only({name for name in names if name in genes or gene_of(name) in genes})
         self._regions = regions
         self._names, set_index = factorize(listing.name)
         keys = VariantKeys.of(listing.variant, regions.autosomes, by_id=listing.by_id)
@@ -68,16 +69,18 @@ class ListedSets:
         declared = {self._names[index] for index in np.unique(set_index[rows if genes else reported]).tolist()}
         self._declared = sorted(declared.union(() if regions else listing.empty_sets))
 
+        self.has_labels = listing.label is not None
         self._labels, label_index = factorize(listing.label or [""] * len(listing.name))
         self._label_index = label_index[rows].astype(np.int32)
         self.numbers: dict[str, Floats] = {field: values[rows] for field, values in listing.numbers.items()}
+        self.passes: dict[Hashable, Flags] = {key: flags[rows] for key, flags in listing.passes.items()}
 
         # IDs outlive a liftover or a realignment, so even one that names a position doesn't say where its set is.
         bounded = rows[~np.isin(set_index[rows], set_index[rows[keys.is_id[rows]]])]
         coordinate = keys.coordinate[bounded]
         self._extents = Extents(self._names, keys.contigs, set_index[bounded], coordinate, coordinate)
 
-    def members(self, sites: Sites) -> Members:
+    def members(self, sites: Sites, source: int) -> Members:
         matches = self._index.find(sites, np.flatnonzero(self._regions.holds(sites.contig, sites.pos)))
         set_index = self._set_index[matches.variant]
         # An allele that a set names in several ways counts once, by its first match.
@@ -105,7 +108,7 @@ class ListedSets:
 
 
 def _merge_repeats(listing: Listing, set_index: Ints, identity: Ints, source: Path) -> Ints:
-    """Return the first row of each variant of each set, after giving it the labels and numbers of its repeats."""
+    """Return the first row of each variant of each set, after merging the values of its repeats into it."""
     order = np.lexsort((identity, set_index))
     is_first = np.ones(len(order), bool)
     is_first[1:] = (np.diff(set_index[order]) != 0) | (np.diff(identity[order]) != 0)
@@ -116,7 +119,9 @@ def _merge_repeats(listing: Listing, set_index: Ints, identity: Ints, source: Pa
     labels = listing.label
     for original, repeat in zip(originals.tolist(), repeats.tolist(), strict=True):
         if labels:
-            labels[original] = "&".join(sorted({*labels[original].split("&"), *labels[repeat].split("&")} - {""}))
+            labels[original] = ",".join(sorted({*labels[original].split(","), labels[repeat]} - {""}))
+        for flags in listing.passes.values():
+            flags[original] |= flags[repeat]
         for values in listing.numbers.values():
             if abs(values[original] - values[repeat]) > 0:  # false if either has no value
                 raise InputError(

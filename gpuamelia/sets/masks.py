@@ -1,128 +1,178 @@
-"""Consequences, and the masks that choose among them."""
+"""Decides which masks hold each member of a set.
 
-import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from functools import lru_cache
-from typing import NamedTuple
+A mask is judged on rows. A member has one row or, if some mask reads a subfield of CSQ, one for each of its gene's
+most affected transcripts. The member is in the mask if any of its rows passes.
+"""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from gpuamelia.errors import OptionError
-from gpuamelia.model.arrays import Flags
-from gpuamelia.readers.text import examples
-
-# Sequence Ontology terms without "_variant", most severe first: Ensembl's order, with SnpEff's terms beside their kin.
-BY_SEVERITY = """
-    transcript_ablation exon_loss splice_acceptor splice_donor stop_gained frameshift stop_lost start_lost
-    transcript_amplification feature_elongation feature_truncation inframe_insertion disruptive_inframe_insertion
-    conservative_inframe_insertion inframe_deletion disruptive_inframe_deletion conservative_inframe_deletion missense
-    protein_altering initiator_codon splice_donor_5th_base splice_region splice_donor_region splice_polypyrimidine_tract
-    incomplete_terminal_codon start_retained stop_retained synonymous coding_sequence mature_mirna
-    5_prime_utr_premature_start_codon_gain 5_prime_utr 3_prime_utr non_coding_transcript_exon intron nmd_transcript
-    non_coding_transcript coding_transcript intragenic upstream_gene downstream_gene tfbs_ablation tfbs_amplification
-    tf_binding_site regulatory_region_ablation regulatory_region_amplification regulatory_region intergenic
-    intergenic_region sequence
-"""
-SEVERITY = {term: place for place, term in enumerate(BY_SEVERITY.split())}
-LOF_LABELS = ("lof", "plof", "ptv", "nonsense", "stopgain", "stoploss", "startloss", "splicing")
-READY_MADE = {
-    "lof": frozenset([*list(SEVERITY)[: SEVERITY["start_lost"] + 1], *LOF_LABELS]),
-    "missense": frozenset(["missense", "nonsynonymous"]),
-    "synonymous": frozenset(["synonymous"]),
-}
-ALL = "all"
-OWN_MASK = re.compile(r"\s*([^=()<>]+?)\s*=(.*)")
+from gpuamelia import ragged
+from gpuamelia.model.arrays import Flags, Floats, Ints
+from gpuamelia.model.calls import Sites
+from gpuamelia.readers.genes.annotations import Annotations
+from gpuamelia.readers.genes.effects import Entry
+from gpuamelia.readers.genes.info import InfoField
+from gpuamelia.readers.genes.records import Listing, WantedColumns
+from gpuamelia.sets.coordinates import factorize
+from gpuamelia.sets.expressions import Comparison, Name, Node, evaluate, leaves
+from gpuamelia.sets.fields import OPERATORS, Numbers, Subfield, VcfField, Words
+from gpuamelia.sets.grouping import Members
+from gpuamelia.sets.mask_names import COUNT_FIELDS, TABLE_PREFIX, Everything, HasTerm, MaskResolver
+from gpuamelia.sets.mask_requests import MaskRequest
 
 
-def term_of(label: str) -> str:
-    return label.strip().lower().removesuffix("_variant")
+def mask_columns(requests: Sequence[MaskRequest]) -> WantedColumns:
+    """Return the columns that these masks would take from a table of variants."""
+    comparisons = _table_comparisons(requests)
+    return WantedColumns(
+        numbers=[_column_of(one) for one in comparisons if not isinstance(one.value, str)],
+        texts=[_column_of(one) for one in comparisons if isinstance(one.value, str)],
+        flags={one.text.lower() for request in requests for one in request.mentions() if isinstance(one, Name)},
+    )
 
 
-@lru_cache(maxsize=4096)
-def terms_of(consequence: str) -> frozenset[str]:
-    return frozenset(map(term_of, consequence.split("&"))) - {""}
+def compare_columns(listing: Listing, requests: Sequence[MaskRequest]) -> None:
+    """Fill in `listing.passes` for each comparison with one of its columns. Workers then need only these answers."""
+    words = {name: Words(cells) for name, cells in listing.texts.items()}
+    for comparison in _table_comparisons(requests):
+        column = _column_of(comparison)
+        if isinstance(comparison.value, str) and column in words:
+            listing.passes[comparison] = words[column].passing(comparison)
+        elif not isinstance(comparison.value, str) and column in listing.numbers:
+            listing.passes[comparison] = Numbers(listing.numbers[column]).passing(comparison)
 
 
-@lru_cache(maxsize=4096)
-def _severity(consequence: str) -> tuple[list[int], str]:
-    places = sorted(SEVERITY.get(term, len(SEVERITY)) for term in terms_of(consequence))
-    return [*places, len(SEVERITY) + 1], consequence
+def _table_comparisons(requests: Sequence[MaskRequest]) -> list[Comparison]:
+    mentions = dict.fromkeys(one for request in requests for one in request.mentions())
+    return [one for one in mentions if isinstance(one, Comparison) and not _is_count(one)]
 
 
-def most_severe(consequences: Iterable[str]) -> str:
-    return min(consequences, key=_severity, default="")
+def _column_of(comparison: Comparison) -> str:
+    return comparison.field_name.removeprefix(TABLE_PREFIX)
 
 
-class Request(NamedTuple):
-    """A mask as the user wrote it."""
-
-    name: str
-    labels: tuple[str, ...]
-    origin: str  # "ready", "own" or "file"
+def _is_count(leaf: Hashable) -> bool:
+    return isinstance(leaf, Comparison) and leaf.field_name in COUNT_FIELDS
 
 
-def requested(values: Sequence[str], defined: Mapping[str, Sequence[str]]) -> list[Request]:
-    """The masks of --mask; without it, those of --mask-def; without that, `all`."""
-    requests: dict[str, Request] = {}
-    for value in values or defined or [ALL]:
-        own = None if value in defined else OWN_MASK.fullmatch(value)
-        for text in [value] if own or value in defined else value.split(","):
-            name = " ".join((own[1] if own else text).split())
-            if name in defined and not own:
-                request = Request(name, tuple(defined[name]), "file")
-            else:
-                labels = tuple(label.strip() for label in re.split("[,+;]", own[2] if own else name))
-                request = Request(name, labels, "own" if own else "ready")
-            if not all(request.labels):
-                raise OptionError(f"--mask {value}: write a mask's name, or name=term,term.")
-            if requests.setdefault(name, request) != request:
-                raise OptionError(f"--mask: {name!r} is defined twice.")
-    return list(requests.values())
+def _any_row(passes: Flags, row_offsets: Ints) -> Flags:
+    """Return whether any of each member's rows passes. Every member has a row."""
+    return passes if len(passes) == len(row_offsets) - 1 else np.logical_or.reduceat(passes, row_offsets[:-1])
 
 
-def takes_everything(request: Request) -> bool:
-    return request.origin != "file" and ALL in map(term_of, request.labels)
+@dataclass(frozen=True)
+class PendingMasks:
+    """The masks that use MAC or MAF, with all their other leaves already judged. It is a `CountMasks`."""
+
+    trees: dict[int, Node]  # by the mask's index
+    truth: dict[Hashable, Flags]  # each other leaf's value on each row
+    row_offsets: Ints
+
+    def take(self, entries: Ints) -> "PendingMasks":
+        row_offsets, rows = ragged.take(self.row_offsets, entries)
+        return PendingMasks(self.trees, {leaf: values[rows] for leaf, values in self.truth.items()}, row_offsets)
+
+    def join(self, offsets: Ints) -> "PendingMasks":
+        return PendingMasks(self.trees, self.truth, self.row_offsets[offsets])
+
+    def holding(self, mac: Floats, maf: Floats) -> dict[int, Flags]:
+        member = ragged.owners(self.row_offsets)
+        counts = {"MAC": mac[member], "MAF": maf[member]}
+
+        def truth(leaf: Hashable, _negated: bool) -> Flags:
+            if isinstance(leaf, Comparison) and leaf.field_name in counts:
+                values = counts[leaf.field_name]
+                return OPERATORS[leaf.operator](values, leaf.value) & ~np.isnan(values)
+            return self.truth[leaf]
+
+        return {mask: _any_row(evaluate(tree, truth), self.row_offsets) for mask, tree in self.trees.items()}
 
 
 class Masks:
-    """The requested masks, in the vocabulary of a group file's labels or, where `labels` is None, of CSQ and ANN."""
+    """The requested masks. Each field is read once a block, and each leaf judged once, however many masks use it."""
 
-    def __init__(self, requests: Sequence[Request], labels: Collection[str] | None) -> None:
+    def __init__(self, requests: Sequence[MaskRequest], listing: Listing | None, files: Sequence[Annotations]) -> None:
+        resolver = MaskResolver(listing, files)
+        self._trees = resolver.resolve_all(requests)
+        self._fields = resolver.fields
+        self._leaves = list(dict.fromkeys(leaf for tree in self._trees for leaf in leaves(tree) if not _is_count(leaf)))
+        self._count_trees = {mask: tree for mask, tree in enumerate(self._trees) if any(map(_is_count, leaves(tree)))}
+        self._reads_subfields = any(isinstance(one.reader, Subfield) for each in self._fields.values() for one in each)
+
         self.names = tuple(request.name for request in requests)
-        self.describe_alt = tuple(not takes_everything(request) for request in requests)
-        self.notes: list[str] = []
-        self._known = set(SEVERITY) if labels is None else {term for label in labels for term in terms_of(label)}
-        self._choices = (
-            "Use lof, missense, synonymous, all, or Sequence Ontology terms such as stop_gained."
-            if labels is None
-            else f"The group file's labels are {examples(sorted(self._known), 20)}."
+        self.notes = resolver.notes
+        self.describe_alt = tuple(
+            not all(_is_count(leaf) or leaf == Everything() for leaf in leaves(tree)) for tree in self._trees
         )
-        self._terms = [None if takes_everything(request) else self._resolved(request) for request in requests]
+        self.uses_vcf_consequences = not resolver.is_labelled and any(isinstance(one, HasTerm) for one in self._leaves)
+        self.needs_effects = self.uses_vcf_consequences or self._reads_subfields
+        self.needs_info = self.needs_effects or bool(self._fields)
 
-    def _meaning(self, label: str, origin: str) -> set[str]:
-        term = term_of(label)
-        if term in self._known and origin != "ready":
-            return {term}
-        # regenie's annotations grade a class in brackets, as in missense(5/5).
-        family = READY_MADE.get(term, ())
-        return {known for known in self._known if known == term or known.partition("(")[0] in family}
+    def judge(
+        self, sites: Sites, source: int, members: Members, consequences: list[str], listed: dict[Hashable, Flags]
+    ) -> tuple[Flags, PendingMasks | None]:
+        """Return masks x members, and the masks that must wait for MAC and MAF.
 
-    def _resolved(self, request: Request) -> frozenset[str]:
-        meanings = {label: self._meaning(label, request.origin) for label in request.labels}
-        absent = [label for label, terms in meanings.items() if not terms]
-        # One file of definitions serves many annotation files, and a small one may lack a class. Others may be typos.
-        tolerated = request.origin == "file" or all(term_of(label) in READY_MADE for label in absent)
-        if absent and (len(absent) == len(meanings) or not tolerated):
-            raise OptionError(f"Mask {request.name!r}: no variant can be {examples(absent)}. {self._choices}")
-        if absent:
-            self.notes.append(f"Mask {request.name}: no variant is labelled {examples(absent)}.")
-        return frozenset().union(*meanings.values())
+        `listed` has, for each comparison with a column of the group file, whether each of its entries passes.
+        """
+        rows = _Rows(sites, members, consequences, by_transcript=self._reads_subfields)
+        truth: dict[Hashable, Flags] = {}
+        for leaf in self._leaves:
+            if isinstance(leaf, HasTerm):
+                truth[leaf] = rows.have(leaf)
+            elif leaf in listed:
+                truth[leaf] = listed[leaf][members.listed][rows.member]
+            elif isinstance(leaf, Comparison):
+                truth[leaf] = rows.passing(leaf, self._fields[leaf.field_name][source])
+            else:
+                truth[leaf] = np.ones(len(rows.member), bool)
 
-    def holding(self, consequences: list[str]) -> Flags:
-        """Masks x consequences."""
-        holds = np.ones((len(self._terms), len(consequences)), bool)
-        for row, terms in zip(holds, self._terms, strict=True):
-            if terms is not None:
-                verdict = {text: not terms.isdisjoint(terms_of(text)) for text in set(consequences)}
-                row[:] = list(map(verdict.__getitem__, consequences))
-        return holds
+        def most_favourable(leaf: Hashable, negated: bool) -> Flags:
+            return np.full(len(rows.member), not negated) if _is_count(leaf) else truth[leaf]
+
+        in_mask = np.array([_any_row(evaluate(tree, most_favourable), rows.offsets) for tree in self._trees])
+        return in_mask, PendingMasks(self._count_trees, truth, rows.offsets) if self._count_trees else None
+
+
+class _Rows:
+    """The rows of one block's members, with the fields that have been read for them so far."""
+
+    def __init__(self, sites: Sites, members: Members, consequences: list[str], *, by_transcript: bool) -> None:
+        self._sites = sites
+        self._consequences, self._consequence_of_member = factorize(consequences)
+        self._entries: list[Entry | None] = []
+        sizes = np.ones(len(consequences), np.int64)
+        if by_transcript:
+            for member, (entries, effect) in enumerate(zip(members.entries or [], members.effects or [], strict=True)):
+                self._entries += [entries[index] for index in effect.most_affected] or [None]
+                sizes[member] = len(effect.most_affected) or 1
+        self.offsets = ragged.offsets(sizes)
+        self.member = ragged.owners(self.offsets)
+        self._allele = members.allele[self.member]
+        self._values: dict[tuple[str, bool], Numbers | Words] = {}
+
+    def have(self, leaf: HasTerm) -> Flags:
+        """Return whether each row's member has this consequence."""
+        holds = np.array([leaf.holds(consequence) for consequence in self._consequences], bool)
+        return holds[self._consequence_of_member][self.member]
+
+    def passing(self, comparison: Comparison, field: VcfField) -> Flags:
+        """Return whether each row passes the comparison."""
+        is_text = isinstance(comparison.value, str)
+        key = (field.origin, is_text)
+        if key not in self._values:
+            cells = self._cells(field.reader, is_text)
+            self._values[key] = (
+                Words(cells) if is_text else Numbers.parse(cells, field.origin, self._sites, self._allele)
+            )
+        return self._values[key].passing(comparison)
+
+    def _cells(self, reader: InfoField | Subfield, is_text: bool) -> list[str]:
+        if isinstance(reader, Subfield):
+            return list(map(reader.cell if is_text else reader.numeric_cell, self._entries))
+        alleles = self._allele.tolist()
+        cell_of = {allele: reader.cell(self._sites, allele) for allele in dict.fromkeys(alleles)}
+        return [cell_of[allele] for allele in alleles]

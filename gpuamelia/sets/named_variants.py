@@ -2,24 +2,25 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import blake2b
 from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
+from gpuamelia.contigs import Interval
 from gpuamelia.model.arrays import Flags, Ints
 from gpuamelia.model.calls import Sites
 from gpuamelia.readers.genes.variant_names import location, trimmed
-from gpuamelia.sets.coordinates import STRIDE, expand_ranges, factorize_contigs
+from gpuamelia.sets.coordinates import STRIDE, covered_intervals, expand_ranges, factorize_contigs
 
 _ID_SEPARATOR = re.compile("[;,]")
 _Allele = tuple[int, str, str]  # position, and trimmed REF and ALT
 
 
 class Matches(NamedTuple):
-    """An entry for each pair of an allele and a name that matches it. Those with swapped alleles come last."""
+    """An entry for each pair of an allele and a name that matches it."""
 
     allele: Ints  # index in the Sites
     variant: Ints  # index among the names
@@ -37,6 +38,7 @@ class VariantKeys:
     id_digest: Ints
     ids_come_first: bool  # an allele that is found by its ID isn't also looked up by its position
     has_bare_positions: bool  # some name, like `1:100`, gives no alleles
+    has_unknown_anchors: bool  # some indel, like `1:100:NT:N`, has N for the base before it
 
     @classmethod
     def of(cls, names: Sequence[str], autosomes: int, *, by_id: bool) -> "VariantKeys":
@@ -59,7 +61,10 @@ class VariantKeys:
         id_digest = np.zeros(len(names), np.int64)
         id_digest[is_id] = _digests(list(compress(names, is_id.tolist())))
         has_bare_positions = not all(ref for _, _, ref, _ in located)
-        return cls(contigs, coordinate, location_digest, is_id, id_digest, by_id, has_bare_positions)
+        has_unknown_anchors = any(ref.startswith("N") for _, _, ref, _ in located)
+        return cls(
+            contigs, coordinate, location_digest, is_id, id_digest, by_id, has_bare_positions, has_unknown_anchors
+        )
 
     def identity(self) -> Ints:
         """Return a number for each name, which is equal for two spellings of one variant."""
@@ -74,10 +79,11 @@ class VariantIndex:
         self._by_location = _DigestIndex(keys.location_digest[rows], keys.coordinate[rows] >= 0)
         self._ids_come_first = keys.ids_come_first
         self._has_bare_positions = keys.has_bare_positions
+        self._has_unknown_anchors = keys.has_unknown_anchors
         self.has_ids = bool(self._by_id)
 
     def find(self, sites: Sites, alleles: Ints) -> Matches:
-        """Return the matches of the alleles with these indices."""
+        """Return the matches of the alleles with these indices. Those with swapped alleles come last."""
         contig = sites.contig
         positions = sites.pos.tolist()
         sought = {index: (positions[index], *trimmed(sites.ref[index], sites.alt[index])) for index in alleles.tolist()}
@@ -95,6 +101,10 @@ class VariantIndex:
         keys = [(index, _key(contig, *allele)) for index, allele in sought.items()]
         if self._has_bare_positions:
             keys += [(index, _key(contig, positions[index], "", "")) for index in sought]
+        if self._has_unknown_anchors:
+            for index, (pos, ref, alt) in sought.items():
+                if len(ref) != len(alt) and ref[:1] == alt[:1]:
+                    keys.append((index, _key(contig, pos, f"N{ref[1:]}", f"N{alt[1:]}")))
         by_location = self._by_location.find(keys)
         # Only substitutions may be swapped: the other way round, an insertion is a deletion, which is another variant.
         by_swapping = self._by_location.find(
@@ -104,6 +114,36 @@ class VariantIndex:
         allele, variant = np.concatenate([by_id, by_location, by_swapping], axis=1)
         swapped = np.arange(len(allele)) >= len(allele) - len(by_swapping[0])
         return Matches(allele, variant, swapped)
+
+
+class NamedVariants:
+    """Variants that an option names, such as those to exclude or to condition on.
+
+    `readers.genes.variant_list.names_given` turns an option's values, which may include `@FILE`, into `names`.
+    """
+
+    def __init__(self, names: Sequence[str], autosomes: int) -> None:
+        # A name that spells out a position may also be an ID, which has outlived a liftover.
+        as_ids = VariantKeys.of(names, autosomes, by_id=True)
+        self._index = VariantIndex(replace(as_ids, ids_come_first=False), np.arange(len(names)))
+        self._contigs = as_ids.contigs
+        self._coordinate = as_ids.coordinate
+
+    def intervals(self) -> list[Interval] | None:
+        """Return the positions that the names spell out, or None if some name gives none and may be anywhere."""
+        if (self._coordinate < 0).any():
+            return None
+        return covered_intervals(self._contigs, self._coordinate, self._coordinate)
+
+    def find(self, sites: Sites) -> Matches:
+        """Return each pair of an allele and a name of it, once, ascending by allele."""
+        matches = self._index.find(sites, np.arange(len(sites.pos)))
+        _, first = np.unique(matches.allele * len(self._coordinate) + matches.variant, return_index=True)
+        return Matches(matches.allele[first], matches.variant[first], matches.swapped[first])
+
+    def includes(self, sites: Sites, alleles: Ints) -> Flags:
+        """Return whether each of the alleles with these indices is among the variants."""
+        return np.isin(alleles, self._index.find(sites, np.unique(alleles)).allele)
 
 
 def _key(contig: str, pos: int, ref: str, alt: str) -> str:

@@ -11,6 +11,7 @@ from gpuamelia.model.arrays import Ints
 from gpuamelia.model.calls import Sites
 from gpuamelia.readers.genes.records import Ranges
 from gpuamelia.sets.coordinates import STRIDE, Extents, covered_intervals, expand_ranges, factorize, factorize_contigs
+from gpuamelia.sets.copies import separate_loci
 from gpuamelia.sets.grouping import Members
 from gpuamelia.sets.selection import Regions, require_known
 
@@ -21,11 +22,12 @@ class RangeSets:
     def __init__(self, ranges: Ranges, source: Path, flank: int, genes: Collection[str], regions: Regions) -> None:
         names, set_index = factorize(ranges.name)
         contigs, contig = factorize_contigs(ranges.chrom, regions.autosomes)
-        start = contig * STRIDE + np.maximum(np.array(ranges.start, np.int64) - flank, 1)
-        end = contig * STRIDE + np.minimum(np.array(ranges.end, np.int64) + flank, LAST_POSITION)
-        file_names = names
-        if ranges.gene_models:
-            file_names, names, set_index = _named_copies(names, contigs, set_index, contig)
+        offset = contig * STRIDE
+        start = offset + np.array(ranges.start, np.int64)
+        end = offset + np.array(ranges.end, np.int64)
+        names, file_names, set_index = separate_loci(ranges, names, set_index, contigs, start, end)
+        start = np.maximum(start - flank, offset + 1)
+        end = np.minimum(end + flank, offset + LAST_POSITION)
         if genes:
             require_known(genes, dict.fromkeys(file_names + names), source)
             is_chosen = np.array([old in genes or new in genes for old, new in zip(file_names, names, strict=True)])
@@ -52,7 +54,7 @@ class RangeSets:
         # The ends aren't sorted, but their running maximum is, and so can be searched.
         self._furthest_end = np.maximum.accumulate(self._end)
 
-    def members(self, sites: Sites) -> Members:
+    def members(self, sites: Sites, source: int) -> Members:
         offset = self._contig_offset.get(sites.contig)
         if offset is None or not len(sites.pos):
             return Members.unlisted(np.empty(0, np.int64), [])
@@ -80,7 +82,9 @@ class RangeSets:
         return list(self._names)
 
     def extent(self, name: str) -> tuple[Interval, ...]:
-        return self._extents.of(name)
+        extent = self._extents.of(name)
+        # Where a range runs to the end of its contig, only its variants can say how far that is.
+        return () if any(interval.end == LAST_POSITION for interval in extent) else extent
 
     def listed(self) -> Sequence[tuple[str, str]]:
         return ()
@@ -94,14 +98,3 @@ def _clipped(start: Ints, end: Ints, edges: Ints) -> tuple[Ints, Ints, Ints]:
         np.searchsorted(region_stop, start, "right"), np.searchsorted(region_start, end, "right")
     )
     return which, np.maximum(start[which], region_start[region]), np.minimum(end[which], region_stop[region] - 1)
-
-
-def _named_copies(names: list[str], contigs: list[str], owner: Ints, contig: Ints) -> tuple[list[str], list[str], Ints]:
-    """A set for each gene and contig. The first contig's keeps the name, and the others are NAME@CONTIG."""
-    keys, owner = np.unique(owner * len(contigs) + contig, return_inverse=True)
-    plain = [names[number] for number in (keys // len(contigs)).tolist()]
-    copies = [
-        f"{name}@{contigs[key % len(contigs)]}" if name == previous else name
-        for name, previous, key in zip(plain, [None, *plain], keys.tolist(), strict=False)
-    ]
-    return plain, copies, owner

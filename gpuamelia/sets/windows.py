@@ -34,7 +34,7 @@ class Windows:
             raise OptionError(f"--gene {name}: with --window, name a window such as 1:1-{self._size}, or use --region.")
         return window
 
-    def members(self, sites: Sites) -> Members:
+    def members(self, sites: Sites, source: int) -> Members:
         size = self._size
         contig = sites.contig
         # Position 0 is a telomere in VCF, and an unmapped variant in PLINK.

@@ -25,20 +25,20 @@ def sites(chrom, *records):
     return Sites(chrom, np.array(pos), names, refs, alt, alts, np.array(allele), ones, ones > 0, info, np.arange(count))
 
 
-def catalog(folder: Path, text=None, *, name="genes.txt", header=(), **options):
-    """As a worker gets it. The values of `anno_file`, `set_list` and `mask_def` are the files' contents."""
+def catalog(folder: Path, text=None, *, name="genes.txt", header=(), more_headers=(), **options):
+    """As a worker gets it. The values of the other options that name files are the files' contents."""
     if text is not None:
         options["genes"] = folder / name
         options["genes"].write_bytes(text if isinstance(text, bytes) else text.encode())
-    for option in {"anno_file", "set_list", "mask_def"} & options.keys():
+    for option in {"anno_file", "set_list", "mask_def", "exclude_variants", "gene_sets"} & options.keys():
         (folder / option).write_text(options[option])
         options[option] = folder / option
-    return pickle.loads(pickle.dumps(open_catalog(SetOptions(**options), header)))
+    return pickle.loads(pickle.dumps(open_catalog(SetOptions(**options), header, *more_headers)))
 
 
-def members(catalog, block, mask=0):
-    """Each set's alleles within the mask, as places in the block."""
-    membership = catalog.assign(block)
+def members(catalog, block, mask=0, source=0):
+    """Each set's alleles within the mask, as indices in the block."""
+    membership = catalog.assign(block, source)
     assert (np.diff(membership.allele) >= 0).all()
     found = {}
     for allele, name, held in zip(membership.allele.tolist(), membership.name, membership.in_mask[mask], strict=True):

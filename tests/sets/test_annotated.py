@@ -131,6 +131,5 @@ def test_public_vep_files_agree_with_bcftools(tmp_path, data, gene):
     found = [
         {(str(block.pos[i]), name) for name, at in members(sets, block, mask).items() for i in at} for mask in (0, 1)
     ]
-    assert found[0] == {(pos, name) for pos, name, _ in entries if name != "."}
+    assert found[0] == {(pos, name) for pos, name, terms in entries if name != "." and "stream_gene" not in terms}
     assert found[1] == {(pos, name) for pos, name, terms in entries if "missense" in terms}
-    assert set(sets.assign(block).allele) == set(range(len(block.pos)))

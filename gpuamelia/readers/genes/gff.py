@@ -1,27 +1,30 @@
 """GTF and GFF3: each gene's exons."""
 
 import re
-from collections.abc import Iterator
+from functools import cache
 from urllib.parse import unquote
 
 from gpuamelia.readers.genes.lines import NOT_DATA, Lines
 from gpuamelia.readers.genes.records import Ranges
 
-FEATURES = ("exon", "CDS", "gene")  # the first kind that the file has is used
-GTF_NAME = re.compile(r'gene_name "([^"]+)"')
-GTF_ATTRIBUTE = re.compile(r'(\w+) +"*([^";]+)')
-GFF_NAME = re.compile(r"gene_name=([^;\n]+)")
-GFF_ATTRIBUTE = re.compile(r"([\w-]+)=([^;\n]+)")
-IS_GFF = re.compile(r"\s*[\w-]+=")
+_FEATURE_TYPES = ("exon", "CDS", "gene")  # The first that the file has is used.
+_USUAL_GTF_NAME = re.compile(r'gene_name "([^"]+)"')
+_GTF_ATTRIBUTE = re.compile(r'(\w+) +"*([^";]+)')
+_GFF_ATTRIBUTE = re.compile(r"([\w-]+)=([^;\n]+)")
+_USUAL_GFF_NAME = re.compile(r"gene_name=([^;\n]+)")
+_USUAL_GFF_ID = re.compile(r"gene_id=([^;\n]+)")
+_IS_GFF = re.compile(r"\s*[\w-]+=")
+_DEEPEST_PARENT = 10  # deeper than any real gene model, so that a cycle of parents ends
 
-Feature = tuple[str, str, str, str]  # name, contig, start, end
+# A gene's name and ID, as far as a line gives them, and the ID of the parent that may give the rest. "" where unknown.
+_Owner = tuple[str, str, str]
 
 
 def read_gff(lines: Lines) -> Ranges:
     # Transcripts share most of their exons, so each distinct one is kept once, with a line number for messages.
-    found: dict[str, dict[Feature, int]] = {kind: {} for kind in FEATURES}
-    exons = found["exon"]
-    tree = _Tree()
+    features: dict[str, dict[tuple[str, str, str, str, str, str], int]] = {kind: {} for kind in _FEATURE_TYPES}
+    exons = features["exon"]
+    owner_by_id: dict[str, _Owner] = {}
     for number, text in lines.raw():
         cells = text.split("\t", 8)
         if len(cells) < 9 or text[0] == "#":
@@ -33,54 +36,63 @@ def read_gff(lines: Lines) -> Ranges:
             if len(cells) < 9:
                 raise lines.fault(number, f"GTF and GFF3 have 9 tab-separated columns, and this has {len(cells)}.")
         chrom, _, kind, start, end, _, _, _, attributes = cells
-        if kind == "exon" and (name := GTF_NAME.search(attributes)):
-            exons[name[1], chrom, start, end] = number
-        elif kind == "exon" or (not exons and kind in found):
-            names = list(tree.names(attributes))
-            if not names:
-                raise lines.fault(number, f"this {kind} has no gene_name, gene_id or Parent.")
-            found[kind].update(((name, chrom, start, end), number) for name in names)
-        if kind not in ("exon", "CDS") and "ID=" in attributes:
-            tree.add(attributes)
 
-    kind = next((kind for kind in FEATURES if found[kind]), "exon")
-    ranges = Ranges(gene_models=True, understood_as=f"GTF or GFF3 ({kind} features)")
-    for (owner, chrom, start, end), number in found[kind].items():
-        first, last = lines.position(number, start.strip()), lines.position(number, end.strip())
+        if kind == "exon" and attributes.startswith('gene_id "') and (name := _USUAL_GTF_NAME.search(attributes)):
+            # Ensembl's and GENCODE's GTF files have millions of such lines, so they skip the general parser.
+            exons[name[1], attributes[9 : attributes.find('"', 9)], "", chrom, start, end] = number
+        elif kind == "exon" or (not exons and kind in features):
+            owners = _owners(attributes, is_gene=kind == "gene")
+            if not owners:
+                raise lines.fault(number, f"this {kind} has no gene_name, gene_id or Parent.")
+            for owner in owners:
+                features[kind][*owner, chrom, start, end] = number
+        if kind not in ("exon", "CDS") and "ID=" in attributes:
+            feature_id = dict(_GFF_ATTRIBUTE.findall(attributes)).get("ID")
+            if feature_id and _IS_GFF.match(attributes):
+                owner_by_id[feature_id] = _owners(attributes, is_gene=not kind.endswith(("RNA", "transcript")))[0]
+
+    @cache
+    def gene_of(name: str, gene_id: str, parent: str) -> tuple[str, str]:
+        """Return the gene's name and ID. GFF3 may give them only on an exon's grandparent, later in the file."""
+        for _ in range(_DEEPEST_PARENT):
+            if (name and gene_id) or parent not in owner_by_id:
+                break
+            parent_name, parent_gene_id, parent = owner_by_id[parent]
+            name = name or parent_name
+            gene_id = gene_id or parent_gene_id
+        return " ".join((name or gene_id or parent).split()), gene_id
+
+    kind = next((kind for kind in _FEATURE_TYPES if features[kind]), "exon")
+    ranges = Ranges(gene_models=True, has_gene_ids=True, understood_as=f"GTF or GFF3 ({kind} features)")
+    for (gene_name, gene_id, parent, chrom, start, end), number in features[kind].items():
+        first = lines.position(number, start.strip())
+        last = lines.position(number, end.strip())
         if not 0 < first <= last:
             raise lines.fault(number, f"the range from {first} to {last} holds no base.")
-        ranges.add(tree.gene(owner), chrom, first, last)
+        gene_name, gene_id = gene_of(gene_name, gene_id, parent)
+        ranges.add(gene_name, chrom, first, last, gene_id)
     return ranges
 
 
-class _Tree:
-    """GFF3 may name a gene only on an exon's grandparent, which may come later in the file."""
+def _owners(attributes: str, *, is_gene: bool) -> list[_Owner]:
+    """Return what the attributes say of the feature's gene: once for each parent, and not at all if nothing."""
+    if not _IS_GFF.match(attributes):
+        values = dict(_GTF_ATTRIBUTE.findall(attributes))
+        name = _first_of(values, "gene_name", "gene", "gene_id").strip()
+        return [(name, values.get("gene_id", "").strip(), "")] if name else []
 
-    PARENT = "\t"  # marks an ID that stands in for a name
+    if (usual_name := _USUAL_GFF_NAME.search(attributes)) and (usual_id := _USUAL_GFF_ID.search(attributes)):
+        return [(unquote(usual_name[1]), usual_id[1], "")]
+    values = dict(_GFF_ATTRIBUTE.findall(attributes))
+    if "Parent" in values:
+        # The Name of an exon or a transcript isn't its gene's.
+        name = unquote(_first_of(values, "gene_name", "gene"))
+        return [(name, "", parent) for parent in values["Parent"].split(",")]
+    name = unquote(_first_of(values, "gene_name", "gene", "Name", "gene_id", "ID"))
+    # The ID of an exon or a transcript with no parent says nothing of its gene.
+    gene_id = _first_of(values, "gene_id", "ID") if is_gene else values.get("gene_id", "")
+    return [(name, gene_id, "")] if name else []
 
-    def __init__(self) -> None:
-        self._owner: dict[str, str] = {}
 
-    def add(self, attributes: str) -> None:
-        if own := dict(GFF_ATTRIBUTE.findall(attributes)).get("ID"):
-            self._owner[own] = next(self.names(attributes), own)
-
-    def names(self, attributes: str) -> Iterator[str]:
-        if not IS_GFF.match(attributes):
-            values = dict(GTF_ATTRIBUTE.findall(attributes))
-            yield from [values[key].strip() for key in ("gene_name", "gene", "gene_id") if key in values][:1]
-        elif name := GFF_NAME.search(attributes):
-            yield unquote(name[1])
-        else:
-            values = dict(GFF_ATTRIBUTE.findall(attributes))
-            if "Parent" in values and "gene" not in values:
-                yield from (self.PARENT + parent for parent in values["Parent"].split(","))
-            else:
-                yield from [unquote(values[key]) for key in ("gene", "Name", "gene_id", "ID") if key in values][:1]
-
-    def gene(self, owner: str) -> str:
-        for _ in range(10):  # deeper than any real model; a cycle ends here
-            if not owner.startswith(self.PARENT) or owner[1:] not in self._owner:
-                break
-            owner = self._owner[owner[1:]]
-        return " ".join(owner.split())
+def _first_of(values: dict[str, str], *keys: str) -> str:
+    return next((values[key] for key in keys if key in values), "")

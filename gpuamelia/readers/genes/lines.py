@@ -7,7 +7,9 @@ from pathlib import Path
 
 from gpuamelia.contigs import LAST_POSITION
 from gpuamelia.errors import InputError
-from gpuamelia.readers.table import COMMENT, NO_VALUE, SEPARATOR_HINT, Line, separator_of, tabbed
+from gpuamelia.readers.cells import NO_VALUE
+from gpuamelia.readers.delimiters import Line, separator_of, tabbed
+from gpuamelia.readers.table import COMMENT, SEPARATOR_HINT
 
 NOT_DATA = re.compile(r'[\s,;"]*(#|$)|"?(track|browser)\s+[a-z]')
 _HEAD_LINES = 50
@@ -48,9 +50,14 @@ class Lines:
     header, so `commented_header` has its cells.
     """
 
-    def __init__(self, path: Path, texts: Iterable[str]) -> None:
+    def __init__(self, path: Path, lines: Iterable[Line], contents: str = "genes", *, keeps_gaps: bool = False) -> None:
+        """`contents` is what the file should name, for the message if it is empty.
+
+        `keeps_gaps` is for a format in which one of the first three cells may be empty.
+        """
+        self._keeps_gaps = keeps_gaps
         self.path = path
-        self._unread = enumerate(texts, 1)
+        self._unread = iter(lines)
         self._read: list[Line] = []
         data: list[Line] = []
         for number, text in self._unread:
@@ -60,13 +67,13 @@ class Lines:
             if len(data) == _HEAD_LINES:
                 break
         if not data:
-            raise InputError(f"{path} names no genes: it has no lines but blank ones and comments.")
+            raise InputError(f"{path} names no {contents}: it has no lines but blank ones and comments.")
 
         self._first_data_line = data[0][0]
         self._separator = separator_of([text for _, text in data], cells_hold_lists=True)
         shortened = [(number, _GTF_VALUES.sub(r"\1", text)) for number, text in data]
         self.head = [cells for _, cells in self._split(shortened)]
-        self.preamble = [text for _, text in self._read[: self._first_data_line - 1] if text.strip()]
+        self.preamble = [text for number, text in self._read if number < self._first_data_line and text.strip()]
         self.commented_header: list[str] = []
         if self.preamble and not COMMENT.match(self.preamble[-1]):
             cells = self.preamble[-1].strip("#\n").split(self._separator)
@@ -94,7 +101,7 @@ class Lines:
                 continue
             cells = [cell.strip() for cell in text.split("\t")] if "\t" in text else text.split()
             # An early gap only lines the columns up. A later one is an empty cell, which must shift nothing.
-            if "" in cells[:3]:
+            if "" in cells[:3] and not self._keeps_gaps:
                 cells = [cell for cell in cells if cell]
             yield number, cells
 
@@ -104,11 +111,19 @@ class Lines:
 
     def position(self, number: int, cell: str) -> int:
         """Return the position in a cell of this line."""
+        if cell.isdecimal() and len(cell) < 12:
+            return int(cell)
         if len(cell) < 20 and is_position(cell):
-            value = int(cell) if cell.isdecimal() else float(cell.replace(",", ""))
+            value = float(cell.replace(",", ""))
             if value <= LAST_POSITION and value == int(value):
                 return int(value)
         raise self.fault(number, f"{cell[:40]!r} isn't a position. Write it as a whole number, with every digit.")
+
+    def positions(self, number: int, cells: list[str]) -> list[int]:
+        """Return the positions in several cells of this line."""
+        if all(cells) and "".join(cells).isdecimal() and max(map(len, cells)) < 12:
+            return list(map(int, cells))
+        return [self.position(number, cell) for cell in cells]
 
     def score(self, number: int, cell: str) -> float:
         """Return the weight in a cell of this line, or NaN if it has none."""

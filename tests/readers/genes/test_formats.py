@@ -29,7 +29,11 @@ FILES = {
     "bed": exons("chr1\t{zero}\t{end}\t{name}"),
     "track": 'browser position chr1\ntrack name="a b"\n# made here\n' + exons("1\t{zero}\t{end}\t{name}\t0\t+"),
     "bed with a header": "#chrom\tstart\tend\tname\n" + exons("chr1\t{zero}\t{end}\t{name}"),
-    "bed12": exons("chr1\t{zero}\t{end}\t{name}\t0\t+\t0\t0\t0,0,0\t1\t9,\t0,"),
+    "bed12": "chr1\t100\t400\tABC1\t0\t+\t0\t0\t0,0,0\t2\t100,100,\t0,200,\n"
+    "1\t199\t201\tDEF2\t0\t-\t0\t0\t0\t1\t2\t0\n",
+    "bed with twelve other columns": exons("chr1\t{zero}\t{end}\t{name}\t0\t+\t0\t0\t0\t1\t9\t5"),
+    "interval list": "@HD\tVN:1.6\n@SQ\tSN:chr1\tLN:999\n" + exons("chr1\t{start}\t{end}\t+\t{name}"),
+    "interval list with no header": exons("chr1\t{start}\t{end}\t-\t{name}"),
     "gtf": '#!genome-build x\n1\ts\tgene\t1\t999\t.\t+\t.\tgene_id "E"; gene_name "ABC1";\n'
     + exons('1\ts\texon\t{start}\t{end}\t.\t+\t.\tgene_id "E"; gene_name "{name}";'),
     "gtf without names": exons('1\ts\texon\t{start}\t{end}\t.\t+\t.\tgene_id "{name}"; transcript_id "T";'),
@@ -45,6 +49,7 @@ FILES = {
     "saige": "ABC1\tvar\t1:301:AT:A\t1:101:A:G\t1:200:C:T\nABC1\tanno\tlof\tlof\tlof\n"
     "DEF2\tvar\t1:200:C:T\t1:201:A:G\n",
     "epacts": "ABC1\tchr1:101_A/G\t1:200_C/T_rs2\t1:301_AT/A\nDEF2\t1:200_C/T\t1:201_A/G\t1:201_A/G\n",
+    "old saige": "ABC1\t1:101_A/G;1\t1:200_C/T;0.5\t1:301_AT/A;2\nDEF2\t1:200_C/T;1\trs3;1\n",
     "setid": variants("{0}\t{2}"),
     "setid under a comment": "# gene variant\n" + variants("{0}\t{2}"),
     "setid by position": variants("{0}\tchr1:{1}:{3}:{4}"),
@@ -75,6 +80,7 @@ SAVED = {
     "padded tabs": lambda text: spreadsheet(text, "\t"),
 }
 CASES = [(kind, way) for kind in FILES for way in SAVED if kind[0] != "g" or way not in ("commas", "semicolons")]
+CASES.remove(("old saige", "commas"))  # Its semicolons would pass for the separator.
 
 
 @pytest.mark.parametrize(("kind", "way"), CASES)
@@ -96,6 +102,38 @@ def test_table_of_ranges_needs_its_convention(tmp_path):
         catalog(tmp_path, text)
 
 
+@pytest.mark.parametrize("corner", ['"",', ""])
+def test_table_of_ranges_with_row_numbers(tmp_path, corner):
+    rows = "".join(f"{row},1,{start},{end},{name}\n" for row, (name, start, end) in enumerate(EXONS, 1))
+    assert members(catalog(tmp_path, f"{corner}chr,start,end,gene\n{rows}", genes_format="ranges"), BLOCK) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1\t100\t200\tA\n1\t300\t300\tB\n",
+        "@HD\tVN:1.6\n1\t101\t200\t+\tA\n1\t301\t300\t+\tB\n",
+        "A NM 1 + 0 9 0 9 2 100,300, 200,300,\n",
+    ],
+)
+def test_a_feature_of_no_length_is_skipped_and_counted(tmp_path, text):
+    sets = catalog(tmp_path, text)
+    assert members(sets, BLOCK) == {"A": [1, 2]}
+    assert any("no length, which were skipped: 1." in note for note in sets.notes)
+
+
+@pytest.mark.parametrize("ranges", ["chr1:100-100,chr1:201", "chr1:100-100,chr1:201-"])
+def test_a_range_with_no_end_runs_to_the_end_of_its_contig(tmp_path, ranges):
+    sets = catalog(tmp_path, f"A {ranges}\nB chr1:401\n")
+    assert members(sets, BLOCK) == {"A": [0, 3, 4, 5], "B": [5]}
+    assert sets.extent("A") == ()
+
+
+def test_weights_after_semicolons(tmp_path):
+    sets = catalog(tmp_path, "A\tchr1:100_A/G;1\tchr1:101_A/G;0.5\n", weights="group")
+    assert sets.assign(BLOCK).weight.tolist() == [1, 0.5]
+
+
 def test_bed_as_r_writes_it(tmp_path):
     assert catalog(tmp_path, '"chr1" 1e+05 1.2e+07 "A"\n').extent("A") == (("1", 100_001, 12_000_000),)
 
@@ -114,6 +152,10 @@ def test_bed_names(tmp_path):
         ("x.bed", "1\t1\t9\tA\n1\t1.23E+08\t1.24E+08\tB\n", "line 2: '1.23E.08' isn't a position"),
         ("x.bed", "1\t1\t9\tA\n1\t10\t20\n", "line 2: expected contig, start, end and name"),
         ("x.bed", "1\t1\t9\tA\t0\t+\n1\t10\t20\t\t0\t+\n", "line 2: expected contig, start, end and name"),
+        ("x.bed", "1\t1\t9\t+\tA\n", "line 1: the name is a strand"),
+        ("x.bed", "1\t0\t99\tA\t0\t+\t0\t0\t0\t3\t9,9,\t0,90,\n", "line 1: its 3 blocks, with 2 sizes"),
+        ("x.interval_list", "1\t1\t9\tA\n", "line 1: expected a contig, start, end, strand"),
+        ("x", "1-Mar rs1\nA rs2\n", "the date '1-Mar', which may stand for two genes"),
         ("x.bed", "1\t-1\t9\tA\n", "line 1: '-1' isn't a position"),
         ("x.bed", "1\t1.000\t9.000\tA\n1\t10\t20\tB\n", "line 1: '1.000' isn't a position"),
         ("x.bed", "1\t1\t9\tA\x00\n", "control character"),

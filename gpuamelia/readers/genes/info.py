@@ -1,0 +1,94 @@
+"""The values that a VCF's INFO column gives each ALT allele."""
+
+from dataclasses import dataclass
+
+from gpuamelia.errors import InputError
+from gpuamelia.model.calls import Sites
+
+ABSENT = frozenset(["", ".", "-", "NA", "nan", "NaN"])
+
+
+def info_values(info: str, key: str, *, first_only: bool = False) -> list[str]:
+    """Return the key's text each time that it occurs in an INFO column."""
+    values = []
+    marker = f";{key}="
+    # `start` is the index of the separator before the key, which is -1 for the first key.
+    start = -1 if info.startswith(marker[1:]) else info.find(marker)
+    if start < 0 and not info.startswith(marker[1:]):
+        return []
+    while True:
+        end = info.find(";", start + 1)
+        values.append(info[start + len(marker) : end if end >= 0 else None])
+        if first_only or end < 0 or (start := info.find(marker, end)) < 0:
+            return values
+
+
+def site_name(sites: Sites, index: int) -> str:
+    """Return the allele's position, for a message."""
+    return f"{sites.chrom}:{sites.pos[index]}"
+
+
+@dataclass(frozen=True)
+class InfoField:
+    key: str
+    number: str  # as the header declares it: A, R, 1, ...
+    is_flag: bool = False
+
+    def cell(self, sites: Sites, index: int) -> str:
+        """Return this ALT allele's text, which may hold several values, or "" if it has none."""
+        info = sites.info[index] if sites.info else ""
+        if self.is_flag:
+            return "1" if f";{self.key};" in f";{info};" or info_values(info, self.key) == ["1"] else ""
+        texts = info_values(info, self.key)
+        if not texts:
+            return ""
+        alts = sites.alts[index].count(",") + 1
+        if len(texts) > 1 or (alts > 1 and "ALLELE_END" in info and self._follows_annovar(info)):
+            return self._from_repeats(texts, alts, sites, index)
+        if "," not in texts[0] and alts == 1 and self.number != "R":
+            return _unescaped(texts[0])
+        return _unescaped(self._from_list(texts[0], alts, sites, index))
+
+    def _follows_annovar(self, info: str) -> bool:
+        return info.find("ANNOVAR_DATE") < info.find(f";{self.key}=") < info.rfind("ALLELE_END")
+
+    def _from_repeats(self, texts: list[str], alts: int, sites: Sites, index: int) -> str:
+        """ANNOVAR writes all of its keys once for each ALT allele, and closes each run of them with ALLELE_END."""
+        runs = (sites.info or [])[index].split("ALLELE_END")[:-1]
+        own_texts = set(texts)
+        if runs and len(runs) % alts == 0:  # A file that was annotated twice has twice as many.
+            own_runs = runs[int(sites.allele[index]) - 1 :: alts]
+            # A key before ANNOVAR_DATE is the caller's, and may differ from ANNOVAR's of that name.
+            own_texts = {text for run in own_runs for text in info_values(run, self.key)}
+        elif len(texts) == alts:
+            own_texts = {texts[int(sites.allele[index]) - 1]}
+        if len(own_texts) > 1:
+            raise InputError(
+                f"{self.key} has several different values for one allele at {site_name(sites, index)}. Split records "
+                "before annotating them, and remove or rename any earlier field of that name."
+            )
+        return _unescaped("".join(own_texts))
+
+    def _from_list(self, text: str, alts: int, sites: Sites, index: int) -> str:
+        values = text.split(",")
+        allele = int(sites.allele[index])
+        if self.number == "R" and len(values) == alts + 1:
+            return values[allele]
+        if self.number != "R" and len(values) == alts:
+            return values[allele - 1]
+        if self.number not in ("A", "R") or ABSENT.issuperset(values):
+            return text
+        # SnpSift declares dbNSFP's fields as Number=A, and then writes a value for each transcript.
+        is_dbnsfp = self.key.startswith("dbNSFP")
+        if is_dbnsfp and alts == 1:
+            return text
+        remedy = "Split the records, and annotate them again." if is_dbnsfp else "Annotate the VCF again."
+        raise InputError(
+            f"{self.key} has {len(values)} values for {alts} ALT alleles at {site_name(sites, index)}, "
+            f"though the header says Number={self.number}. {remedy}"
+        )
+
+
+def _unescaped(text: str) -> str:
+    """ANNOVAR escapes the characters that INFO reserves."""
+    return text.replace("\\x3b", ";").replace("\\x3d", "=") if "\\" in text else text
