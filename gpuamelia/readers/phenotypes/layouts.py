@@ -17,6 +17,7 @@ class ColumnRoles(NamedTuple):
 
     not_data: frozenset[int] = frozenset()  # used as a trait or covariate only if an option names them
     categorical: frozenset[int] = frozenset()
+    escapes_ids: bool = False  # whether an ID that a spreadsheet would take for a formula has an apostrophe before it
 
 
 def apply_layout(table: Table) -> ColumnRoles:
@@ -42,4 +43,5 @@ def _read_scan_samples(table: Table) -> ColumnRoles:
     if not any(was_used):
         raise InputError(f"{table.path} has the columns of a scan's samples.tsv, but nobody's status is 'used'.")
     table.keep_rows(was_used)
-    return ColumnRoles(frozenset(index for index, name in enumerate(table.names) if not COMPONENT.fullmatch(name)))
+    not_components = frozenset(index for index, name in enumerate(table.names) if not COMPONENT.fullmatch(name))
+    return ColumnRoles(not_data=not_components, escapes_ids=True)

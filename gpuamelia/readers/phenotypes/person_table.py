@@ -89,7 +89,10 @@ class PersonTable:
 
     def _match(self, index: int) -> Ints:
         """Return the sample that each row names in this column, or -1."""
-        return self.genotyped.match(self.table.column(index), self._families(index))
+        ids = self.table.column(index)
+        if self.roles.escapes_ids:
+            ids = [name if name in self.genotyped else name.removeprefix("'") for name in ids]
+        return self.genotyped.match(ids, self._families(index))
 
     def _families(self, id_index: int) -> Iterator[str] | None:
         """Return each row's family ID, if there is such a column. It is cut out only if the iterator is used."""

@@ -1,6 +1,11 @@
+import numpy as np
+import pandas as pd
 import pytest
 
 from gpuamelia.errors import GpuameliaError, OptionError
+from gpuamelia.options import PhenotypeOptions
+from gpuamelia.output.tsv import write_table
+from gpuamelia.readers.phenotypes import read_cohort
 from tests.readers.phenotypes.cohorts import IDS, STATUS, read, table
 
 AGES = [40, 50, 60, 45, 55, 65]
@@ -140,3 +145,13 @@ def test_a_scans_samples_table_gives_its_components(tmp_path):
     assert trait.covariates.tolist() == [[age, -age] for age in AGES[:5]]
     (trait,) = read(tmp_path, table(status=STATUS), covar_file="\n".join(lines), covar=("singletons",)).traits
     assert trait.covariates[:, 0].tolist() == [8, 10, 12, 9, 11]
+
+
+def test_a_scans_samples_table_names_people_as_it_wrote_them(tmp_path):
+    ids = ["=2+2", "@b", "'c", 'd"', "e", "f"]
+    columns = {"trait": ["x"] * 6, "sample": ids, "value": ["case"] * 6, "status": ["used"] * 6, "PC1": np.array(AGES)}
+    write_table(tmp_path / "samples.tsv", columns)
+    pheno = pd.DataFrame({"IID": ids, "status": STATUS})
+    cohort = read_cohort(PhenotypeOptions(pheno=pheno, covar_file=tmp_path / "samples.tsv"), ids)
+    found = dict(zip(cohort.samples, cohort.traits[0].covariates[:, 0], strict=True))
+    assert found == dict(zip(ids, AGES, strict=True))
