@@ -53,6 +53,16 @@ class NullModel:
         """A quantitative trait's residual variance at a weight of 1, and 1 for a binary trait."""
         return 1.0 if self.binary else float((self.variance / self.weight)[0])
 
+    @cached_property
+    def stratum_variance(self) -> Floats:
+        """The sum of `variance` in each stratum."""
+        return np.bincount(self.strata, self.variance).astype(np.float64, copy=False)
+
+    @property
+    def coefficients(self) -> int:
+        """The number of intercepts and slopes."""
+        return len(self.stratum_variance) + self.basis.shape[1]
+
     def loadings(self, doses: sparse.csr_array) -> Floats:
         """Return, for each row of doses, its score's covariance with the score of each column of `basis`."""
         weighted = doses.data * self.variance[doses.indices]

@@ -11,8 +11,7 @@ from gpuamelia.jit import jit
 from gpuamelia.model.arrays import Floats, Ints
 from gpuamelia.model.null_model import NullModel
 from gpuamelia.regression.batching import batches
-from gpuamelia.regression.null import small_strata_inflation
-from gpuamelia.regression.projection import project
+from gpuamelia.regression.projection import for_scores, project
 from gpuamelia.regression.spectrum import PROBES, ReducedCovariance, probes, reduce_approximately, reduce_exactly
 
 MAX_EXACT = 1000  # variants. The exact reduction costs the cube of their number.
@@ -67,18 +66,17 @@ def _filled(dosage: sparse.csr_array, missing: sparse.csr_array, fill: Floats) -
 def covariance_factors(null: NullModel, doses: sparse.csr_array) -> CovarianceFactors:
     """Return the factors of the score covariance of variants x people of doses."""
     projection = project(null, doses)
-    # All that is left of a variant that the covariates explain is rounding, so it is given no variance at all.
-    scale = projection.informative * np.sqrt(small_strata_inflation(null.variance, null.strata) if null.binary else 1)
-    entries = sparse.csr_array(
-        (doses.data * np.sqrt(null.variance[doses.indices]), doses.indices, doses.indptr), doses.shape
-    )
+    deviations = np.sqrt(for_scores(null).variance[doses.indices])
+    entries = sparse.csr_array((doses.data * deviations, doses.indices, doses.indptr), doses.shape)
     loadings = projection.covariate_loadings
     if projection.stratum_loadings.shape[1] <= MAX_DENSE_STRATA:
         loadings = np.hstack([projection.stratum_loadings.toarray(), loadings])
     else:
         entries = sparse.hstack([entries, projection.stratum_loadings], format="csr")
-    entries.data *= np.repeat(scale, np.diff(entries.indptr))
-    return CovarianceFactors(entries, doses.shape[1], loadings * scale[:, None])
+    # All that is left of a variant that the covariates explain is rounding, so it is given no variance at all.
+    informative = projection.informative
+    entries.data *= np.repeat(informative, np.diff(entries.indptr))
+    return CovarianceFactors(entries, doses.shape[1], loadings * informative[:, None])
 
 
 class MatrixBuilder:

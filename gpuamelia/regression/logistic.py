@@ -25,6 +25,8 @@ FEW_CARRIERS = 20  # With fewer among the cases or among the controls, the fit i
 SEPARATED = 1e3  # a standard error, in a typical carrier's log odds, that only separation gives
 # The quadratic stands where these bound its relative error. The error itself is some ten times smaller.
 QUADRATIC_ERROR = 1e-4
+# A pass over this many people costs far more than a gene's other work, and the bound may then be ten times as large.
+MANY_PEOPLE = 50_000
 INTERVAL_ERROR = 0.03
 LARGE_DRIFT = 2  # in log odds. Past it, the quadratic's answer isn't even a good start.
 
@@ -251,7 +253,8 @@ class _AdjustedFitter:
             start = quick.coefficients if np.isfinite(error) else zeros
             return _maxima(self._full_solver(offsets, penalised), penalised, start, baseline.log_likelihood)
 
-        best = quick if error < QUADRATIC_ERROR else fit_everyone()
+        allowed = QUADRATIC_ERROR * (10 if len(baseline.stratum) >= MANY_PEOPLE else 1)
+        best = quick if error < allowed else fit_everyone()
         if not penalised:
             return best.wald_fit()
         if error < INTERVAL_ERROR:

@@ -218,17 +218,23 @@ def _maximise(
 
 
 @jit(inner=True, _nrt=False)
-def next_distance(distance: float, drop: float, steepness: float, too_near: float, too_far: float) -> float:
-    """Return the next distance from the estimate at which to look for a 95% profile limit.
+def next_distance(
+    distance: float, drop: float, steepness: float, too_near: float, too_far: float
+) -> tuple[float, float, float]:
+    """Return the next distance from the estimate at which to look for a 95% profile limit, and the new bracket.
 
     At `distance` the profile is `drop` below its maximum, and falls at the rate `steepness`. The root of twice the
     drop is nearly a straight line, so Newton's method is applied to that, and kept within the bracket.
     """
+    if 2 * drop < Z_95**2:
+        too_near = distance
+    else:
+        too_far = distance
     root = math.sqrt(2 * max(drop, 0.0))
     proposal = distance + (Z_95 - root) * root / steepness
-    if root > 0 and too_near <= proposal <= min(too_far, 4 * distance):
-        return proposal
-    return min((too_near + too_far) / 2, 2 * distance)
+    if not (root > 0 and too_near <= proposal <= min(too_far, 4 * distance)):
+        proposal = min((too_near + too_far) / 2, 2 * distance)
+    return proposal, too_near, too_far
 
 
 @jit(_nrt=False)
@@ -253,14 +259,10 @@ def _profile_limit(
     for _ in range(60):
         coefficients[-1] = estimate + side * distance
         value, _ = _maximise(table, stratum_offsets, others, derivatives, scratch, step, held, coefficients, 1e-4)
-        drop = maximum - value
-        if 2 * drop < Z_95**2:
-            too_near = distance
-        else:
-            too_far = distance
         # With the other coefficients at their best, the profile's slope is the tested one's score.
+        steepness = -side * derivatives.score[-1]
         previous = distance
-        distance = next_distance(distance, drop, -side * derivatives.score[-1], too_near, too_far)
+        distance, too_near, too_far = next_distance(distance, maximum - value, steepness, too_near, too_far)
         if abs(distance - previous) < 1e-3 * distance:
             break
     return estimate + side * distance

@@ -8,12 +8,9 @@ from gpuamelia.errors import InputError
 from gpuamelia.model.arrays import Floats, Ints
 from gpuamelia.model.null_model import NullModel
 from gpuamelia.model.people import Trait
-from gpuamelia.regression.basis import REDUNDANT, orthonormal, reweighted
-from gpuamelia.regression.null_logistic import fit_chances, refuse_separation
-
-# Strata are small when more than FEW_STRATA have both cases and controls, and average fewer than SMALL_STRATUM people.
-FEW_STRATA = 10
-SMALL_STRATUM = 10
+from gpuamelia.regression.basis import REDUNDANT, centred, orthonormal, reweighted
+from gpuamelia.regression.null_logistic import fit_chances, needs_conditioning, refuse_separation
+from gpuamelia.regression.variance_model import fit_variance
 
 
 def fit_null(trait: Trait, *, drop_redundant: bool = False) -> NullModel:
@@ -37,22 +34,30 @@ def fit_null(trait: Trait, *, drop_redundant: bool = False) -> NullModel:
 
 def _fit_binary(trait: Trait, outcome: Floats, strata: Ints, basis: Floats, case_share: Floats) -> NullModel:
     """Return the logistic null. A stratum of only cases or only controls is fitted exactly, and informs nothing."""
+    conditional = needs_conditioning(case_share, strata)
     fitted = case_share.copy()
+    expected = case_share.copy()
     mixed = (case_share > 0) & (case_share < 1)
     if not mixed.all():
         basis, _ = orthonormal(trait.covariates, strata, mixed.astype(np.float64))
     if basis.size:
-        refuse_small_strata(fitted * (1 - fitted), strata, "leave out --covar")
         _, mixed_strata = np.unique(strata[mixed], return_inverse=True)
-        chances = fit_chances(outcome[mixed], basis[mixed], mixed_strata)
+        chances = fit_chances(outcome[mixed], basis[mixed], mixed_strata, conditional)
         if chances is None:
             refuse_separation(trait.name, trait.covariate_names, outcome[mixed], trait.covariates[mixed], mixed_strata)
-        fitted[mixed] = chances
-    variance = fitted * (1 - fitted)
-    return NullModel(True, trait.people, outcome, fitted, variance, reweighted(basis, strata, variance), strata)
+        fitted[mixed] = chances.fitted
+        expected[mixed] = chances.expected
+    variance = expected * (1 - expected)
+    basis = reweighted(basis, strata, variance)
+    conditional_mean = expected if conditional else None
+    return NullModel(True, trait.people, outcome, fitted, variance, basis, strata, conditional_mean=conditional_mean)
 
 
 def _fit_quantitative(trait: Trait, outcome: Floats, strata: Ints, basis: Floats, stratum_mean: Floats) -> NullModel:
+    """Return the least-squares null, which is weighted if the residuals' variance differs between people.
+
+    With weights w and dispersion s^2, a person's residual is (y - fitted) w, and its variance is s^2 w.
+    """
     people = len(outcome)
     rank = int(strata.max()) + 1 + basis.shape[1]
     if people - rank < 2:
@@ -63,32 +68,26 @@ def _fit_quantitative(trait: Trait, outcome: Floats, strata: Ints, basis: Floats
     squares = float(np.sum((outcome - fitted) ** 2))
     if squares <= REDUNDANT**2 * people * np.var(outcome) or np.ptp(outcome) == 0:
         raise InputError(f"{trait.name}: nothing is left to test, as {_what_explains(trait)}.")
+
+    variance_fit = fit_variance(outcome - fitted, basis, strata, trait.covariates)
+    weight, note = variance_fit or (np.ones(people), "")
+    if variance_fit:
+        basis = reweighted(basis, strata, weight)
+        within = centred(outcome, strata, weight)
+        fitted = outcome - within + basis @ ((weight * within) @ basis)
+        squares = float(weight @ (outcome - fitted) ** 2)
     dispersion = squares / (people - rank)
-    variance = np.full(people, dispersion)
-    return NullModel(False, trait.people, outcome, fitted, variance, basis / np.sqrt(dispersion), strata)
+    basis = basis / np.sqrt(dispersion)
+    return NullModel(False, trait.people, outcome, fitted, dispersion * weight, basis, strata, weight, note)
 
 
 def small_strata_inflation(variance: Floats, strata: Ints) -> float:
-    """Return how much more a binary trait's scores vary than the model says, if the strata are small; otherwise 1.
-
-    Fitting an intercept to m people leaves (m - 1) / m of their variance: half of it, for matched pairs.
-    """
-    totals = np.bincount(strata, variance)
-    sizes = np.bincount(strata)[totals > 0]
-    if len(sizes) <= FEW_STRATA or sizes.mean() >= SMALL_STRATUM:
-        return 1.0
-    return float(np.average(sizes / (sizes - 1), weights=totals[totals > 0]))
+    """Return 1: small strata are conditioned on, and inflate nothing."""
+    return 1.0
 
 
-def refuse_small_strata(
-    variance: Floats, strata: Ints, remedy: str = "leave ariel and collapsing out of --tests"
-) -> None:
-    """Stop a logistic regression that would give false discoveries. Takes a binary null's variances and strata."""
-    if small_strata_inflation(variance, strata) > 1:
-        raise InputError(
-            f"The strata average fewer than {SMALL_STRATUM} people, and logistic regression overstates every effect "
-            f"in such small sets. Use broader --strata, or {remedy}."
-        )
+def refuse_small_strata(variance: Floats, strata: Ints) -> None:
+    """Do nothing: small strata are conditioned on."""
 
 
 def _refuse_redundant(trait: Trait) -> None:

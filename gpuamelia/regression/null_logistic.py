@@ -1,43 +1,107 @@
-"""Logistic regression of a binary trait on its covariates, with an intercept for each stratum."""
+"""Logistic regression of a binary trait on its covariates, with an intercept for each stratum or conditional on it."""
 
 from bisect import bisect_left
-from typing import NoReturn
+from collections.abc import Callable
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 from scipy.special import expit
 
+from gpuamelia import ragged
 from gpuamelia.errors import InputError
 from gpuamelia.model.arrays import Floats, Ints
 from gpuamelia.regression.basis import centred, orthonormal
+from gpuamelia.regression.case_counts import conditional_means, variance_correction
 
 MAX_STEPS = 26
 # A chance of exactly 0 or 1 would mark an outlier as a member of a stratum that tells nothing.
 LEAST_CHANCE = 1e-15
+FEW_STRATA = 10  # With no more than these, only a study of about a hundred people has strata that are too small.
 
 
-def fit_chances(outcome: Floats, basis: Floats, strata: Ints) -> Floats | None:
-    """Return each person's fitted chance of being a case, or None if the likelihood has no maximum.
+class Chances(NamedTuple):
+    fitted: Floats  # These have the right odds, and add up to each stratum's cases.
+    expected: Floats  # After a conditional fit, the chances given that total. Otherwise the same as `fitted`.
 
-    Every stratum must have both cases and controls. Newton's method needs no column for an intercept: with the
-    covariates centred in each stratum under the current variances, the two parts of a step are independent.
+
+def needs_conditioning(case_share: Floats, strata: Ints) -> bool:
+    """Return whether the strata are too small for intercepts, given the share of cases in each person's stratum.
+
+    An intercept for every m people inflates a chi-square by about m / (m - 1), which doubles it for matched pairs.
     """
-    # The likelihood curves most at 0, so steps from there fall short. From the strata's own odds they can run away.
-    log_odds = np.zeros(len(outcome))
-    longest = np.inf
-    for _ in range(MAX_STEPS):
+    totals = np.bincount(strata, case_share * (1 - case_share))
+    sizes = np.bincount(strata)[totals > 0]
+    if len(sizes) < 2:
+        return False
+    inflation = np.average(sizes / (sizes - 1), weights=totals[totals > 0])
+    return bool(inflation > (1.1 if len(sizes) <= FEW_STRATA else 1.01))
+
+
+def fit_chances(outcome: Floats, basis: Floats, strata: Ints, conditional: bool) -> Chances | None:
+    """Return each person's chances of being a case, or None if the likelihood has no maximum.
+
+    Every stratum must have both cases and controls.
+    """
+    return (_fit_conditional if conditional else _fit_with_intercepts)(outcome, basis, strata)
+
+
+def _fit_with_intercepts(outcome: Floats, basis: Floats, strata: Ints) -> Chances | None:
+    """Newton's method needs no column for an intercept.
+
+    With the covariates centred in each stratum under the current variances, the two parts of a step are independent.
+    """
+
+    def step_from(log_odds: Floats) -> Floats:
         chance = expit(log_odds)
         residual = outcome - chance
-        variance = np.maximum(chance * (1 - chance), LEAST_CHANCE)
-        step = _covariate_step(basis, strata, residual, variance)
-        step += (np.bincount(strata, residual) / np.bincount(strata, variance))[strata]
+        variance = _variance(chance)
+        intercept_step = np.bincount(strata, residual) / np.bincount(strata, variance)
+        return _covariate_step(basis, strata, residual, variance) + intercept_step[strata]
+
+    log_odds = _converge(step_from, len(outcome))
+    if log_odds is None:
+        return None
+    fitted = np.clip(expit(log_odds), LEAST_CHANCE, 1 - LEAST_CHANCE)
+    return Chances(fitted, fitted)
+
+
+def _fit_conditional(outcome: Floats, basis: Floats, strata: Ints) -> Chances | None:
+    """The conditional likelihood's gradient is exact here. Its curvature is approximate, which only slows the steps."""
+    order = np.argsort(strata, kind="stable")
+    position = np.argsort(order)
+    offsets = ragged.offsets(np.bincount(strata))
+    cases = np.bincount(strata, outcome).astype(np.int64)
+
+    def chances_at(log_odds: Floats) -> Chances:
+        fitted, expected = conditional_means(log_odds[order], offsets, cases, LEAST_CHANCE)
+        return Chances(fitted[position], np.clip(expected[position], LEAST_CHANCE, 1 - LEAST_CHANCE))
+
+    def step_from(log_odds: Floats) -> Floats:
+        expected = chances_at(log_odds).expected
+        variance = _variance(expected)
+        return _covariate_step(basis, strata, outcome - expected, variance * variance_correction(variance, strata))
+
+    log_odds = _converge(step_from, len(outcome))
+    return None if log_odds is None else chances_at(log_odds)
+
+
+def _variance(chance: Floats) -> Floats:
+    return np.maximum(chance * (1 - chance), LEAST_CHANCE)
+
+
+def _converge(step_from: Callable[[Floats], Floats], people: int) -> Floats | None:
+    """Return the log odds at which the steps die away, or None if they don't."""
+    # The likelihood curves most at 0, so steps from there fall short. From the strata's own odds they can run away.
+    log_odds = np.zeros(people)
+    longest = np.inf
+    for _ in range(MAX_STEPS):
+        step = step_from(log_odds)
         log_odds += step
         longest = np.abs(step).max()
         if not longest > 1e-7:
             break
     # Under separation each step moves somebody's log odds by about 1, however many came before.
-    if not longest < 1e-3:
-        return None
-    return np.clip(expit(log_odds), LEAST_CHANCE, 1 - LEAST_CHANCE)
+    return log_odds if longest < 1e-3 else None
 
 
 def _covariate_step(basis: Floats, strata: Ints, residual: Floats, variance: Floats) -> Floats:
@@ -53,11 +117,14 @@ def _covariate_step(basis: Floats, strata: Ints, residual: Floats, variance: Flo
 def refuse_separation(
     trait_name: str, covariate_names: tuple[str, ...], outcome: Floats, covariates: Floats, strata: Ints
 ) -> NoReturn:
-    """Raise an error that names the first covariate with which the likelihood has no maximum."""
+    """Raise an error that names the first covariate with which the likelihood has no maximum.
+
+    The conditional likelihood has one just when the likelihood with intercepts does.
+    """
 
     def separates(columns: Floats) -> bool:
         basis, _ = orthonormal(columns, strata, np.ones(len(outcome)))
-        return fit_chances(outcome, basis, strata) is None
+        return _fit_with_intercepts(outcome, basis, strata) is None
 
     candidates = range(covariates.shape[1] - 1)
     culprit = bisect_left(candidates, True, key=lambda last: separates(covariates[:, : last + 1]))

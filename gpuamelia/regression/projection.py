@@ -5,6 +5,7 @@ strata and `NullModel.basis` are orthogonal under V, so the second term splits i
 rows' *loadings* on the strata and on the covariates. Neither needs more than the people who have a dose.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,9 @@ from scipy import sparse
 from gpuamelia import ragged
 from gpuamelia.model.arrays import Flags, Floats
 from gpuamelia.model.null_model import NullModel
+from gpuamelia.regression.basis import reweighted
 from gpuamelia.regression.batching import once_per_null
+from gpuamelia.regression.case_counts import variance_correction
 
 # A row that keeps less than this share of its variance has only rounding left.
 EXPLAINED = 1e-10
@@ -36,7 +39,9 @@ class Projection(NamedTuple):
 
 def project(null: NullModel, doses: sparse.csr_array) -> Projection:
     """Return the loadings and score variances of rows x people of doses."""
-    deviations = _stratum_deviations(null)
+    null = for_scores(null)
+    # A stratum without variance gets a divisor of 1, which leaves its loadings 0.
+    deviations = np.sqrt(np.where(null.stratum_variance > 0, null.stratum_variance, 1))
     weighted = doses.data * null.variance[doses.indices]
     total = ragged.sums(doses.indptr, weighted * doses.data)
 
@@ -67,14 +72,15 @@ def explained_shares(null: NullModel, doses: sparse.csr_array, *, by_strata: boo
     return np.clip(1 - left, 0, 1)
 
 
-@once_per_null
-def degrees_of_freedom(null: NullModel) -> int:
-    """Return the number of people less the number of fitted coefficients."""
-    return len(null.people) - len(_stratum_deviations(null)) - null.basis.shape[1]
+def for_scores(null: NullModel) -> NullModel:
+    """Return the null, with the variances and basis that give scores their covariance by the formula above.
+
+    Those are its own, unless it conditions on small strata.
+    """
+    return _corrected(null) if null.conditional else null
 
 
 @once_per_null
-def _stratum_deviations(null: NullModel) -> Floats:
-    """Return the root of each stratum's total variance, or 1 where that is 0, so that it can be divided by."""
-    totals = np.bincount(null.strata, null.variance)
-    return np.sqrt(np.where(totals > 0, totals, 1))
+def _corrected(null: NullModel) -> NullModel:
+    variance = null.variance * variance_correction(null.variance, null.strata)
+    return replace(null, variance=variance, basis=reweighted(null.basis, null.strata, variance))

@@ -27,6 +27,15 @@ def random_trait(rng, people, covariates=0, strata=1, share=0.5, binary=True):
     return make_trait(signal + 3 * rng.normal(size=people), x, stratum, binary=False)
 
 
+def matched_trait(rng, strata, sizes, covariates=0):
+    """Strata of these sizes in turn, in which the third of the people with the highest liability are cases."""
+    size = np.resize(sizes, strata)
+    stratum = rng.permutation(np.repeat(np.arange(strata), size))
+    x = rng.normal(size=(len(stratum), covariates))
+    liability = pd.Series(0.7 * x.sum(axis=1) + rng.gumbel(size=len(stratum)))
+    return make_trait(liability.groupby(stratum).rank(ascending=False) <= np.maximum(size[stratum] // 3, 1), x, stratum)
+
+
 def random_burden(rng, trait, carriers, effect=0.0):
     odds = np.exp(effect * trait.values)
     w = np.zeros(len(odds))

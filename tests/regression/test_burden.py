@@ -4,7 +4,6 @@ import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose, assert_array_equal
 
-from gpuamelia.errors import InputError
 from gpuamelia.model.p_values import SMALLEST_P
 from gpuamelia.regression import batching, logistic
 from gpuamelia.regression.burden import fit_burden
@@ -206,11 +205,9 @@ def test_awkward_little_studies_always_get_a_fit(seed):
     assert ((fits.low < fits.beta) & (fits.beta < fits.high)).all()
 
 
-def test_matched_pairs_are_refused_for_a_binary_trait_only():
+def test_least_squares_on_matched_pairs_is_that_on_their_differences():
     rng, pair = np.random.default_rng(10), np.arange(200) // 2
     level = make_trait(rng.normal(size=200), strata=pair, binary=False)
     w = random_burden(rng, level, 50)
     on_differences = sm.OLS(np.diff(level.values)[::2], np.diff(w)[::2]).fit()
     assert_allclose(fit(level, [w]).p, on_differences.pvalues, rtol=1e-9)
-    with pytest.raises(InputError, match=r"fewer than 10 people.*--tests"):
-        fit(make_trait(np.arange(200) % 2, strata=pair), [w])

@@ -131,13 +131,6 @@ def test_a_trait_with_nothing_left_to_test_is_refused():
             fit_null(refused)
 
 
-def test_matched_pairs_are_fitted_alone_but_not_with_covariates():
-    pairs = make_trait(np.arange(600) % 2, strata=np.arange(600) // 2)
-    assert_array_equal(fit_null(pairs).fitted, 0.5)
-    with pytest.raises(InputError, match=r"fewer than 10 people.*--covar"):
-        fit_null(with_column(pairs, np.random.default_rng(10).normal(size=600)))
-
-
 def test_strata_need_no_columns():
     null = fit_null(make_trait(np.arange(200_000) % 2, strata=np.arange(200_000) // 2))
     assert null.basis.size == 0
