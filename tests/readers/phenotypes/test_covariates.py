@@ -150,7 +150,7 @@ def test_a_scans_samples_table_gives_its_components(tmp_path):
 def test_a_scans_samples_table_names_people_as_it_wrote_them(tmp_path):
     ids = ["=2+2", "@b", "'c", 'd"', "e", "f"]
     columns = {"trait": ["x"] * 6, "sample": ids, "value": ["case"] * 6, "status": ["used"] * 6, "PC1": np.array(AGES)}
-    write_table(tmp_path / "samples.tsv", columns)
+    write_table(tmp_path / "samples.tsv", pd.DataFrame(columns))
     pheno = pd.DataFrame({"IID": ids, "status": STATUS})
     cohort = read_cohort(PhenotypeOptions(pheno=pheno, covar_file=tmp_path / "samples.tsv"), ids)
     found = dict(zip(cohort.samples, cohort.traits[0].covariates[:, 0], strict=True))
