@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from gpuamelia import OptionError
-from tests.scans.studies import convert, diploid, record
+from tests.scans.studies import Study, convert, diploid, record
 
 COMPARED = ["gene", "test", "n_variants", "case_carriers", "control_carriers", "statistic", "p", "beta"]
 
@@ -33,6 +33,19 @@ def test_pooling_is_a_scan_of_each_persons_largest_dose(study, trait, tests):
         pooled.append([*doses[~rare], doses[rare].max(0, initial=0)])
     options = {"trait": trait, "tests": tests, "maf": 0.2}
     assert_same(study.scan(records_of(genes), pool=4, **options), study.scan(records_of(pooled), **options))
+
+
+def test_pooled_skat_is_regenies(tmp_path):
+    """The values are regenie 4.1.2's, from this study as a .pgen, with one mask that holds every variant:
+
+    regenie --step 2 --ignore-pred --aaf-bins 0.05 --vc-tests skat --vc-MACthr 10
+    """
+    study = Study(tmp_path, 2000)
+    genes = [np.vstack([study.doses(25, 0.001), study.doses(4, 0.008)]) for _ in range(5)]
+    study.phenotypes(y=study.rng.normal(size=2000) + 0.35 * genes[0][:25].max(0) + 0.2 * genes[1].sum(0))
+    results = study.scan(records_of(genes), trait="y", tests="skat", pool=10)
+    expected = [0.00414114, 0.03333727, 0.89978738, 0.86824662, 0.16987247]
+    np.testing.assert_allclose(results[results.test == "skat"].p_asymptotic, expected, rtol=1e-4)
 
 
 def test_the_guard_sees_missing_calls_behind_a_pool(study):
