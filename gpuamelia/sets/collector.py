@@ -159,7 +159,9 @@ class Collector:
         in_mask = members.masks_holding(entries, copies, copies / np.maximum(variants["alleles"].sum(1), 1))
         minor_is_ref = minor_is_ref[row_of_entry]
         # Where ALT is the common allele, the carriers are those who lack what its annotation describes.
-        misdescribed = np.outer(members.mask_describes_alt, minor_is_ref)
+        # A group file that gives the two alleles the other way round describes REF, which is then the rare one.
+        described_is_common = minor_is_ref if members.swapped is None else minor_is_ref & ~members.swapped[entries]
+        misdescribed = np.outer(members.mask_describes_alt, described_is_common)
 
         qc.variants[entries] = variants
         qc.minor_is_ref[entries] = minor_is_ref

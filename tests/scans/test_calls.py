@@ -78,6 +78,12 @@ def test_a_consequence_mask_leaves_out_an_alt_that_is_the_common_allele(study):
     assert "no variant to test: missense" in notes(results)
 
 
+def test_a_label_for_the_rare_ref_of_a_swapped_record_is_kept(study):
+    groups = study.file("groups.txt", "G var 1:1:G:A\nG anno lof\n")
+    results = study.scan([record(1, 1, study.carried_by(0, 2, others="1/1"))], genes=groups, mask="lof", tests="kbat")
+    assert (results.n_variants[0], results.control_carriers[0]) == (1, 2)
+
+
 def test_symbolic_alleles_are_duplicates_only_if_info_says_the_same_of_them(study):
     calls = study.carried_by(0)
     first, second = (record(1, 5, calls, alt="<DEL>", info=f"SVLEN={length};DP={length}") for length in (60, 700))
