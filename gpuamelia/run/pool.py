@@ -1,7 +1,6 @@
 """The one pool of local processes, for scans and for power studies."""
 
 import os
-import pickle
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
@@ -10,6 +9,7 @@ from functools import partial
 from threading import Condition, Thread
 from typing import Any, NamedTuple, Protocol, TypeVar
 
+from gpuamelia.run.sharing import SharedObject, new_shared_file, write_shared
 from gpuamelia.run.worker import Worker
 
 _MOST_STARTED_EARLY = 32  # any others wait until there is known to be work for them
@@ -71,7 +71,8 @@ class WorkerPool:
         self.cores = cores
         self.lock = Condition()
         self._shared: Any = None
-        self._pickled: bytes | None = None
+        self._shared_file = new_shared_file()
+        self._for_workers: SharedObject | None = None
         self._takes_any_step = True
         self._waiting: dict[Queue, deque[QueuedStep]] = {queue: deque() for queue in Queue}
         self._unfinished = 0  # steps, other than those that must run here
@@ -82,7 +83,9 @@ class WorkerPool:
 
     def start_early(self, *modules: str) -> None:
         """Start the workers now, to import these modules while this process prepares the work."""
-        self._workers += [Worker(number, *modules) for number in range(1, min(self.cores, _MOST_STARTED_EARLY))]
+        self._workers += [
+            Worker(number, self._shared_file, *modules) for number in range(1, min(self.cores, _MOST_STARTED_EARLY))
+        ]
 
     def share(self, shared: Any, *, reserve_this_process: bool = False) -> None:
         """Set every step's first argument. A reserved process runs only the steps of Queue.HERE."""
@@ -117,17 +120,18 @@ class WorkerPool:
             feeder.join()
         while self._workers:
             self._workers.pop().close()
+        self._shared_file.close()
 
     def _add_worker(self) -> None:
         if len(self._workers) == len(self._feeders):
-            self._workers.append(Worker(len(self._workers) + 1))
-        if self._pickled is None:
-            self._pickled = pickle.dumps(self._shared, pickle.HIGHEST_PROTOCOL)
-        feeder = Thread(target=self._feed, args=(self._workers[len(self._feeders)], self._pickled), daemon=True)
+            self._workers.append(Worker(len(self._workers) + 1, self._shared_file))
+        if self._for_workers is None:
+            self._for_workers = write_shared(self._shared, self._shared_file)
+        feeder = Thread(target=self._feed, args=(self._workers[len(self._feeders)], self._for_workers), daemon=True)
         feeder.start()
         self._feeders.append(feeder)
 
-    def _feed(self, worker: Worker, shared: bytes) -> None:
+    def _feed(self, worker: Worker, shared: SharedObject) -> None:
         try:
             worker.load(shared)
             while self._do_next([Queue.URGENT, Queue.ORDINARY], worker.call, until=lambda: False):

@@ -15,9 +15,10 @@ from contextlib import suppress
 from importlib import import_module
 from queue import SimpleQueue
 from threading import Thread
-from typing import Any
+from typing import IO, Any
 
 from gpuamelia.errors import GpuameliaError, RunError
+from gpuamelia.run.sharing import SharedObject
 
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
@@ -33,7 +34,7 @@ def worker_number() -> int:
 class Worker:
     """A process that runs one step at a time. It is for one thread, except that any thread may `kill` it."""
 
-    def __init__(self, number: int, *modules: str) -> None:
+    def __init__(self, number: int, shared_file: IO[bytes], *modules: str) -> None:
         """Workers are numbered from 1. The process imports `modules` at once, while this one gets its work ready."""
         variables = {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), _NUMBER: str(number)}
         self._process: Any = subprocess.Popen(
@@ -41,12 +42,13 @@ class Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | ONE_THREAD | variables,
+            pass_fds=[shared_file.fileno()],
             process_group=0,  # Ctrl-C is for the parent alone.
         )
 
-    def load(self, shared: bytes) -> None:
-        """Send the pickled object that all the steps share. This comes before any `call`."""
-        self._ask(shared)
+    def load(self, shared: SharedObject) -> None:
+        """Send the object that all the steps share. This comes before any `call`."""
+        self._ask(pickle.dumps(shared))
 
     def call(self, step: Callable[..., Any], *arguments: Any) -> Any:
         """Return `step(shared, *arguments)`, or raise what it raised."""
@@ -91,7 +93,7 @@ def _serve(modules: list[str]) -> None:
 
     def answer(request: bytes) -> Any:
         if not shared:
-            shared.append(pickle.loads(request))
+            shared.append(pickle.loads(request).open())
             return None
         step, *arguments = pickle.loads(request)
         return step(shared[0], *arguments)

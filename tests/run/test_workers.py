@@ -1,7 +1,6 @@
 import ctypes
 import json
 import os
-import pickle
 import signal
 import subprocess
 import sys
@@ -21,6 +20,7 @@ from gpuamelia.engine.devices import Choice
 from gpuamelia.engine.numba_backend import NumbaBackend
 from gpuamelia.run import batching, driver, work
 from gpuamelia.run.pool import allowed_cores
+from gpuamelia.run.sharing import new_shared_file, write_shared
 from gpuamelia.run.worker import Worker
 from tests.run import small_study
 from tests.run.small_study import command, pieces, reused, run, tables
@@ -106,6 +106,16 @@ def test_many_traits_are_counted_side_by_side(study, tmp_path, monkeypatch):
     assert tables(study["out"]) == tables(tmp_path / "plain")
 
 
+def test_a_shared_array_is_mapped_and_a_change_to_it_stays_private():
+    arrays = {"wide": np.arange(12.0).reshape(3, 4).T, "bytes": np.ones(3, np.uint8), "empty": np.zeros(0)}
+    with new_shared_file() as file:
+        shared = write_shared(arrays, file)
+        one, other = shared.open(), shared.open()
+    one["wide"][:] = 0
+    np.testing.assert_equal(other, arrays)
+    assert not any(array.flags.owndata for array in other.values())
+
+
 def test_slurms_allocation_limits_the_cores(monkeypatch):
     monkeypatch.setattr("loky.cpu_count", lambda: 64)
     for allocated, cores in ("3", 3), ("100", 64), ("", 64):
@@ -123,8 +133,9 @@ def test_a_killed_worker_gives_an_error_and_the_scan_resumes(study, expected, ca
 
 
 def test_a_worker_that_dies_in_the_middle_of_its_reply_is_noticed():
-    worker = Worker(1)
-    worker.load(pickle.dumps(10**7))
+    with new_shared_file() as file:
+        worker = Worker(1, file)
+        worker.load(write_shared(10**7, file))
     replies = worker._process.stdout
 
     class KilledOnceItReplies:
@@ -207,6 +218,7 @@ import threading
 
 import gpuamelia
 from gpuamelia.run import work
+from gpuamelia.run.sharing import new_shared_file, write_shared
 from gpuamelia.run.worker import Worker
 
 print("began")
