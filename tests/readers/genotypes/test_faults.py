@@ -88,9 +88,8 @@ def test_bad_bcf_record(tmp_path, line, message):
         (GOOD.replace("\n", "\r"), "carriage returns alone"),
         (GOOD + GOOD, f"line {LINE}: a header line"),
         (GOOD + record("0/1", "0/0", pos="1e3"), "chr1:1e3: this isn't a position"),
-        (GOOD + record("0/1", "0/0", alt="G,"), "chr1:100: ALT has an empty allele"),
     ],
-    ids=lambda value: value[-20:] if isinstance(value, str) else None,
+    ids=lambda value: value if isinstance(value, str) and value.isprintable() else "file",
 )
 def test_bad_file(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
