@@ -10,10 +10,8 @@ from gpuamelia.errors import InputError
 from gpuamelia.model.arrays import Flags, Floats
 from gpuamelia.readers.cells import NO_VALUE, is_number, is_value, plain_numbers
 from gpuamelia.readers.cutting import cut_column, cut_columns
-from gpuamelia.readers.delimiters import Line, separator_of, tab_separated, tabbed
+from gpuamelia.readers.delimiters import Line, separator_of, tab_separated
 from gpuamelia.readers.text import open_text
-
-__all__ = ["COMMENT", "NO_VALUE", "SEPARATOR_HINT", "EmptyTable", "Line", "Table", "plain", "separator_of", "tabbed"]
 
 SNIFFED_LINES = 200  # The layout of a table is judged from this many lines.
 MOST_TITLES = 20
@@ -61,10 +59,6 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.rows)
-
-    @property
-    def numbers(self) -> list[int]:
-        return self.line_numbers
 
     def where(self, row: int) -> str:
         """Return the file and line of a row, for a message."""

@@ -7,9 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from gpuamelia.contigs import canonical
 from gpuamelia.errors import InputError
-from gpuamelia.model.arrays import Floats
+from gpuamelia.model.arrays import Flags, Floats
 from gpuamelia.model.calls import Calls, Source
 from gpuamelia.model.codes import HAPLOID_ALT, HAPLOID_REF, HET, HOM_ALT, HOM_REF, MISSING
 from gpuamelia.model.membership import Catalog
@@ -117,41 +116,55 @@ def _read_variants(
     sources: Sequence[Source], sets: SetOptions, is_wanted: Callable[[str], bool]
 ) -> Iterator[tuple[str, _Allele, Codes]]:
     """Yield the gene, allele and genotypes of each autosomal variant that a scan would keep at some MAF."""
-    catalog = open_catalog(sets, sources[0].header)
-    for calls in _read_blocks(sources, catalog):
+    catalog = open_catalog(
+        sets,
+        *(source.header for source in sources),
+        file_names=[source.name for source in sources],
+        autosomes=sources[0].autosomes,
+    )
+    for source_index, calls in _read_blocks(sources, catalog):
         sites = calls.sites
-        members = catalog.assign(sites)
+        members = catalog.assign(sites, source_index)
         wanted_names = set(filter(is_wanted, set(members.name)))
         in_wanted_gene = np.array([name in wanted_names for name in members.name], bool)
         kept = np.flatnonzero(members.in_mask.any(axis=0) & in_wanted_gene)
         if not len(kept):
             continue
         rows = members.allele[kept]
-        codes = _minor_allele_copies(calls.dense_codes()[rows])
-        is_usable = sites.passed[rows] & (ploidy_regions_of(sites, rows, "auto") == AUTOSOME)
-        is_usable &= frequencies(codes) > 0
+        codes, minor_is_ref = _minor_allele_copies(calls.dense_codes()[rows])
+        maf = frequencies(codes)
+        mac = codes.sum(axis=1, where=codes != MISSING, dtype=np.float64)
+        # A mask that goes by ALT's annotation says nothing of those who carry REF.
+        in_mask = members.masks_holding(kept, mac, maf) & ~np.outer(members.mask_describes_alt, minor_is_ref)
+        is_usable = in_mask.any(axis=0) & (maf > 0) & sites.passed[rows]
+        is_usable &= ploidy_regions_of(sites, rows, "auto") == AUTOSOME
         is_usable &= (codes == MISSING).mean(axis=1) <= FilterOptions().max_missing
         for member, row, copies in zip(kept[is_usable], rows[is_usable], codes[is_usable], strict=True):
-            allele = canonical(sites.chrom), int(sites.pos[row]), sites.ref[row], sites.alt[row]
+            allele = sites.contig, int(sites.pos[row]), sites.ref[row], sites.alt[row]
             yield members.name[member], allele, copies
 
 
-def _read_blocks(sources: Sequence[Source], catalog: Catalog) -> Iterator[Calls]:
-    """Yield the calls that may lie in the catalog's genes, with the people sorted by name."""
+def _read_blocks(sources: Sequence[Source], catalog: Catalog) -> Iterator[tuple[int, Calls]]:
+    """Yield each block that may lie in the catalog's genes, after its file's index. People are sorted by name."""
     samples = sorted(sources[0].samples)
-    for source in sources:
+    for source_index, source in enumerate(sources):
         if sorted(source.samples) != samples:
             raise InputError(f"{source.name} and {sources[0].name} have different samples. Give files of one cohort.")
         columns = np.array(sorted(range(len(samples)), key=source.samples.__getitem__))
         for span in source.spans(4096, catalog.intervals()):
-            yield from source.read(span, columns, quality=False, info=catalog.needs_info)
+            for calls in source.read(span, columns, quality=False, info=catalog.needs_info):
+                yield source_index, calls
 
 
-def _minor_allele_copies(call_codes: Codes) -> Codes:
-    """Return 0, 1, 2 or MISSING for each call. A haploid call counts as a homozygote, and a half call is missing."""
+def _minor_allele_copies(call_codes: Codes) -> tuple[Codes, Flags]:
+    """Return 0, 1, 2 or MISSING for each call, and for each variant whether its minor allele is REF.
+
+    A haploid call counts as a homozygote, and a half call is missing.
+    """
     copies_of_code = np.full(256, MISSING, np.uint8)
     copies_of_code[[HOM_REF, HET, HOM_ALT, HAPLOID_REF, HAPLOID_ALT]] = 0, 1, 2, 0, 2
     copies = copies_of_code.take(call_codes)
-    counts_major_allele = (frequencies(copies) > 0.5)[:, None] & (copies != MISSING)
+    minor_is_ref = frequencies(copies) > 0.5
+    counts_major_allele = minor_is_ref[:, None] & (copies != MISSING)
     copies[counts_major_allele] = 2 - copies[counts_major_allele]
-    return copies
+    return copies, minor_is_ref

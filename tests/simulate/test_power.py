@@ -105,6 +105,19 @@ def test_a_users_variants_are_those_a_scan_keeps_as_minor_alleles(tmp_path):
         assert found["1:1-100"].load()[:, :5].tolist() == [[1, 2, MISSING, MISSING, 0], [1, 2, MISSING, 0, 0]]
 
 
+def test_masks_follow_each_files_own_annotations_and_the_counts(tmp_path):
+    paths = []
+    for chrom, layout in (1, "Allele|Consequence|SYMBOL"), (2, "Allele|SYMBOL|Consequence"):
+        paths.append(tmp_path / f"{chrom}.vcf")
+        write_vcf(paths[-1], [f"{chrom} 5 PASS 0/1 0/0", f"{chrom} 6 PASS 0/1 0/1 0/0", f"{chrom} 7 PASS 0/1 1/1"])
+        csq = layout.replace("Allele", "C").replace("Consequence", "stop_gained").replace("SYMBOL", f"G{chrom}")
+        header = f'##INFO=<ID=CSQ,Number=.,Type=String,Description="Format: {layout}">\n#CHROM'
+        paths[-1].write_text(paths[-1].read_text().replace("#CHROM", header).replace(".\tGT", f"CSQ={csq}\tGT"))
+    sets = SetOptions(mask=("single=lof & MAC == 1",))
+    found = pools.read_pools("asimit", GenotypeOptions(vcf=tuple(paths)), sets, 1, tmp_path)
+    assert {name: pool.maf.tolist() for name, pool in found.items()} == {"G1": [1 / 400], "G2": [1 / 400]}
+
+
 def test_many_genes_are_sampled_whole_whatever_their_order(tmp_path, monkeypatch):
     monkeypatch.setattr(pools, "MOST_GENES", 4)
     records = [f"{chrom} {pos} PASS 0/1 0/0" for chrom in range(1, 21) for pos in (5, 6)]
