@@ -1,20 +1,35 @@
-"""Draws the shared permutations on a GPU, by launching kernels/samplers.cu. They equal the CPU's, bit for bit."""
+"""Draws the shared permutations on a GPU, with kernels/samplers.cu and totals.cu. They equal the CPU's, bit for bit."""
 
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpuamelia.engine import totals
+from gpuamelia.engine.cuda_source import definitions
 from gpuamelia.engine.draws import WORD
-from gpuamelia.engine.gpu import Gpu
+from gpuamelia.engine.gpu import Gpu, Kernel
 from gpuamelia.engine.permutations import Permutations, sampler_tables
 
-_THREADS = 128  # in a block; each takes one permutation
+# The threads in a block. Each takes a whole permutation, so there are few, and small blocks spread them over the card.
+_THREADS = 32
 
 
 def uploaded(gpu: Gpu, arrays: NamedTuple) -> dict[str, Any]:
-    """Return copies on the card of a NamedTuple's arrays, by name."""
-    return {name: gpu.xp.asarray(array) for name, array in arrays._asdict().items()}
+    """Return a NamedTuple's fields by name, with its arrays copied to the card."""
+    fields = arrays._asdict().items()
+    return {name: gpu.xp.asarray(value) if isinstance(value, np.ndarray) else value for name, value in fields}
+
+
+def totals_kernel(gpu: Gpu, binary: bool, columns: int) -> Kernel:
+    """Return the kernel that keeps the totals of a basis with this many columns."""
+    constants = {
+        "COLUMNS": columns,
+        "OFFERS": totals.OFFERS,
+        "PARTNERS": totals.PARTNERS,
+        "PARTNER_TRIES": totals.PARTNER_TRIES,
+    }
+    return gpu.kernel("totals.cu", "keep_totals", definitions(binary, constants))
 
 
 class CudaSampler:
@@ -28,12 +43,22 @@ class CudaSampler:
         self._even_strata = uploaded(gpu, tables.even_strata)
         self._even_cases = gpu.xp.asarray(tables.even_cases)
         self._forest = uploaded(gpu, tables.forest) if tables.forest else {}
+        self._swaps = uploaded(gpu, tables.swaps) if tables.swaps else {}
 
     def draw(self, first: int, count: int) -> Any:
         """Return what `Permutations.draw` does, as an array on the card."""
+        scheme = self.permutations.scheme
+        keys = self._gpu.xp.asarray(self.permutations.keys(first, count))
+        draws = self._plain_draws(keys)
+        if self._swaps:
+            self._keep_totals(keys, draws)
+        if scheme.is_rescaled:
+            draws *= self._gpu.xp.asarray(scheme.scale)[:, None]
+        return draws
+
+    def _plain_draws(self, keys: Any) -> Any:
         xp = self._gpu.xp
         people = len(self.permutations.scheme)
-        keys = xp.asarray(self.permutations.keys(first, count))
         even_strata = len(self._even_cases)
         if not self.permutations.scheme.binary:
             values = xp.empty((people, len(keys)))
@@ -62,6 +87,11 @@ class CudaSampler:
             node_cases=node_cases,
             labels=labels,
         )
+
+    def _keep_totals(self, keys: Any, draws: Any) -> None:
+        kernel = totals_kernel(self._gpu, self.permutations.scheme.binary, self._swaps["basis"].shape[1])
+        sizes = {"permutations": len(keys), "people": len(draws), "ticket_count": len(self._swaps["tickets"])}
+        kernel(math.ceil(len(keys) / _THREADS), _THREADS, keys=keys, draws=draws, **sizes, **self._swaps)
 
     def _launch(self, name: str, groups: int, keys: Any, **arguments: Any) -> None:
         """Run a kernel with a thread for each permutation and each of `groups` groups of people."""

@@ -1,6 +1,6 @@
 """Prints a program as the C functions that kernels/reduce.cu calls. It needs no GPU."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from gpuamelia.engine.formula import Formula
 from gpuamelia.engine.program import Program
@@ -33,6 +33,12 @@ def lanes_per_thread(program: Program, binary: bool) -> int:
     return 4 if values <= 12 else 2
 
 
+def definitions(binary: bool, constants: Mapping[str, object]) -> str:
+    """Return C text that defines some constants, BINARY, and label_t, which is the type of a batch's elements."""
+    lines = [f"#define {name} {value}" for name, value in {"BINARY": int(binary), **constants}.items()]
+    return "\n".join([*lines, f"typedef {'unsigned' if binary else 'double'} label_t;"])
+
+
 def prelude(program: Program, binary: bool, lanes: int | None = None) -> str:
     """Return the C text that a kernel needs in order to run a program, with `lanes` permutations in each thread.
 
@@ -45,7 +51,6 @@ def prelude(program: Program, binary: bool, lanes: int | None = None) -> str:
         scores(score, state, ...)             writes each statistic's score
     """
     sizes = {
-        "BINARY": int(binary),
         "LANES": lanes or lanes_per_thread(program, binary),
         "CARRIER_SUMS": program.carrier_sums,
         "SUMS": program.sums,
@@ -60,8 +65,7 @@ def prelude(program: Program, binary: bool, lanes: int | None = None) -> str:
     add_to_sum = "state[{index}][lane] += {value};"
     raise_peak = "state[SUMS + {index}][lane] = fmax(state[SUMS + {index}][lane], {value});"
     pieces = [
-        *(f"#define {name} {value}" for name, value in sizes.items()),
-        f"typedef {'unsigned' if binary else 'double'} label_t;",
+        definitions(binary, sizes),
         _function("terms", f"{state}, {carrier_sums}", program.terms, add_to_sum),
         _function("lean_terms", f"{state}, {carrier_sums}", program.lean_terms, add_to_sum),
         _function("running", state, program.running, raise_peak),

@@ -13,6 +13,7 @@ from gpuamelia.engine.odds import OddsForest, odds_forest
 from gpuamelia.engine.random import permutation_keys
 from gpuamelia.engine.samplers import StrataLists
 from gpuamelia.engine.scheme import PermutationScheme
+from gpuamelia.engine.totals import SwapTables, keep_totals, swap_tables
 from gpuamelia.model.arrays import Flags, Floats, Ints
 
 __all__ = ["WORD", "Permutations", "unpack", "width_of"]
@@ -39,12 +40,22 @@ class Permutations:
 
     def keys(self, first: int, count: int) -> Ints:
         """Return the random keys of the permutations that `draw` gives."""
+        if first % WORD and self.scheme.basis.shape[1]:
+            raise ValueError(f"a batch must start at a multiple of {WORD}, as a word's permutations share their offers")
         return permutation_keys(self.seed, first, words_for(count) * WORD)
 
     def draw(self, first: int, count: int) -> np.ndarray:
         """Return a batch (see draws.py) of `count` permutations from number `first` on, rounded up to whole words."""
         tables = sampler_tables(self.scheme)
         keys = self.keys(first, count)
+        draws = self._plain_draws(keys, tables)
+        if tables.swaps:
+            keep_totals(keys, tables.swaps, draws)
+        if self.scheme.is_rescaled:
+            draws *= self.scheme.scale[:, None]
+        return draws
+
+    def _plain_draws(self, keys: Ints, tables: "SamplerTables") -> np.ndarray:
         if not self.scheme.binary:
             values = np.empty((len(self.scheme), len(keys)))
             samplers.shuffle(keys, tables.even_strata, self.scheme.values, values)
@@ -63,13 +74,14 @@ class SamplerTables(NamedTuple):
     even_strata: StrataLists  # those in which every arrangement is equally likely: all, for a quantitative trait
     even_cases: Ints  # their numbers of cases
     forest: OddsForest | None  # the strata whose people differ in their odds
+    swaps: SwapTables | None  # for keeping the covariates' totals
 
 
 _building = Lock()  # Without it, each thread would build the same tables.
 
 
 def sampler_tables(scheme: PermutationScheme) -> SamplerTables:
-    """Return a scheme's tables. They take up to 300 bytes a person, so only the last few schemes' are kept."""
+    """Return a scheme's tables. They take about 300 bytes a person, so only the last few schemes' are kept."""
     with _building:
         return _sampler_tables(scheme)
 
@@ -83,7 +95,8 @@ def _sampler_tables(scheme: PermutationScheme) -> SamplerTables:
     if is_uneven.any():
         people, offsets = _strata_lists(scheme, is_uneven)
         forest = odds_forest(people, offsets, scheme.stratum_cases[is_uneven], scheme.case_chance[people])
-    return SamplerTables(_strata_lists(scheme, ~is_uneven), scheme.stratum_cases[~is_uneven], forest)
+    even_strata = _strata_lists(scheme, ~is_uneven)
+    return SamplerTables(even_strata, scheme.stratum_cases[~is_uneven], forest, swap_tables(scheme))
 
 
 def _strata_lists(scheme: PermutationScheme, chosen: Flags) -> StrataLists:

@@ -62,6 +62,12 @@ def where(emit: Emitter, mask: Any, then: Any, otherwise: Any) -> Any:
 
 
 @intrinsic(LANES)
+def add_where(emit: Emitter, mask: Any, total: Any, amount: Any) -> Any:
+    """Return the total, with a finite amount added in the lanes whose bit of the mask is set."""
+    return emit.add_where(mask, emit.lanes(total), emit.lanes(amount))
+
+
+@intrinsic(LANES)
 def maximum(emit: Emitter, first: Any, second: Any) -> Any:
     """Return the larger value in each lane."""
     return emit.maximum(emit.lanes(first), emit.lanes(second))

@@ -13,8 +13,13 @@ from tests.engine.host_gpu import compile_with_nvrtc, host_gpu
 
 
 def scheme_of(values, chance, strata=None, binary=True):
-    strata = np.zeros(len(values), int) if strata is None else np.array(strata)
-    return PermutationScheme(binary, np.array(values, float), strata, np.array(chance, float))
+    """Return a scheme with no covariates."""
+    size = len(values)
+    strata = np.zeros(size, int) if strata is None else np.array(strata)
+    chance = np.array(chance, float)
+    return PermutationScheme(
+        binary, np.array(values, float), strata, chance, chance, np.ones(size), np.empty((size, 0))
+    )
 
 
 def draw(scheme, count, seed=1, first=0):
