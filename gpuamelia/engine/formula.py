@@ -131,8 +131,6 @@ class Formula(NamedTuple):
 
     def run(self, operations: Mapping[str, Callable[..., Any]]) -> list[Any]:
         """Return the outputs, given a backend's function for each operation."""
-        if "tally" in operations:
-            operations = {**operations, "carrier_sum": operations["tally"]}
         last_use = self._last_uses()
         values: dict[int, Any] = {}
         for index, (operation, arguments) in enumerate(self.steps):

@@ -2,36 +2,27 @@
 
 from functools import lru_cache
 from threading import Lock
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from gpuamelia import ragged
 from gpuamelia.engine import samplers
-from gpuamelia.engine.draws import WORD, unpack, width_of, words_for
+from gpuamelia.engine.draws import WORD, words_for
 from gpuamelia.engine.odds import OddsForest, odds_forest
 from gpuamelia.engine.random import permutation_keys
 from gpuamelia.engine.samplers import StrataLists
 from gpuamelia.engine.scheme import PermutationScheme
 from gpuamelia.engine.totals import SwapTables, keep_totals, swap_tables
-from gpuamelia.model.arrays import Flags, Floats, Ints
-
-__all__ = ["WORD", "Permutations", "unpack", "width_of"]
+from gpuamelia.model.arrays import Flags, Ints
 
 
 class Permutations:
     """A trait's numbered permutations, which are drawn on demand."""
 
-    def __init__(self, scheme: Any, seed: int) -> None:
-        if not isinstance(scheme, PermutationScheme):
-            self.null = scheme
-            scheme = PermutationScheme.of(scheme)
-        self.scheme: PermutationScheme = scheme
+    def __init__(self, scheme: PermutationScheme, seed: int) -> None:
+        self.scheme = scheme
         self.seed = np.uint64(seed)
-
-    @property
-    def observed(self) -> Floats:
-        return self.scheme.observed
 
     @property
     def bytes_each(self) -> float:

@@ -85,10 +85,6 @@ class GeneReduction:
         return totals | self.rows.constants
 
     @property
-    def shared(self) -> dict[str, Floats]:
-        return self.shared_constants
-
-    @property
     def program(self) -> Program:
         """The formulas that work out all the statistics."""
         shared = {name: Column(None, name) for name in self.shared_constants}

@@ -16,10 +16,9 @@ def scheme_of(values, chance, strata=None, binary=True):
     """Return a scheme with no covariates."""
     size = len(values)
     strata = np.zeros(size, int) if strata is None else np.array(strata)
+    values = np.array(values, float)
     chance = np.array(chance, float)
-    return PermutationScheme(
-        binary, np.array(values, float), strata, chance, chance, np.ones(size), np.empty((size, 0))
-    )
+    return PermutationScheme(binary, values, strata, chance, chance, np.ones(size), np.empty((size, 0)))
 
 
 def draw(scheme, count, seed=1, first=0):

@@ -60,14 +60,17 @@ class Question:
 def plain_scheme(null):
     """The null's permutations, with the covariates' totals left free, as the exact formulas have them."""
     scheme = PermutationScheme.of(null)
-    return replace(scheme, basis=np.empty((len(scheme), 0))) if hasattr(scheme, "basis") else scheme
+    return replace(scheme, covariates=np.empty((len(scheme), 0)))
 
 
 def scheme_of(values, strata=None, case_chance=None):
     """A scheme with no fitted model behind it. It is a case-control one if there are chances."""
     strata = np.zeros(len(values), int) if strata is None else strata
     binary = case_chance is not None
-    return PermutationScheme(binary, values, strata, case_chance if binary else np.zeros(len(values)))
+    size = len(values)
+    expected = case_chance if binary else (np.bincount(strata, values) / np.bincount(strata))[strata]
+    chance = case_chance if binary else np.zeros(size)
+    return PermutationScheme(binary, values, strata, chance, expected, np.ones(size), np.empty((size, 0)))
 
 
 def null_for(values, covariates=None, strata=None):
