@@ -100,17 +100,17 @@ class NullGenes:
     near the top at every variant of half the genes, and anywhere in that range in the rest.
     """
 
-    def __init__(self, rng, poor, *, lost=1.0, ancestry=None, pool=192):
+    def __init__(self, rng, poor, *, lost=1.0, ancestry=None, frequency_ratio=3, pool=192):
         """`lost` is how often a carrier's call goes missing, against a non-carrier's: 1 at random, 0 for never.
 
-        `ancestry` is 0 or 1 for each person. One of the two then has three times the other's frequency, by gene.
+        `ancestry` is 0 or 1 for each person. One of the two then has `frequency_ratio` times the other's frequency.
         """
         self._rng, self._lost, self._people, shape = rng, lost, poor.size, (pool, poor.size)
         depth = 1 + rng.poisson(rng.lognormal(np.log(25), 0.4, (pool, 1)) * np.where(poor, 0.2, 1))
         self._reference, self._carrier = (phred_to_quality(np.minimum(gain * depth, 99)) for gain in (3, 9))
         rate = np.where(poor, np.linspace(0.01, 0.12, pool)[:, None], 0.01)
         self._codes = (MISSING * (rng.random(shape) < rate)).astype(np.uint8)
-        self._ancestry = ancestry
+        self._ancestry, self._frequency_ratio = ancestry, frequency_ratio
 
     def draw(self, genes, *, sizes=None, common=0.2):
         """Mostly small genes, and 2% with 20 to 60 variants. A share `common` of variants has MAF up to 0.05."""
@@ -124,7 +124,7 @@ class NullGenes:
         person = rng.integers(people, size=variant.size)
         if self._ancestry is not None:
             favoured = rng.integers(2, size=genes)[gene[variant]] == self._ancestry[person]
-            kept = favoured | (rng.random(variant.size) < 1 / 3)
+            kept = favoured | (rng.random(variant.size) < 1 / self._frequency_ratio)
             variant, person = variant[kept], person[kept]
         call, copies = np.unique(variant * people + person, return_counts=True)
         variant, person = np.divmod(call, people)

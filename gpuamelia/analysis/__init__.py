@@ -1,1 +1,1 @@
-"""From variant sets to p-values, in three steps: plan, count and conclude. Only counting needs a device."""
+"""From variant sets to p-values, in four steps: plan, count, refine and conclude. `trait_analysis` is the way in."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpuamelia.analysis.findings import NOTHING_PASSED, Findings, blank, placed
+from gpuamelia.analysis.findings import Findings, blank, placed
 from gpuamelia.analysis.plan import Plan
 from gpuamelia.analysis.trait_analysis import TraitAnalysis
 from gpuamelia.engine.backend import Backend
@@ -13,7 +13,7 @@ from gpuamelia.model.calls import Calls, Sites
 from gpuamelia.model.membership import Membership
 from gpuamelia.model.people import Trait
 from gpuamelia.options import FilterOptions, InferenceOptions
-from gpuamelia.sets.block import Block
+from gpuamelia.sets.block import CallBlock
 from gpuamelia.sets.filters import masks_of
 from gpuamelia.sets.ploidy import AUTOSOME
 
@@ -41,7 +41,7 @@ class ArrayScanner:
         """Return each test's findings, with an entry for each gene. The arguments are those of `plans`."""
         analysis = self.analysis
         genes = len(variant_offsets) - 1
-        results = {name: blank(genes, NOTHING_PASSED) for name in analysis.tests}
+        results = {name: blank(genes, analysis.note_without_sets) for name in analysis.tests}
         plans = self.plans(codes, variant_offsets, quality=quality, site_phred=site_phred, weights=weights)
         for plan, counts in zip(plans, analysis.count(plans, self.backend), strict=True):
             problems = analysis.tail_problems(plan, counts)
@@ -50,7 +50,7 @@ class ArrayScanner:
             for name in analysis.tests:
                 findings = {column: concluded[name][column] for column in results[name]}
                 tested = concluded[name]["gene"].astype(np.int64)
-                results[name] = placed(findings, tested, genes, NOTHING_PASSED)
+                results[name] = placed(findings, tested, genes, analysis.note_without_sets)
         return results
 
     def plans(
@@ -83,7 +83,7 @@ class ArrayScanner:
         )
         autosomal = np.full(len(codes), AUTOSOME)
         collector = self.analysis.collector(self._masks)
-        collector.add(Block(calls, variants, autosomal, None, self.analysis.filters), members, autosomal)
+        collector.add(CallBlock(calls, variants, autosomal, None, self.analysis.filters), members, autosomal)
         return [self.analysis.plan(batch) for batch in collector.batches()]
 
 

@@ -1,169 +1,139 @@
-"""Step three: turn counts into p-values, refine the small ones, and apply the guard."""
+"""The last step: turn counts and refined estimates into each test's p-value."""
 
 from collections import defaultdict
 from collections.abc import Sequence
-from hashlib import blake2b
 
 import numpy as np
 
-from gpuamelia.analysis import guard, outliers
-from gpuamelia.analysis.count import OMNIBUS_PERMS, Counts, gene_of_set
-from gpuamelia.analysis.findings import COUNTS, Findings, add_note, blank, placed
-from gpuamelia.analysis.plan import CHECK, Plan
-from gpuamelia.methods.registry import METHODS, OMNIBUS, in_omnibus
+from gpuamelia.analysis.count import Counts
+from gpuamelia.analysis.findings import P_VALUE, Findings, add_note, blank, placed, smallest_in_groups, taken
+from gpuamelia.analysis.plan import PendingRegression, PendingTest, Plan
+from gpuamelia.analysis.small_p import SmallP, small_p_values
+from gpuamelia.methods.registry import AssociationTest, find_test
 from gpuamelia.model.arrays import Ints
 from gpuamelia.options import InferenceOptions
 from gpuamelia.refine.estimate import Estimate, from_counts
-from gpuamelia.refine.problem import TailProblem, needs_refining
 
-EVERY_MASK = -1  # the omnibus test's
+# The columns of findings.P_VALUE, each as genes x tails. A p here is one tail's, and the guard may take it above 1.
+TailPValues = dict[str, np.ndarray]
+
 _INTERVAL = ("p", "p_low", "p_high")
-
-
-def _to_refine(plan: Plan, counts: Counts, inference: InferenceOptions) -> list[tuple[str, int]]:
-    """Return the test and the entry of each result that is to be refined."""
-    entries = [(name, entry) for name, doubt in plan.doubts.items() for entry in range(len(doubt.sets))]
-    for name, test in plan.pending.items():
-        small = needs_refining(counts.reductions[test.reduction][:, test.part], inference.perms) & inference.refine
-        entries += [(name, entry) for entry in np.flatnonzero(small).tolist()]
-    return entries
-
-
-def tail_problems(plan: Plan, counts: Counts, inference: InferenceOptions) -> list[TailProblem]:
-    """Return the p-values that the shared permutations can't give precisely enough."""
-    problems = []
-    for name, entry in _to_refine(plan, counts, inference):
-        if name in plan.doubts:
-            sets, reduction, thresholds = plan.doubts[name]
-            column = hits = perms = 0
-        else:
-            test = plan.pending[name]
-            sets, reduction, _, _, thresholds, _ = plan.reductions[test.reduction]
-            column = test.part
-            hits = int(counts.reductions[test.reduction][entry, column])
-            perms = inference.perms
-        problem = TailProblem(
-            reduction.only(column).take(np.array([entry])),
-            float(thresholds[entry, column]),
-            hits=hits,
-            perms=perms,
-            seed=_seed(inference, name, plan.genes[sets[entry]]),
-            rel_error=inference.rel_error,
-            only_permutations=inference.null == "literal" and name != CHECK and not METHODS[name].needs_quality_sums,
-        )
-        problems.append(problem)
-    return problems
 
 
 def conclude(
     plan: Plan, counts: Counts, estimates: Sequence[Estimate], tests: tuple[str, ...], inference: InferenceOptions
 ) -> dict[str, Findings]:
-    """Return each test's findings, with the columns `gene` and `mask` too. `estimates` follow `tail_problems`."""
-    refined: dict[str, dict[int, Estimate]] = defaultdict(dict)
-    for (name, entry), estimate in zip(_to_refine(plan, counts, inference), estimates, strict=True):
-        refined[name][entry] = estimate
-    pending = {name: _estimate(plan, name, counts, refined[name], inference) for name in plan.pending}
-    found: dict[str, Findings] = {}
-    for name, findings in pending.items():
-        if name == CHECK:
-            continue
-        sets, method = plan.reductions[plan.pending[name].reduction].sets, METHODS[name]
-        if method.needs_quality_sums and CHECK in pending:
-            guard.take_weaker(
-                findings, plan.reductions[plan.pending[CHECK].reduction].sets, pending[CHECK], "statistic"
-            )
-        if method.each_variant:
-            found[name] = _best_variant(plan, findings, sets)
+    """Return each test's findings for every set of the plan. `estimates` follow `small_p_values`."""
+    refined: dict[str, dict[SmallP, Estimate]] = defaultdict(dict)
+    for small, estimate in zip(small_p_values(plan, counts, inference), estimates, strict=True):
+        refined[small.test][small] = estimate
+    tails = {
+        name: _tail_p_values(test, counts[test.reduction][:, test.tails], inference.perms, refined[name])
+        for name, test in plan.pending.items()
+    }
+
+    def by_permutation(name: str) -> Findings:
+        test = find_test(name)
+        if name not in plan.pending:
+            return blank(len(plan.genes), _why_untested(test))
+        sets = _sets_of(plan, name)
+        checked = np.flatnonzero(plan.pending[name].checked)
+        if test.unweighted_form and len(checked):
+            rows = np.searchsorted(_sets_of(plan, test.unweighted_form), sets[checked])
+            _keep_larger(tails[name], checked, taken(tails[test.unweighted_form], rows))
+        findings = plan.pending[name].findings | _smaller_tail(tails[name])
+        if test.each_variant:
+            findings, sets = _best_variants(findings, sets)
+        return placed(findings, sets, len(plan.genes), _why_untested(test))
+
+    found = {}
+    for name in tests:
+        if form := find_test(name).permutation_form:
+            findings = _with_permutation_p(plan.regressions[name], by_permutation(form))
         else:
-            found[name] = placed(findings, sets, len(plan.genes), _nothing_fits(name))
-    for name, findings in plan.regressions.items():
-        found[name] = dict(findings)
-        if name in plan.doubts:
-            found[name] = outliers.overrule(findings, plan.doubts[name].sets, list(refined[name].values()))
-        if name in plan.permutation_fallbacks:
-            form = found[plan.permutation_fallbacks[name]]
-            found[name] |= {column: form[column] for column in (*_INTERVAL, "perms", "method", "p_unguarded")}
-            add_note(found[name], np.arange(len(plan.genes)), "--maf-from biases beta, so p is by permutation")
-
-    results = {
-        name: (found.get(name) or blank(len(plan.genes), _nothing_fits(name))) | plan.labels
-        for name in tests
-        if name != OMNIBUS
-    }
-    if OMNIBUS in tests:
-        results[OMNIBUS] = _omnibus(plan, counts, [results[name] for name in tests if in_omnibus(name)], inference)
-    for findings in results.values():
-        guard.note_changes(findings)
-    return results
+            findings = by_permutation(name)
+        changed = findings["p"] > 2 * findings["p_unguarded"]
+        add_note(findings, changed, "uneven call rate or quality: the guard more than doubled p")
+        found[name] = findings
+    return found
 
 
-def _nothing_fits(name: str) -> str:
-    method = METHODS[name]
-    needs = [f"MAF below {method.maf_cutoff:g}"] * (method.maf_cutoff < 1) + [
-        "a weight (with --weights)"
-    ] * method.weighted
-    return f"no variant has {' and '.join(needs)}"
+def _sets_of(plan: Plan, name: str) -> Ints:
+    return plan.reductions[plan.pending[name].reduction].sets
 
 
-def _from_counts(findings: Findings, hits: Ints, perms: int) -> Findings:
-    findings = findings | dict(zip(_INTERVAL, from_counts(hits, perms), strict=True))
-    return findings | {"perms": np.full(len(hits), float(perms)), "method": np.full(len(hits), "permutation", object)}
+def _why_untested(test: AssociationTest) -> str:
+    needs = []
+    if test.maf_cutoff < 1:
+        needs.append(f"MAF below {test.maf_cutoff:g}")
+    if test.weighted:
+        needs.append("a weight (with --weights)")
+    if not needs:
+        return "the covariates explain every variant"
+    return f"no variant has {' and '.join(needs)}, or the covariates explain all that do"
 
 
-def _seed(inference: InferenceOptions, test: str, gene: str) -> int:
-    """From the gene's name, so that it doesn't depend on the other genes."""
-    return int.from_bytes(blake2b(f"{inference.seed} {test} {gene}".encode(), digest_size=7).digest())
+def _tail_p_values(test: PendingTest, hits: Ints, perms: int, refined: dict[SmallP, Estimate]) -> TailPValues:
+    """Return the p of each of the test's tails, under the less favourable of the guard's nulls."""
+    tails: TailPValues = dict(zip(_INTERVAL, from_counts(hits, perms), strict=True))
+    tails["perms"] = np.full(hits.shape, float(perms))
+    tails["method"] = np.full(hits.shape, "permutation", object)
+
+    def store(small: SmallP, estimate: Estimate, factor: int) -> None:
+        cell = small.gene, small.tail
+        for column, value in zip(_INTERVAL, (estimate.p, estimate.low, estimate.high), strict=True):
+            tails[column][cell] = value * factor
+        tails["perms"][cell] = estimate.perms or perms
+        tails["method"][cell] = estimate.method
+
+    for small, estimate in refined.items():
+        if not small.second_null:
+            store(small, estimate, 1)
+    tails["p_unguarded"] = tails["p"].copy()
+
+    ratio = np.repeat(test.second_null.ratio[:, None], hits.shape[1], axis=1)
+    for small, estimate in refined.items():
+        if small.second_null:
+            ratio[small.gene, small.tail] = 1
+            # A test with no direction is two-sided, but under the second null nearly all of its tail is on one side.
+            factor = 1 if find_test(small.test).one_sided else 2
+            if estimate.p * factor > tails["p"][small.gene, small.tail]:
+                store(small, estimate, factor)
+    return tails | {column: tails[column] * ratio for column in _INTERVAL}
 
 
-def _estimate(
-    plan: Plan, name: str, counts: Counts, refined: dict[int, Estimate], inference: InferenceOptions
-) -> Findings:
-    trial = plan.pending[name]
-    findings = _from_counts(trial.findings, counts.reductions[trial.reduction][:, trial.part], inference.perms)
-    for gene, estimate in refined.items():
-        findings["p"][gene], findings["p_low"][gene], findings["p_high"][gene] = estimate.p, estimate.low, estimate.high
-        findings["method"][gene] = estimate.method
-        if estimate.method == "permutation":
-            findings["perms"][gene] = estimate.perms
-    findings["p_unguarded"] = findings["p"].copy()
-    guard.multiply(findings, trial.guard_factor)
+def _keep_larger(tails: TailPValues, rows: Ints, other: TailPValues) -> None:
+    """Replace the p of each tail in these rows by the other test's, where that is larger."""
+    is_larger = other["p"] > tails["p"][rows]
+    for column in *_INTERVAL, "perms", "method":
+        tails[column][rows] = np.where(is_larger, other[column], tails[column][rows])
+
+
+def _smaller_tail(tails: TailPValues) -> Findings:
+    """Return each gene's p: that of its one tail, or twice the smaller of two."""
+    genes, tail_count = tails["p"].shape
+    smaller = tails["p"].argmin(1)
+    findings = {column: values[np.arange(genes), smaller] for column, values in tails.items()}
+    findings["p_unguarded"] = tails["p_unguarded"].min(1)
+    return _multiplied(findings, tail_count)
+
+
+def _multiplied(findings: Findings, factor: Ints | int) -> Findings:
+    return findings | {column: np.minimum(findings[column] * factor, 1) for column in (*_INTERVAL, "p_unguarded")}
+
+
+def _best_variants(variants: Findings, set_of_variant: Ints) -> tuple[Findings, Ints]:
+    """Return each set's best variant, with Bonferroni's correction for their number, and the sets."""
+    sets, tried = np.unique(set_of_variant, return_counts=True)
+    best = taken(variants, smallest_in_groups(variants["p"], set_of_variant))
+    best["p_unguarded"] = variants["p_unguarded"][smallest_in_groups(variants["p_unguarded"], set_of_variant)]
+    return _multiplied(best, tried), sets
+
+
+def _with_permutation_p(regression: PendingRegression, permuted: Findings) -> Findings:
+    """Return a regression's findings, with the p of its permutation form wherever its own can't be trusted."""
+    findings = taken(regression.findings, np.arange(len(regression.replaced)))
+    replaced = regression.replaced
+    for column in P_VALUE:
+        findings[column][replaced] = permuted[column][replaced]
     return findings
-
-
-def _smallest(p: np.ndarray, owner: Ints) -> Ints:
-    """The place of each owner's smallest p. Owners ascend, and NaN sorts last."""
-    return np.lexsort((p, owner))[np.flatnonzero(np.diff(owner, prepend=-1))]
-
-
-def _best_variant(plan: Plan, variants: Findings, set_of_variant: Ints) -> Findings:
-    best, number = _smallest(variants["p"], set_of_variant), plan.described["n_variants"]
-    findings = {name: column[best] for name, column in variants.items()} | {
-        name: plan.described[name] for name in COUNTS
-    }
-    guard.multiply(findings, number)
-    unguarded = variants["p_unguarded"]
-    return findings | {"p_unguarded": np.minimum(unguarded[_smallest(unguarded, set_of_variant)] * number, 1)}
-
-
-def _omnibus(plan: Plan, counts: Counts, members: list[Findings], inference: InferenceOptions) -> Findings:
-    gene, perms = gene_of_set(plan), min(inference.perms, OMNIBUS_PERMS)
-    owner = np.repeat(gene, len(members))
-    tried = {name: np.column_stack([member[name] for member in members]).ravel() for name in members[0]}
-    number, best = np.bincount(owner, ~np.isnan(tried["p"])), _smallest(tried["p"], owner)
-    least_unguarded = tried["p_unguarded"][_smallest(tried["p_unguarded"], owner)]
-
-    findings = _from_counts(blank(len(number)), counts.omnibus, perms)
-    widest = _smallest(-tried["n_variants"], owner)
-    findings |= {name: tried[name][widest] for name in COUNTS} | {"statistic": tried["p"][best]}
-    findings["p_unguarded"] = findings["p"].copy()
-    guard.multiply(findings, tried["p"][best] / least_unguarded)
-
-    beyond = np.flatnonzero((counts.fewest < 10) & inference.refine)
-    for name in _INTERVAL:
-        findings[name][beyond] = np.minimum(tried[name][best] * number, 1)[beyond]
-    findings["p_unguarded"][beyond] = np.minimum(least_unguarded * number, 1)[beyond]
-    findings["method"][beyond] = "bonferroni"
-
-    tested = np.flatnonzero(number)
-    findings = placed({name: column[tested] for name, column in findings.items()}, tested, len(number), "no test ran")
-    return findings | {"gene": tried["gene"][best], "mask": np.full(len(number), EVERY_MASK)}

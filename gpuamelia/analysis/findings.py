@@ -1,52 +1,61 @@
-"""Results as columns, before they become a table."""
+"""Results as named columns, before they become a table."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from gpuamelia.methods.gene_data import GeneData
 from gpuamelia.model.arrays import Flags, Ints
 
 Findings = dict[str, np.ndarray]
 
 NOTHING_PASSED = "no variant passed the filters"
-COUNTS = ("n_variants", "case_carriers", "control_carriers")
-_NUMBERS = ("statistic", "p", "p_low", "p_high", "perms", "p_unguarded", "p_asymptotic")
-_EFFECTS = ("beta", "se", "odds_ratio", "or_low", "or_high")
+EVERY_MASK = -1  # The mask of the omnibus test, which ranges over them all.
+
+# What a set holds, whichever test is run on it.
+COUNTS = ("n_variants", "case_carriers", "control_carriers", "case_homozygotes", "control_homozygotes")
+EFFECTS = ("effect", "effect_low", "effect_high")
+# What a permutation test, or the permutation form of a regression, says of its p-value.
+P_VALUE = ("p", "p_low", "p_high", "p_unguarded", "perms", "method")
+
+_NUMBERS = (
+    *("statistic", "p", "p_low", "p_high", "perms", "p_unguarded", "p_asymptotic"),
+    *("beta", "se", "odds_ratio", "or_low", "or_high"),
+    *EFFECTS,
+    *("best_mask", "best_p"),
+)
 
 
 def blank(size: int, note: str = "") -> Findings:
+    """Return the findings of sets that have no variants and no results."""
     findings: Findings = {name: np.zeros(size) for name in COUNTS}
-    findings |= {name: np.full(size, np.nan) for name in _NUMBERS + _EFFECTS}
-    return findings | {"method": np.full(size, "", object), "note": np.full(size, note, object)}
+    findings |= {name: np.full(size, np.nan) for name in _NUMBERS}
+    findings |= {name: np.full(size, "", object) for name in ("method", "best_test")}
+    return findings | {"note": np.full(size, note, object)}
 
 
-def described(data: GeneData) -> Findings:
-    """Blank findings with each set's numbers of variants and carriers."""
-    sets, findings = data.sets, blank(len(data.sets))
-    findings["n_variants"] = sets.per_set(sets.selected)
-    carries = sets.carries(sets.selected)
-    is_case = data.null.outcome[sets.people.person] == 1 if data.null.binary else carries
-    findings["case_carriers"] = sets.over_people(carries & is_case)
-    findings["control_carriers"] = sets.over_people(carries & ~is_case) + (0 if data.null.binary else np.nan)
-    return findings
+def taken(findings: Findings, rows: Ints | Flags) -> Findings:
+    """Return a copy of some of the rows."""
+    return {name: column[rows] for name, column in findings.items()}
 
 
-def copied(findings: Findings) -> Findings:
-    return {name: column.copy() for name, column in findings.items()}
-
-
-def add_note(findings: Findings, where: Flags | Ints, note: str) -> None:
-    findings["note"][where] = [f"{old}; {note}" if old else note for old in findings["note"][where]]
-
-
-def placed(findings: Findings, places: Ints, size: int, note: str) -> Findings:
-    """Spread findings over more sets. The others get the note."""
+def placed(findings: Findings, rows: Ints, size: int, note: str) -> Findings:
+    """Return findings for `size` sets, with the given ones at these rows. The others get the note."""
     whole = blank(size, note)
     for name, column in findings.items():
-        whole[name][places] = column
+        whole[name][rows] = column
     return whole
 
 
-def joined(statistics: Sequence[Findings]) -> Findings:
-    return {name: np.concatenate([part[name] for part in statistics]) for name in statistics[0]}
+def joined(parts: Sequence[Findings]) -> Findings:
+    """Return the rows of all the parts, one after another."""
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def add_note(findings: Findings, rows: Flags | Ints, note: str) -> None:
+    findings["note"][rows] = [f"{earlier}; {note}" if earlier else note for earlier in findings["note"][rows]]
+
+
+def smallest_in_groups(values: np.ndarray, group: Ints) -> Ints:
+    """Return the index of each group's smallest value. Groups must ascend, and NaN counts as the largest."""
+    group_starts = np.flatnonzero(np.diff(group, prepend=-1))
+    return np.lexsort((values, group))[group_starts]

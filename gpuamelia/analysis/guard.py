@@ -1,91 +1,160 @@
 """The call-rate guard.
 
-Where one group has more missing or poor calls, a VCF can't say whether carriers were lost with them. Each test assumes
-one answer, so `p` is made to survive the other too.
+Where one group has more missing or poor calls, a VCF can't say whether carriers were lost with them. So a p-value must
+hold under two nulls:
+
+1. Missing calls are non-carriers. Carriers fall among everyone, which is what the shared permutations draw.
+2. Carriers fall among the called alone, so the better-called group has more of them.
+
+The second null is the first, with each outcome's chance multiplied by exp(A), where A is the sum over the gene's
+carriers of slope x residual. Take A as normal, with mean 0 and SD s under the first null. Under the second it then has
+the mean s^2, so a tail beyond the observed z = A / s is Q(z - s) / Q(z) times as likely, Q being the normal upper tail.
+That `ratio` is close for a test that follows A, and too large for any other. So it multiplies an ordinary p, while a
+small p that it would change much is worked out under the second null itself, by refinement.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import log_ndtr
 
-from gpuamelia.analysis.findings import Findings, add_note
 from gpuamelia.methods.gene_data import GeneData
-from gpuamelia.model.arrays import Floats, Ints
-from gpuamelia.sets.block import UNEVEN_STANDARD_ERRORS
+from gpuamelia.model.arrays import Flags, Floats
+from gpuamelia.refine.problem import Tilt
 
-# Among a few cases, even no missing call at all isn't 3 standard errors from the controls' rate.
-_SMALL_GROUP, _LARGE_GAP = 0.2, 0.03
-
-
-def _balance(data: GeneData) -> float:
-    """The smaller group's share of the people."""
-    return min(data.case_share, 1 - data.case_share) if data.null.binary else 0.5
+# Above this ratio, a small p is refined under the second null.
+LARGE_RATIO = 4
+# A variant's calls are uneven if they go with the trait by more than this many standard errors.
+UNEVEN_STANDARD_ERRORS = 3
 
 
-def _slopes(data: GeneData) -> tuple[Floats, Floats]:
-    """How each variant's chance of showing a carrier may grow with the residual; 0 where its calls are even.
+class SecondNull(NamedTuple):
+    """How the null in which carriers fall among the called differs from the first, for each set."""
 
-    The first goes by quality. A group's better calls can hide its lower call rate there, as when one batch was filtered
-    on GQ and the other wasn't, so the second goes by call rate wherever that is steeper or runs the other way.
+    ratio: Floats  # At least 1.
+    tilts: dict[int, Tilt]  # By set, for those with a large ratio.
+
+    def except_in(self, sets: Flags) -> "SecondNull":
+        """Return the same, with no difference between the nulls in these sets."""
+        tilts = {index: tilt for index, tilt in self.tilts.items() if not sets[index]}
+        return SecondNull(np.where(sets, 1, self.ratio), tilts)
+
+
+def second_null(data: GeneData) -> SecondNull:
+    """Return the second null of each set. Of its two forms in `_variant_slopes`, a set takes the likelier."""
+    sets = data.sets
+    ratio = np.ones(len(sets))
+    tilts = {}
+    for variant_slope in _variant_slopes(data):
+        people = sets.people
+        slope = sets.per_person((variant_slope / data.cached(_times_counted))[sets.variant_of_carrier])
+        variance = data.null.variance[people.person]
+        candidate = _tail_ratio(
+            total=sets.over_people(slope * data.null.residual[people.person]),
+            squares=sets.over_people(slope**2 * variance),
+            # The labels have a fixed sum, which takes this much from the variance of any weighted sum of them.
+            correction=sets.over_people(slope * variance) ** 2 / _total_variance(data),
+        )
+        for index in np.flatnonzero(candidate > np.maximum(ratio, LARGE_RATIO)).tolist():
+            carriers = slice(people.offsets[index], people.offsets[index + 1])
+            tilts[index] = Tilt(people.person[carriers].copy(), slope[carriers].copy())
+        ratio = np.maximum(ratio, candidate)
+    return SecondNull(ratio, tilts)
+
+
+def variant_ratios(data: GeneData) -> Floats:
+    """Return the `ratio` of each variant on its own. It needs no list of each set's people, so it is quicker."""
+    sets = data.sets
+    ratio = np.ones(len(sets.variants))
+    for slope in _variant_slopes(data):
+        variance = sets.per_variant(data.null.variance[sets.carriers["person"]])
+        carrier_share = variance / _total_variance(data)
+        slope = slope / np.maximum(1 - carrier_share, 0.01)
+        total = slope * sets.per_variant(data.null.residual[sets.carriers["person"]])
+        squares = slope**2 * variance
+        ratio = np.maximum(ratio, _tail_ratio(total, squares, squares * carrier_share))
+    return ratio
+
+
+def uneven_sets(data: GeneData) -> Flags:
+    """Return whether each set has a variant whose call rate or quality plainly goes with the trait."""
+    variants = data.sets.variants
+    if data.inference.null == "literal":
+        return np.zeros(len(data.sets), bool)
+    total_variance = _total_variance(data)
+
+    def goes_with_trait(residual_sum: Floats, variance_sum: Floats, squares_sum: Floats) -> Flags:
+        # The floor keeps rounding from making calls of one quality look uneven.
+        variance = np.maximum(squares_sum - variance_sum**2 / total_variance, 1e-12 * total_variance)
+        return residual_sum**2 > UNEVEN_STANDARD_ERRORS**2 * variance
+
+    by_quality = goes_with_trait(
+        variants["quality_residual"], variants["quality_variance"], variants["quality_squared_variance"]
+    )
+    by_calls = goes_with_trait(variants["missing_residual"], variants["missing_variance"], variants["missing_variance"])
+    return data.sets.per_set((by_quality | by_calls) & data.sets.selected) > 0
+
+
+def _total_variance(data: GeneData) -> float:
+    return max(float(data.null.variance.sum()), 1e-300)
+
+
+def _variant_slopes(data: GeneData) -> list[Floats]:
+    """Return the forms of the second null: for each variant, how a carrier's log chance of being seen grows with r.
+
+    In the first form carriers are lost with the missing calls. In the second they are lost with the poor calls too, in
+    proportion to 1 - q. Both are needed, as the patchier group can have the better calls, when only it was filtered.
+
+    If a person's chance of being seen is proportional to 1 + d r, the sum of q r has the mean d times the sum of q v,
+    where v is the variance of the residual r. That gives d. A form whose slopes are all 0 is left out.
     """
-    variants, variance = data.sets.variants, data.null.variance
-    counted = data.sets.selected & (data.inference.null == "held")
-    rate = variants["called"].sum(1) / len(variance)
-    by_quality, by_calls = variants["unevenness"], -variants["missing_residual"] / (rate * variance.sum())
-    uneven = by_calls**2 * rate * variance.sum() > UNEVEN_STANDARD_ERRORS**2 * (1 - rate)
-    uneven &= data.filters.quality == "genotype"
-    uneven |= (abs(by_calls) > _LARGE_GAP) & (_balance(data) < _SMALL_GROUP)
-    steeper = uneven & (by_calls**2 > by_calls * by_quality)
-    return by_quality * counted, np.where(steeper, by_calls, by_quality) * counted
+    if data.inference.null == "literal":
+        return []
+    variants = data.sets.variants
+    total_variance = _total_variance(data)
+    forms = [(-variants["missing_residual"], total_variance - variants["missing_variance"])]
+    if data.filters.quality == "genotype":
+        forms.append((variants["quality_residual"], variants["quality_variance"]))
+
+    slopes = []
+    for residual_sum, variance_sum in forms:
+        beyond_rounding = residual_sum**2 > 1e-16 * total_variance
+        counts = data.sets.selected & beyond_rounding & (variance_sum > 1e-12 * total_variance)
+        if counts.any():
+            slope = np.divide(residual_sum, variance_sum, out=np.zeros(len(variants)), where=counts)
+            slopes.append(_as_log_odds(data, slope) if data.null.binary else slope)
+    return slopes
 
 
-def uneven_sets(data: GeneData) -> Ints:
-    return np.flatnonzero(data.sets.per_set(np.any(data.cached(_slopes), axis=0)))
+def _as_log_odds(data: GeneData, slope: Floats) -> Floats:
+    """Return the log of a case's chance of being seen over a control's, given the slope d of that chance."""
+    in_cases = np.maximum(1 + slope * (1 - data.case_share), 0.01)
+    in_controls = np.maximum(1 - slope * data.case_share, 0.01)
+    return np.log(in_cases / in_controls)
 
 
-def _log_odds(data: GeneData, slope: Floats) -> Floats:
-    """The log of the cases' mean quality over the controls', which the slope approximates."""
-    if not data.null.binary:
-        return slope
-    cases, controls = (np.maximum(1 + slope * (label - data.case_share), 0.01) for label in (1, 0))
-    return np.log(cases / controls)
+def _times_counted(data: GeneData) -> Floats:
+    """Return how many times over a variant's carriers are shifted, if every variant's slope is added to its carriers.
 
-
-def likelihood_ratio(data: GeneData) -> Floats:
-    """How much likelier each set's carriers are if they were lost with the calls, or 1 if they are no likelier.
-
-    It is the ratio of the densities or, if larger, of the tails. A p is a tail, and the densities' ratio falls short
-    once the loss moves the score by about a standard error, most of all where only some carriers were lost.
+    The slopes are divided by this, so that each variant's carriers are shifted by their own slope. It is the mean
+    number of the set's variants that those carriers have, less the mean of everyone. For an unlinked variant that is
+    1 less the carriers' share of the people, and for one of m variants in perfect linkage it is about m. Linkage is
+    believed only beyond 2 standard errors, which errs towards a stronger guard.
     """
-    sets, carriers = data.sets, data.weighted_carriers(np.ones(len(data.sets.carriers)))
-    residual, variance = carriers.of(data.null.residual), carriers.of(data.null.variance)
-    given_total = variance * np.maximum(1 - variance / data.null.variance.sum(), 0)
-    # A two-sided p already holds both tails where the groups are equal, and little more than one where they aren't.
-    tails = 1 / (1 - _balance(data)) if data.inference.alternative == "two-sided" else 1
-    log_ratios = [np.zeros(len(sets))]
-    for slope in data.cached(_slopes):
-        log_ratios.append(sets.per_set(slope * residual - slope**2 * variance / 2))
-        tilt = _log_odds(data, slope)
-        sd = np.sqrt(np.maximum(sets.per_set(tilt**2 * given_total), 1e-200))
-        z, shift = sets.per_set(tilt * residual) / sd, sets.per_set(tilt**2 * variance) / sd
-        log_ratios.append(log_ndtr(shift - z) - log_ndtr(-z) - np.log(tails))
-    return np.exp(np.minimum(np.max(log_ratios, axis=0), 700))
+    sets = data.sets
+    selected = sets.selected[sets.variant_of_carrier]
+    carriers = np.diff(sets.carrier_offsets)
+    share = sets.per_variant(data.null.variance[sets.carriers["person"]]) / _total_variance(data)
+    mean_of_everyone = sets.per_set(share * sets.selected)[sets.set_of_variant]
+    mean_of_carriers = sets.per_variant(sets.per_person(selected)[sets.people.of_carrier]) / carriers
+    linked = mean_of_carriers - mean_of_everyone - 2 * np.sqrt(np.maximum(mean_of_everyone, 0.25) / carriers)
+    return np.maximum(linked, np.maximum(1 - share, 0.01))
 
 
-def multiply(findings: Findings, factor: Floats) -> None:
-    for name in "p", "p_low", "p_high":
-        findings[name] = np.minimum(findings[name] * factor, 1)
-
-
-def take_weaker(findings: Findings, sets: Ints, check: Findings, effect: str) -> None:
-    """Keep the larger p of a test and its check, or 1 if their effects have opposite signs."""
-    opposed = findings[effect][sets] * check[effect] < 0
-    weaker = check["p"] > findings["p"][sets]
-    for name in "p", "p_low", "p_high", "perms", "method":
-        findings[name][sets[weaker]] = check[name][weaker]
-    for name in "p", "p_low", "p_high":
-        findings[name][sets[opposed & ~np.isnan(findings[name][sets])]] = 1
-
-
-def note_changes(findings: Findings) -> None:
-    changed = findings["p"] > 2 * findings["p_unguarded"]
-    add_note(findings, changed, "uneven call rate or quality: the guard more than doubled p")
+def _tail_ratio(total: Floats, squares: Floats, correction: Floats) -> Floats:
+    """Return Q(z - s) / Q(z), for the observed sum A and the variance `squares` - `correction`."""
+    can_vary = squares - correction > 1e-9 * squares
+    sd = np.sqrt(np.where(can_vary, squares - correction, 1))
+    z = total / sd
+    log_ratio = np.where(can_vary, log_ndtr(sd - z) - log_ndtr(-z), 0)
+    return np.exp(np.clip(log_ratio, 0, 700))

@@ -1,137 +1,167 @@
-"""Step one: turn variant sets into folds and their observed scores, and fit the regressions."""
+"""Step one: fit the regressions, and turn variant sets into reductions for the permutations to be counted on."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from gpuamelia.analysis import guard, outliers
-from gpuamelia.analysis.findings import Findings, add_note, copied, described
-from gpuamelia.analysis.regressions import regress
+from gpuamelia.analysis import guard
+from gpuamelia.analysis.findings import Findings, add_note, placed, taken
+from gpuamelia.analysis.regressions import regression_findings
+from gpuamelia.analysis.scope import Scope, Scopes
 from gpuamelia.engine.numpy_backend import observed_scores, tie_thresholds
 from gpuamelia.engine.packing import PackedReduction, pack
-from gpuamelia.engine.permutations import Permutations
 from gpuamelia.engine.reduction import GeneReduction, Rows
 from gpuamelia.methods.definition import PermutationTest, reduction_of
 from gpuamelia.methods.gene_data import GeneData
-from gpuamelia.methods.registry import CARRIED_COUNT, METHODS, AssociationTest, in_omnibus
-from gpuamelia.model.arrays import Floats, Ints
+from gpuamelia.methods.registry import AssociationTest, find_test
+from gpuamelia.methods.reselection import is_reselecting
+from gpuamelia.model.arrays import Flags, Floats, Ints
 from gpuamelia.sets.collector import Batch
 
-CHECK = "carried count"  # the trial that guards ariel-perm and collapsing-perm
-_Scope = tuple[Ints, GeneData]
-
-
-class PendingTest(NamedTuple):
-    """A permutation test, waiting for its counts."""
-
-    reduction: int
-    part: int
-    findings: Findings  # for the job's sets, or their variants
-    guard_factor: Floats
+# A regression's p below this is replaced by that of its permutation form.
+SMALL_REGRESSION_P = 1e-3
 
 
 class CountedReduction(NamedTuple):
-    """A fold, ready to count."""
+    """The statistics of some tests that share their rows, ready for a backend."""
 
-    sets: Ints  # the batch's set behind each of the fold's genes
+    sets: Ints  # For each of the reduction's genes, its set in the batch.
     reduction: GeneReduction
     packed: PackedReduction
-    observed: Floats  # genes x parts
-    thresholds: Floats
-    in_omnibus: bool
+    observed: Floats  # Genes x statistics.
+    thresholds: Floats  # Genes x statistics: the score from which a permutation counts as at least as extreme.
+
+
+class PendingTest(NamedTuple):
+    """A permutation test that waits for its counts. Its arrays follow the genes of its reduction."""
+
+    reduction: int  # Its index in `Plan.reductions`.
+    tails: list[int]  # The columns of that reduction that are this test's.
+    findings: Findings  # All but the p-value.
+    second_null: guard.SecondNull
+    # Where the calls are uneven, a test that weights each carrier by their calls is guarded by its unweighted form.
+    checked: Flags
+
+
+class PendingRegression(NamedTuple):
+    """A regression, some of whose p-values wait for its permutation form. Its arrays follow the batch's sets."""
+
+    findings: Findings
+    replaced: Flags
 
 
 @dataclass
 class Plan:
+    """A batch of variant sets, once its calls are no longer needed."""
+
     ploidy_region: int
-    genes: list[str]  # of each set
+    genes: list[str]  # Of each set. A gene's sets, one for each mask, are next to each other.
     masks: Ints
-    described: Findings
-    regressions: dict[str, Findings] = field(default_factory=dict)
-    # A regression's p isn't valid on variants chosen by one group's frequency, so it then comes from another test.
-    permutation_fallbacks: dict[str, str] = field(default_factory=dict)
-    doubts: dict[str, outliers.Doubt] = field(default_factory=dict)
+    regressions: dict[str, PendingRegression] = field(default_factory=dict)
     pending: dict[str, PendingTest] = field(default_factory=dict)
     reductions: list[CountedReduction] = field(default_factory=list)
 
-    @property
-    def labels(self) -> Findings:
-        return {"gene": np.array(self.genes, object), "mask": self.masks}
 
-
-def make_plan(batch: Batch, data: GeneData, tests: tuple[str, ...], permutations: Permutations) -> Plan:
-    plan = Plan(batch.ploidy_region, batch.genes, batch.masks, data.cached(described))
-    permuted = {name: METHODS[name] for name in tests if METHODS[name].define}
+def make_plan(batch: Batch, data: GeneData, tests: tuple[str, ...], observed_labels: Floats) -> Plan:
+    """Return the plan for these tests. `observed_labels` are what the permutations move, in their observed order."""
+    plan = Plan(batch.ploidy_region, batch.genes, batch.masks)
+    scopes = Scopes(data, tests)
     for name in tests:
-        method = METHODS[name]
-        if method.predictor:
-            plan.regressions[name] = regress(data, method.predictor)
-            if doubt := outliers.doubt(data, METHODS[f"{name}-perm"], plan.regressions[name]):
-                plan.doubts[name] = doubt
-            if data.filters.maf_from != "all":
-                plan.permutation_fallbacks[name] = form = f"{name}-perm"
-                permuted[form] = METHODS[form]
-    if any(method.needs_quality_sums for method in permuted.values()):
-        permuted[CHECK] = CARRIED_COUNT
+        if find_test(name).predictor:
+            plan.regressions[name] = _regress(name, scopes, len(plan.genes))
 
-    # Tests that give the same rows share their tallies.
-    groups: dict[Rows, list[tuple[str, PermutationTest]]] = {}
-    scopes: dict[Rows, _Scope] = {}
-    narrowed: dict[tuple[float, bool], _Scope] = {}
-    for name, method in permuted.items():
-        sets, own = _scope(method, data, narrowed)
-        if len(sets) and method.define:
-            definition = method.define(own)
-            groups.setdefault(definition.rows, []).append((name, definition))
-            scopes[definition.rows] = sets, own
-    for rows, members in groups.items():
-        _add_job(plan, rows, members, *scopes[rows], permutations, members[0][0] in tests and in_omnibus(members[0][0]))
+    # Tests that give the same rows are counted together, and share their sums over carriers.
+    by_rows: dict[Rows, dict[str, PermutationTest]] = defaultdict(dict)
+    scope_of_rows: dict[Rows, Scope] = {}
+    for name, wanted in _sets_to_permute(plan, tests, scopes).items():
+        test = find_test(name)
+        scope = scopes.of(test).only(wanted)
+        if len(scope.sets) and test.define:
+            scope = scope.each_variant() if test.each_variant else scope
+            defined = test.define(scope.data)
+            by_rows[defined.rows][name] = defined
+            scope_of_rows[defined.rows] = scope
+    for rows, members in by_rows.items():
+        _add_reduction(plan, members, scope_of_rows[rows], observed_labels)
     return plan
 
 
-def _scope(method: AssociationTest, data: GeneData, narrowed: dict[tuple[float, bool], _Scope]) -> _Scope:
-    """What a test runs on, and the batch's set behind each of those sets."""
-    sets = data.sets
-    if method is CARRIED_COUNT:
-        uneven = guard.uneven_sets(data)
-        return uneven, data.with_sets(sets.take(uneven))
-    if method.each_variant:
-        return sets.set_of_variant, data.with_sets(sets.each_variant())
-    key = min(method.maf_cutoff, sets.variants["cutoff"].max()), method.weighted
-    if key not in narrowed:
-        places, kept = sets.narrowed(key[0], weighted=method.weighted, reselected=data.filters.maf_from != "all")
-        narrowed[key] = places, data.with_sets(kept)
-    return narrowed[key]
+def _regress(name: str, scopes: Scopes, set_count: int) -> PendingRegression:
+    scope = scopes.whole
+    findings = taken(scope.described, np.arange(len(scope.sets)))
+    if len(scope.sets):
+        one_variant = 1 / findings["n_variants"]
+        findings |= regression_findings(scope.data, scopes.fits(scope.data, name), one_variant)
+    add_note(findings, np.isnan(findings["p"]), "the burden is constant, or explained by the covariates")
+    findings = placed(findings, scope.sets, set_count, "the covariates explain every variant")
+    if is_reselecting(scope.data):
+        # A regression can't redo a choice of variants that depends on the labels, so none of its p-values is valid.
+        replaced = ~np.isnan(findings["p"])
+        add_note(findings, replaced, "p is by permutation, as --maf-from biases beta")
+    else:
+        replaced = findings["p_unguarded"] < SMALL_REGRESSION_P
+        findings["p_asymptotic"][replaced] = findings["p_unguarded"][replaced]
+    return PendingRegression(findings, replaced)
 
 
-def _add_job(
-    plan: Plan,
-    rows: Rows,
-    members: list[tuple[str, PermutationTest]],
-    sets: Ints,
-    data: GeneData,
-    permutations: Permutations,
-    combined: bool,
-) -> None:
-    reduction = reduction_of(data, [definition for _, definition in members])
+def _sets_to_permute(plan: Plan, tests: tuple[str, ...], scopes: Scopes) -> dict[str, Flags]:
+    """Return the sets that need each permutation test: all if it was asked for, and some if it serves another."""
+    wanted: dict[str, Flags] = defaultdict(lambda: np.zeros(len(plan.genes), bool))
+    for name in tests:
+        test = find_test(name)
+        if test.define:
+            wanted[name][:] = True
+        elif test.permutation_form:
+            wanted[test.permutation_form] |= plan.regressions[name].replaced
+    for name in list(wanted):
+        test = find_test(name)
+        if test.unweighted_form:
+            checked = scopes.whole.sets[_is_checked(test, scopes.whole.data)]
+            wanted[test.unweighted_form][checked] |= wanted[name][checked]
+    return wanted
+
+
+def _is_checked(test: AssociationTest, data: GeneData) -> Flags:
+    """Return the sets in which the test's weights may go with the labels, as the calls that they come from do.
+
+    Permutations leave a weight with its carrier. If one group's carriers have the lower weights, the observed labels
+    are then the most extreme of all those with as many carriers among the cases, and p is too small.
+    """
+    has_weights = test.needs_quality_sums or data.filters.quality == "genotype"
+    if test.unweighted_form and has_weights and len(data.sets):
+        return data.cached(guard.uneven_sets)
+    return np.zeros(len(data.sets), bool)
+
+
+def _add_reduction(plan: Plan, members: dict[str, PermutationTest], scope: Scope, observed_labels: Floats) -> None:
+    data = scope.data
+    reduction = reduction_of(data, list(members.values()))
     packed = pack(reduction, singles=data.null.binary)
-    observed = observed_scores(packed, permutations.scheme.observed)
-    for part, (name, definition) in enumerate(members):
-        findings = copied(data.cached(described))
-        findings["statistic"] = observed[:, part] if definition.reported is None else definition.reported
-        if definition.p_asymptotic is not None:
-            findings["p_asymptotic"] = definition.p_asymptotic
-        method = METHODS.get(name, CARRIED_COUNT)
-        if method.blind_to_majority:
+    observed = observed_scores(packed, observed_labels)
+    first_column = 0
+    for name, defined in members.items():
+        test = find_test(name)
+        tails = list(range(first_column, first_column + len(defined.tails)))
+        first_column += len(tails)
+
+        findings = taken(scope.described, np.arange(len(scope.sets)))
+        findings["statistic"] = observed[:, tails].max(1) if defined.reported is None else defined.reported
+        if defined.p_asymptotic is not None:
+            findings["p_asymptotic"] = defined.p_asymptotic
+        if test.blind_to_majority:
             add_note(findings, _has_majority(data), "more than half of a group carries one variant")
-        factor = np.ones(len(sets)) if method.needs_quality_sums else data.cached(guard.likelihood_ratio)
-        plan.pending[name] = PendingTest(len(plan.reductions), part, findings, factor)
+        checked = _is_checked(test, data)
+        second_null = data.cached(guard.second_null).except_in(checked)
+        plan.pending[name] = PendingTest(len(plan.reductions), tails, findings, second_null, checked)
     plan.reductions.append(
-        CountedReduction(sets, reduction, packed, observed, tie_thresholds(reduction, observed), combined)
+        CountedReduction(scope.sets, reduction, packed, observed, tie_thresholds(reduction, observed))
     )
 
 
-def _has_majority(data: GeneData) -> np.ndarray:
+def _has_majority(data: GeneData) -> Flags:
+    """Return whether each set has a variant that more than half of the cases, or of the controls, carry."""
     variants = data.sets.variants
-    return data.sets.per_set((2 * variants["carriers"] > variants["called"]).any(1) & data.sets.selected) > 0
+    in_majority = (2 * variants["carriers"] > variants["called"]).any(1)
+    return data.sets.per_set(in_majority & data.sets.selected) > 0

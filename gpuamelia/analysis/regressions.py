@@ -1,47 +1,66 @@
-"""ARIEL and the collapsing test."""
+"""ARIEL and the collapsing test: regressions of the trait on a person's share of a gene's variants."""
 
 import numpy as np
 
 from gpuamelia import ragged
 from gpuamelia.analysis import guard
-from gpuamelia.analysis.findings import Findings, add_note, blank, copied, described
+from gpuamelia.analysis.findings import Findings
 from gpuamelia.methods.collapsing import Predictor, carried_counts
+from gpuamelia.methods.definition import directions
 from gpuamelia.methods.gene_data import GeneData
-from gpuamelia.regression.burden import fit_burden
-
-_Z_95 = 1.959963984540054
-
-
-def regress(data: GeneData, predictor: Predictor) -> Findings:
-    findings = copied(data.cached(described)) | _fit(data, predictor)
-    findings["p_unguarded"] = findings["p"].copy()
-    if len(uneven := guard.uneven_sets(data)):
-        guard.take_weaker(findings, uneven, data.cached(_fit_uneven), "beta")
-    if data.null.binary:
-        with np.errstate(over="ignore"):
-            for name, z in ("odds_ratio", 0), ("or_low", -_Z_95), ("or_high", _Z_95):
-                findings[name] = np.exp((findings["beta"] + z * findings["se"]) / findings["n_variants"])
-    add_note(findings, np.isnan(findings["p"]), "the burden is constant, or explained by the covariates")
-    return findings
+from gpuamelia.model.arrays import Floats
+from gpuamelia.regression.burden import Fits, fit_burden
 
 
-def _fit_uneven(data: GeneData) -> Findings:
-    """The plain count, guarded itself: a predictor's denominator makes up only for calls missing across the gene."""
-    data = data.with_sets(data.sets.take(guard.uneven_sets(data)))
-    findings = blank(len(data.sets)) | _fit(data, carried_counts)
-    guard.multiply(findings, guard.likelihood_ratio(data))
-    return findings
-
-
-def _fit(data: GeneData, predictor: Predictor) -> Findings:
+def fit(data: GeneData, predictor: Predictor) -> Fits:
+    """Return each set's regression on this predictor, over the variants that the observed labels select."""
     sets = data.sets
     burden = sets.per_person(predictor(data) * sets.selected[sets.variant_of_carrier])
     carries = burden > 0
-    fits = fit_burden(
-        data.null, ragged.offsets(carries)[sets.people.offsets], sets.people.person[carries], burden[carries]
-    )
-    p = fits.p
-    if data.inference.alternative != "two-sided":
-        p = np.where((fits.beta > 0) == (data.inference.alternative == "greater"), p / 2, 1 - p / 2)
-    method = np.where(np.isnan(p), "", np.array(fits.method, object))
-    return {"beta": fits.beta, "se": fits.se, "statistic": fits.statistic, "p": p, "method": method}
+    offsets = ragged.offsets(carries)[sets.people.offsets]
+    return fit_burden(data.null, offsets, sets.people.person[carries], burden[carries])
+
+
+def effects(fits: Fits, one_variant: Floats, binary: bool) -> Findings:
+    """Return the effect of carrying one variant, which adds `one_variant` to the predictor, and its 95% interval."""
+    changes = {"effect": fits.beta, "effect_low": fits.low, "effect_high": fits.high}
+    with np.errstate(over="ignore"):
+        return {name: np.exp(beta * one_variant) if binary else beta * one_variant for name, beta in changes.items()}
+
+
+def regression_findings(data: GeneData, fits: Fits, one_variant: Floats) -> Findings:
+    """Return the columns that a regression fills, with the guard applied to its p."""
+    tails = _tail_p(data, fits)
+    guarded = tails * data.cached(guard.second_null).ratio[:, None]
+    uneven = data.cached(guard.uneven_sets)
+    if uneven.any():
+        # A predictor's denominator makes up only for calls missing across the gene, so the plain count is guarded.
+        guarded[uneven] = np.fmax(tails[uneven], data.cached(_guarded_count_p)[uneven])
+    tail_count = tails.shape[1]
+    findings = {
+        "statistic": fits.statistic,
+        "p": np.where(np.isnan(fits.p), np.nan, np.minimum(guarded.min(1) * tail_count, 1)),
+        "p_unguarded": np.minimum(tails.min(1) * tail_count, 1),
+        "method": np.where(np.isnan(fits.p), "", np.array(fits.method, object)),
+        "beta": fits.beta * one_variant,
+        "se": fits.se * one_variant,
+    }
+    if data.null.binary:
+        odds_ratios = effects(fits, one_variant, binary=True).values()
+        findings |= dict(zip(("odds_ratio", "or_low", "or_high"), odds_ratios, strict=True))
+    return findings
+
+
+def _tail_p(data: GeneData, fits: Fits) -> Floats:
+    """Return sets x tails of one-sided p-values, for the tails that --alternative asks for."""
+    on_that_side = [(fits.beta > 0) == (direction > 0) for direction in directions(data)]
+    return np.column_stack([np.where(flags, fits.p / 2, 1 - fits.p / 2) for flags in on_that_side])
+
+
+def _guarded_count_p(data: GeneData) -> Floats:
+    """Return sets x tails: the guarded p of a regression on the plain count in uneven sets, and NaN in the others."""
+    uneven = np.flatnonzero(data.cached(guard.uneven_sets))
+    fits = fit(data.with_sets(data.sets.take(uneven)), carried_counts)
+    p = np.full((len(data.sets), len(directions(data))), np.nan)
+    p[uneven] = _tail_p(data, fits) * data.cached(guard.second_null).ratio[uneven, None]
+    return p

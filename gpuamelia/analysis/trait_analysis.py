@@ -11,37 +11,41 @@ size. No result depends on how they are batched.
 """
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from gpuamelia.analysis.conclude import conclude, tail_problems
+from gpuamelia.analysis.conclude import conclude
 from gpuamelia.analysis.count import Counts, count
-from gpuamelia.analysis.findings import Findings, blank
+from gpuamelia.analysis.findings import NOTHING_PASSED, Findings
+from gpuamelia.analysis.omnibus import omnibus
 from gpuamelia.analysis.plan import Plan, make_plan
+from gpuamelia.analysis.small_p import small_p_values, tail_problem
+from gpuamelia.analysis.variant_p import variant_p
 from gpuamelia.engine.backend import Backend
 from gpuamelia.engine.permutations import Permutations
 from gpuamelia.engine.scheme import PermutationScheme
 from gpuamelia.errors import InputError
 from gpuamelia.methods.gene_data import GeneData
 from gpuamelia.methods.registry import METHODS, OMNIBUS, choose_tests
-from gpuamelia.model.arrays import Ints
+from gpuamelia.model.arrays import Flags, Floats, Ints
 from gpuamelia.model.null_model import NullModel
 from gpuamelia.model.people import MALE, UNKNOWN_SEX, Trait
 from gpuamelia.options import FilterOptions, InferenceOptions
 from gpuamelia.refine.backend import CpuRefiner
 from gpuamelia.refine.estimate import Estimate
 from gpuamelia.refine.problem import TailProblem
-from gpuamelia.regression.null import fit_null, refuse_small_strata, small_strata_inflation
-from gpuamelia.sets.block import SampleIndex
-from gpuamelia.sets.collector import Batch, Collector, Needs
+from gpuamelia.regression.null import fit_null
+from gpuamelia.sets.collector import Batch, Collector, RequiredData
 from gpuamelia.sets.filters import Mask
 from gpuamelia.sets.ploidy import AUTOSOME, MIXED, X, Y
+from gpuamelia.sets.sample_index import SampleIndex
+from gpuamelia.sets.variant_sets import VariantSets
 
-_LOGISTIC = {"ariel", "collapsing"}
-_SPLIT_TOO_SMALL = "split by sex, the strata are too small for logistic regression: use the -perm form"
+_CONTROL_MASK = re.compile(r"synonymous(_variant)?(_maf[\d.e-]+)?", re.IGNORECASE)
 
 
 class TraitAnalysis:
@@ -54,7 +58,7 @@ class TraitAnalysis:
         sex: Ints | None,
         filters: FilterOptions,
         inference: InferenceOptions,
-        masks: tuple[Mask, ...] = (),
+        masks: tuple[Mask, ...],
     ) -> None:
         """`sex` has an entry for each person of the cohort. `filters.quality` is no longer "auto"."""
         self.name = trait.name
@@ -63,23 +67,14 @@ class TraitAnalysis:
         self.inference = inference
         self.masks = masks
         self.tests = choose_tests(trait.name, trait.binary, filters, inference)
+        self._tests_but_omnibus = tuple(test for test in self.tests if test != OMNIBUS)
         self.obstacles: dict[int, str] = {}  # Why X or Y can't be analysed.
         self.nulls = {AUTOSOME: fit_null(trait)}
-        if _has_small_strata(self.nulls[AUTOSOME]):
-            if "all" in inference.tests:
-                self.tests = tuple(test for test in self.tests if test not in _LOGISTIC or test in inference.tests)
-            if _LOGISTIC & set(self.tests):
-                refuse_small_strata(self.nulls[AUTOSOME].variance, self.nulls[AUTOSOME].strata)
         for chromosome in X, Y:
             try:
                 self._fit_sex_chromosome(trait, sex, chromosome)
             except InputError as error:
                 self.obstacles[chromosome] = str(error)
-        # Splitting strata by sex can leave them too small for the regressions alone.
-        self._tests_in = {
-            region: tuple(test for test in self.tests if not (test in _LOGISTIC and _has_small_strata(null)))
-            for region, null in self.nulls.items()
-        }
         self._sample_indexes = {region: SampleIndex(null, cohort_size) for region, null in self.nulls.items()}
         self.permutations = {
             region: Permutations(PermutationScheme.of(null), inference.seed) for region, null in self.nulls.items()
@@ -93,14 +88,24 @@ class TraitAnalysis:
             self.nulls[MIXED] = null if has_everyone else _null_by_sex(trait, sex, MIXED)
         self.nulls[chromosome] = null
 
+    @property
+    def note_without_sets(self) -> str:
+        """Why a gene whose alleles were read has no set to test."""
+        if self.filters.model == "recessive":
+            return "nobody has two minor alleles that passed the filters"
+        return NOTHING_PASSED
+
     def collector(self, masks: tuple[Mask, ...], open_bytes: float = math.inf) -> Collector:
         """Return an empty collector, which keeps what this trait's tests need of the calls that it is given."""
-        return Collector(self._sample_indexes, masks, self.filters, self._needs(), open_bytes)
+        return Collector(self._sample_indexes, masks, self.filters, self._needs(), open_bytes, self._variant_p)
 
-    def _needs(self) -> Needs:
-        tests = [METHODS[name] for name in self.tests if name != OMNIBUS]
+    def _variant_p(self, ploidy_region: int, sets: VariantSets) -> Floats:
+        return variant_p(GeneData(sets, self.nulls[ploidy_region], self.filters, self.inference))
+
+    def _needs(self) -> RequiredData:
+        tests = [METHODS[name] for name in self._tests_but_omnibus]
         needs_missing = any(test.needs_missing_calls for test in tests)
-        return Needs(
+        return RequiredData(
             coverage=any(test.needs_quality_sums for test in tests),
             uncertain_calls="uncertain" if self.inference.null == "literal" else "missing" if needs_missing else "none",
             unweighted=not all(test.weighted for test in tests),
@@ -110,41 +115,41 @@ class TraitAnalysis:
         """Return the batch's observed statistics and regressions, and what the permutations must count."""
         region = batch.ploidy_region
         data = GeneData(batch.sets, self.nulls[region], self.filters, self.inference)
-        return make_plan(batch, data, self._tests_in[region], self.permutations[region])
+        return make_plan(batch, data, self._tests_but_omnibus, self.permutations[region].scheme.observed)
 
     def count(self, plans: Sequence[Plan], backend: Backend) -> list[Counts]:
         """Return each plan's counts. The plans of one ploidy region share one pass over the permutations."""
-        if isinstance(plans, Plan):
-            return self.count([plans], backend)[0]
         counts: dict[int, Counts] = {}
         for region, permutations in self.permutations.items():
             in_region = {index: plan for index, plan in enumerate(plans) if plan.ploidy_region == region}
             if in_region:
-                omnibus = OMNIBUS in self.tests
-                work = partial(count, list(in_region.values()), backend, permutations, self.inference.perms, omnibus)
+                work = partial(count, list(in_region.values()), backend, permutations, self.inference.perms)
                 counts.update(zip(in_region, backend.run(work), strict=True))
         return [counts[index] for index in range(len(plans))]
 
     def tail_problems(self, plan: Plan, counts: Counts) -> list[TailProblem]:
         """Return the plan's p-values that need refining, in an order that depends on the plan and counts alone."""
-        return tail_problems(plan, counts, self.inference)
+        small = small_p_values(plan, counts, self.inference)
+        return [tail_problem(plan, counts, self.inference, entry) for entry in small]
 
     def refine(self, ploidy_region: int, problems: Sequence[TailProblem], threads: int = 1) -> list[Estimate]:
         """Return an estimate for each problem. They may come from any plans of this ploidy region."""
         return CpuRefiner(threads).solve(problems, self.permutations[ploidy_region].scheme)
 
     def conclude(self, plan: Plan, counts: Counts, estimates: Sequence[Estimate]) -> dict[str, Findings]:
-        """Return each test's findings, given the estimates for the plan's `tail_problems`."""
-        if isinstance(estimates, int):
-            estimates = self.refine(plan.ploidy_region, self.tail_problems(plan, counts), estimates)
-        found = conclude(plan, counts, estimates, self._tests_in[plan.ploidy_region], self.inference)
-        for test in set(self.tests) - found.keys():
-            found[test] = blank(len(plan.genes), _SPLIT_TOO_SMALL) | plan.labels
-        return {test: found[test] for test in self.tests}
+        """Return each test's findings, given the estimates for the plan's `tail_problems`.
 
+        They have the columns `gene` and `mask` too. The omnibus test is always among them, with a row for each gene.
+        """
+        found = conclude(plan, counts, estimates, self._tests_but_omnibus, self.inference)
+        labels = {"gene": np.array(plan.genes, object), "mask": plan.masks}
+        by_test = {test: findings | labels for test, findings in found.items()}
+        return by_test | {OMNIBUS: omnibus(by_test, plan.genes, plan.masks, self._masks_in_omnibus()[plan.masks])}
 
-def _has_small_strata(null: NullModel) -> bool:
-    return null.binary and small_strata_inflation(null.variance, null.strata) > 1
+    def _masks_in_omnibus(self) -> Flags:
+        """Return whether each mask counts towards a gene's p. The synonymous mask does only if there is no other."""
+        is_control = np.array([_CONTROL_MASK.fullmatch(mask.label) is not None for mask in self.masks])
+        return ~is_control | is_control.all()
 
 
 def _null_by_sex(trait: Trait, sex: Ints | None, ploidy_region: int) -> NullModel:

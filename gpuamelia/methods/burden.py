@@ -8,7 +8,7 @@ import numpy as np
 from gpuamelia.engine.formula import Expr, where
 from gpuamelia.engine.program import Statistic
 from gpuamelia.engine.reduction import BoundStatistic
-from gpuamelia.methods.definition import PermutationTest, sided, sides
+from gpuamelia.methods.definition import PermutationTest, directions
 from gpuamelia.methods.gene_data import GeneData
 from gpuamelia.methods.scores import dose_rows, ends_allele_count, observed_scores, rough_variances, weighted_score
 from gpuamelia.model.arrays import Floats
@@ -18,21 +18,28 @@ def _burden_terms(row: Any) -> tuple[Expr, ...]:
     return (weighted_score(row),)
 
 
+def _directed_sum(gene: Any, total: Expr) -> Expr:
+    return gene.direction * total
+
+
 def _z_at_threshold(row: Any, total: Expr) -> Expr:
-    return where(row.z_factor > 0, sided(row, total * row.z_factor), -math.inf)
+    return where(abs(row.z_factor) > 0, total * row.z_factor, -math.inf)
 
 
 def _largest_z(gene: Any, total: Expr, largest: Expr) -> Expr:
     return largest
 
 
-BURDEN = Statistic(_burden_terms, sided)
+BURDEN = Statistic(_burden_terms, _directed_sum)
 VARIABLE_THRESHOLD = Statistic(_burden_terms, _largest_z, running=_z_at_threshold)
 
 
 def burden_tails(data: GeneData, weight: Floats, scale: Floats) -> tuple[BoundStatistic, ...]:
     """Return the statistics of a sum of scores, given a weight for each row and the sum's rough SD in each set."""
-    return (BoundStatistic(BURDEN, scale, {"weight": weight}, sides(data)),)
+    return tuple(
+        BoundStatistic(BURDEN, scale, {"weight": weight}, {"direction": np.full(len(data.sets), direction)})
+        for direction in directions(data)
+    )
 
 
 def _sum_of_scores(data: GeneData, weight: Floats) -> PermutationTest:
@@ -65,10 +72,17 @@ def variable_threshold(data: GeneData) -> PermutationTest:
     A set's variants ascend by their count, so each threshold's sum is the running sum after one of them.
     """
     sets = data.sets
-    row = {"weight": sets.variants["weight"], "z_factor": _z_factors(data)}
-    row |= {name: values[sets.set_of_variant] for name, values in sides(data).items()}
+    weight = sets.variants["weight"]
+    z_factor = _z_factors(data)
     scale = np.full(len(sets), math.sqrt(data.null.variance.mean()))
-    return PermutationTest(data.cached(dose_rows), (BoundStatistic(VARIABLE_THRESHOLD, scale, row),))
+    tails = tuple(
+        BoundStatistic(VARIABLE_THRESHOLD, scale, {"weight": weight, "z_factor": direction * z_factor})
+        for direction in directions(data)
+    )
+    z = _running_sums(data, weight * data.cached(observed_scores)) * z_factor
+    directed_z = np.where(z_factor > 0, np.max([direction * z for direction in directions(data)], axis=0), -np.inf)
+    largest_z = np.maximum.reduceat(directed_z, sets.variant_offsets[:-1])
+    return PermutationTest(data.cached(dose_rows), tails, largest_z)
 
 
 def _z_factors(data: GeneData) -> Floats:

@@ -1,11 +1,8 @@
 """What a permutation test gives back, and how tests that share their rows are joined for the engine."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
-
-from gpuamelia.engine.formula import Expr, maximum
 from gpuamelia.engine.reduction import BoundStatistic, GeneReduction, Rows
 from gpuamelia.methods.gene_data import GeneData
 from gpuamelia.methods.reselection import with_reselection
@@ -16,8 +13,10 @@ class PermutationTest(NamedTuple):
     """One test, set up for some variant sets."""
 
     rows: Rows  # Tests that give the very same object share their sums over carriers.
-    tails: tuple[BoundStatistic, ...]  # What the permutations are scored by. Large scores are significant.
-    reported: Floats | None = None  # The `statistic` column, where that isn't the observed score.
+    # What the permutations are scored by: one statistic, or for a signed test one for each of its `directions`.
+    # Large scores are significant.
+    tails: tuple[BoundStatistic, ...]
+    reported: Floats | None = None  # The `statistic` column, where that isn't the largest observed score.
     p_asymptotic: Floats | None = None
 
 
@@ -27,12 +26,10 @@ def reduction_of(data: GeneData, tests: Sequence[PermutationTest]) -> GeneReduct
     return with_reselection(data, GeneReduction(tests[0].rows, statistics))
 
 
-def sides(data: GeneData) -> dict[str, Floats]:
-    """Return the gene constants of `sided`."""
-    up, down = {"two-sided": (1.0, -1.0), "greater": (1.0, 1.0), "less": (-1.0, -1.0)}[data.inference.alternative]
-    return {"up": np.full(len(data.sets), up), "down": np.full(len(data.sets), down)}
+def directions(data: GeneData) -> tuple[float, ...]:
+    """Return the tails that a signed test needs: 1 for the upper, which is risk or higher values, and -1 for the lower.
 
-
-def sided(gene: Any, value: Expr) -> Expr:
-    """Return the value, its negative or its size, as --alternative asks."""
-    return maximum(gene.up * value, gene.down * value)
+    A two-sided p is twice the smaller tail's. Taking the size of a sum instead would hide protective genes when cases
+    are few, as a sum can then go much further up than down.
+    """
+    return {"two-sided": (1.0, -1.0), "greater": (1.0,), "less": (-1.0,)}[data.inference.alternative]

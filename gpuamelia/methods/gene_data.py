@@ -51,10 +51,10 @@ class GeneData:
     def expected_sums(self, carriers: WeightedCarriers) -> Floats:
         """Return the mean, over permutations, of each list's sum of weight x label.
 
-        A case-control label has its fitted chance of being a case as its mean. A residual has the mean 0.
+        A case-control label has its chance of being a case as its mean. A residual has the mean 0.
         """
         if self.null.binary:
-            return carriers.of(self.null.fitted)
+            return carriers.of(self.null.expected)
         return np.zeros(len(carriers.offsets) - 1)
 
     @cached_property
@@ -63,7 +63,7 @@ class GeneData:
 
         It is exactly 0 without covariates and strata, so that rounding can't break ties between permutations.
         """
-        fitted = self.null.fitted
-        if np.ptp(fitted) == 0:
+        chance = self.null.expected
+        if np.ptp(chance) == 0:
             return np.zeros(len(self.sets.carriers))
-        return fitted[self.sets.carriers["person"]] - self.case_share
+        return chance[self.sets.carriers["person"]] - self.case_share

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpuamelia import ragged
 from gpuamelia.engine.formula import Expr, maximum, where
 from gpuamelia.engine.program import Statistic
 from gpuamelia.engine.reduction import BoundStatistic, Rows, WeightedCarriers
@@ -106,9 +107,9 @@ def _literal_terms(row: Any) -> tuple[Expr, ...]:
     return tuple(where(controls.called > 1.5, where(cases.called > 1.5, row.site_quality * t, 0), 0) for t in terms)
 
 
-def _ratio(gene: Any, between: Expr, within: Expr) -> Expr:
-    ratio = where(within > gene.within_noise, between / within, math.inf)
-    return where(between > gene.between_noise, ratio, 0)
+def _ratio(gene: Any, between: Any, within: Any, choose: Callable[..., Any] = where) -> Any:
+    ratio = choose(within > gene.within_noise, between / within, math.inf)
+    return choose(between > gene.between_noise, ratio, 0)
 
 
 MATCHING = Statistic(_terms, _ratio)
@@ -118,19 +119,20 @@ LITERAL_MATCHING = Statistic(_literal_terms, _ratio)
 
 def kbat(data: GeneData) -> PermutationTest:
     """Return KBAT, in which every called genotype has the weight 1."""
-    return _matching_test(data, data.cached(_unweighted_rows))
+    return _matching_test(data, by_quality=False)
 
 
 def amelia(data: GeneData) -> PermutationTest:
     """Return AMELIA, which weights each call by its quality, or each variant by its site's."""
     if data.filters.quality == "genotype":
-        return _matching_test(data, data.cached(_quality_rows))
+        return _matching_test(data, by_quality=True)
     site_quality = data.sets.variants["site_quality"] if data.filters.quality == "site" else None
-    return _matching_test(data, data.cached(_unweighted_rows), site_quality)
+    return _matching_test(data, by_quality=False, site_quality=site_quality)
 
 
-def _matching_test(data: GeneData, rows: Rows, site_quality: Floats | None = None) -> PermutationTest:
+def _matching_test(data: GeneData, *, by_quality: bool, site_quality: Floats | None = None) -> PermutationTest:
     sets = data.sets
+    rows = data.cached(_quality_rows if by_quality else _unweighted_rows)
     groups = SimpleNamespace(**rows.constants)
     weight = np.ones(len(sets.variants)) if site_quality is None else site_quality
     if data.inference.null == "literal":
@@ -145,7 +147,22 @@ def _matching_test(data: GeneData, rows: Rows, site_quality: Floats | None = Non
     within = sets.per_set(weight * np.diff(sets.carrier_offsets) * (groups.control_quality + groups.case_quality))
     noise = {"between_noise": _NOISE * between, "within_noise": _NOISE * within}
     scale = between / np.maximum(within, 1e-300)
-    return PermutationTest(rows, (BoundStatistic(statistic, scale, {"site_quality": weight}, noise),))
+    bound = BoundStatistic(statistic, scale, {"site_quality": weight}, noise)
+    return PermutationTest(rows, (bound,), _papers_statistic(data, rows, bound, by_quality=by_quality))
+
+
+def _papers_statistic(data: GeneData, rows: Rows, bound: BoundStatistic, *, by_quality: bool) -> Floats:
+    """Return the observed statistic as the paper defines it, with each group's own called people and qualities."""
+    groups = _observed_groups(data, by_quality=by_quality)
+    row = SimpleNamespace(expected_gap=_expected_gap(data, rows.carrier_sums, groups))
+    for name in "het", "hom":
+        carriers = rows.carrier_sums[name]
+        setattr(row, name, carriers.of(data.null.outcome))
+        setattr(row, f"{name}_total", ragged.sums(carriers.offsets, carriers.weight))
+    weight = bound.row["site_quality"] * data.sets.selected
+    between, within = (data.sets.per_set(weight * term) for term in _sums_of_squares(row, groups, np.maximum))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return _ratio(SimpleNamespace(**bound.gene), between, within, np.where)
 
 
 def _unweighted_rows(data: GeneData) -> Rows:
@@ -161,10 +178,11 @@ def _variant_rows(data: GeneData, *, by_quality: bool) -> Rows:
     carriers = data.sets.carriers
     everyone = data.weighted_carriers(carriers["quality"] if by_quality else np.ones(len(carriers)))
     carrier_sums = {"het": everyone.where(carriers["dose"] == 1), "hom": everyone.where(carriers["dose"] == 2)}
-    groups = _observed_groups(data, by_quality=by_quality)
+    is_literal = data.inference.null == "literal"
+    groups = (_observed_groups if is_literal else _evenly_called_groups)(data, by_quality=by_quality)
     constants = vars(groups) | {"expected_gap": _expected_gap(data, carrier_sums, groups)}
 
-    if data.inference.null == "literal":
+    if is_literal:
         carrier_sums = _shortfalls(data, by_quality=by_quality) | carrier_sums
         cases = data.null.outcome.sum()
         constants["cases"] = np.full(len(data.sets.variants), cases)
@@ -178,6 +196,23 @@ def _observed_groups(data: GeneData, *, by_quality: bool) -> SimpleNamespace:
     fields = ("called", "quality_sum", "quality_squared_sum") if by_quality else ("called",) * 3
     controls = _Group(*(variants[field][:, 0] for field in fields))
     cases = _Group(*(variants[field][:, 1] for field in fields))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return _pair_constants(controls, cases, np.where)
+
+
+def _evenly_called_groups(data: GeneData, *, by_quality: bool) -> SimpleNamespace:
+    """Return the `_pair_constants` that permutations use: every person is called, with the variant's mean quality.
+
+    A missing call is then a non-carrier, which is the guard's first null. With the groups' observed totals, the
+    statistic would be centred on the second null while the permutations were drawn from the first.
+    """
+    variants = data.sets.variants
+    called = variants["called"].sum(1)
+    mean_quality = variants["quality_sum"].sum(1) / called if by_quality else np.ones(len(variants))
+    mean_square = variants["quality_squared_sum"].sum(1) / called if by_quality else np.ones(len(variants))
+    case_count = data.null.outcome.sum()
+    sizes = len(data.null.outcome) - case_count, case_count
+    controls, cases = (_Group(size, size * mean_quality, size * mean_square) for size in sizes)
     with np.errstate(divide="ignore", invalid="ignore"):
         return _pair_constants(controls, cases, np.where)
 
@@ -196,8 +231,8 @@ def _expected_gap(data: GeneData, carrier_sums: dict[str, WeightedCarriers], gro
         control_mean, _ = _distances(*in_controls, groups.control_quality, groups.per_control_pair, np.maximum)
         return case_mean - control_mean
 
-    fitted = data.null.fitted
-    return gap(fitted) - gap(np.full(len(fitted), data.case_share))
+    chance = data.null.expected
+    return gap(chance) - gap(np.full(len(chance), data.case_share))
 
 
 def _shortfalls(data: GeneData, *, by_quality: bool) -> dict[str, WeightedCarriers]:

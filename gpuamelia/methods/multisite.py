@@ -7,11 +7,11 @@ import numpy as np
 from scipy.special import gammaln
 
 from gpuamelia import ragged
-from gpuamelia.engine.formula import Expr, lookup, maximum
+from gpuamelia.engine.formula import Expr, lookup
 from gpuamelia.engine.program import Statistic
 from gpuamelia.engine.reduction import BoundStatistic, Rows, WeightedCarriers
 from gpuamelia.methods.burden import burden_tails
-from gpuamelia.methods.definition import PermutationTest
+from gpuamelia.methods.definition import PermutationTest, directions
 from gpuamelia.methods.gene_data import GeneData
 from gpuamelia.methods.scores import only_sum
 from gpuamelia.model.arrays import Floats, Ints
@@ -19,18 +19,14 @@ from gpuamelia.model.arrays import Floats, Ints
 
 def _kbac_terms(row: Any) -> tuple[Expr, ...]:
     excess = (row.dose - row.centre) * row.per_case
-    return lookup(row.at_most + row.dose) * excess, 0 - lookup(row.at_least + row.dose) * excess
-
-
-def _kbac_score(gene: Any, risk: Expr, protective: Expr) -> Expr:
-    return maximum(risk + gene.risk_bar, protective + gene.protective_bar)
+    return (lookup(row.table_start + row.dose) * excess,)
 
 
 def _wod_terms(row: Any) -> tuple[Expr, ...]:
     return (row.weight * (row.dose * row.dose * abs(row.dose)),)
 
 
-KBAC = Statistic(_kbac_terms, _kbac_score)
+KBAC = Statistic(_kbac_terms, only_sum)
 WOD = Statistic(_wod_terms, only_sum)
 
 
@@ -64,14 +60,15 @@ def kbac(data: GeneData) -> PermutationTest:
 
     # One more case raises the genotype's share of the cases, and lowers its share of the controls.
     per_case = 1 / cases + 1 / (people - cases)
-    row = {"at_most": table_start, "at_least": table_start + len(at_most), "per_case": np.full(len(sizes), per_case)}
-    barred = {"risk_bar": "less", "protective_bar": "greater"}
-    gene = {
-        bar: np.full(len(data.sets), -np.inf if data.inference.alternative == side else 0.0)
-        for bar, side in barred.items()
-    }
-    statistic = BoundStatistic(KBAC, np.full(len(data.sets), per_case), row, gene)
-    return PermutationTest(replace(rows, table=np.concatenate([at_most, at_least])), (statistic,))
+    tails = []
+    for direction in directions(data):
+        # The lower tail is the mirror image: the controls' excess, weighted by the chance of no fewer cases.
+        row = {
+            "table_start": table_start + (0 if direction > 0 else len(at_most)),
+            "per_case": np.full(len(sizes), direction * per_case),
+        }
+        tails.append(BoundStatistic(KBAC, np.full(len(data.sets), per_case), row))
+    return PermutationTest(replace(rows, table=np.concatenate([at_most, at_least])), tuple(tails))
 
 
 def wod(data: GeneData) -> PermutationTest:

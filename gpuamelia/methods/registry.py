@@ -29,6 +29,8 @@ class AssociationTest:
     define: "Callable[[GeneData], PermutationTest] | None" = None
     predictor: "Predictor | None" = None
     permutation_form: str | None = None
+    # For a test that weights each carrier by their calls: the same test without, which the call-rate guard turns to.
+    unweighted_form: str | None = None
 
     # The variants that it runs on.
     maf_cutoff: float = 1.0  # Within --maf.
@@ -63,11 +65,13 @@ _collapsing = partial(AssociationTest, one_sided=True, reselects=True, literal=T
 _burden = partial(AssociationTest, one_sided=True, reselects=True, weighted=True)
 
 OMNIBUS = "omnibus"
+CARRIED_COUNT = "carried count"
 METHODS = {
     "amelia": _matching(
         display_name="AMELIA",
         description="AMELIA (Asimit et al. 2012)",
         define=defined_in("matching", "amelia"),
+        unweighted_form="kbat",
     ),
     "kbat": _matching(
         display_name="KBAT",
@@ -90,11 +94,13 @@ METHODS = {
         display_name="ARIEL by permutation",
         description="ARIEL by permutation (Asimit et al. 2012)",
         define=defined_in("collapsing", "ariel_by_permutation"),
+        unweighted_form=CARRIED_COUNT,
     ),
     "collapsing-perm": _collapsing(
         display_name="collapsing by permutation",
         description="the collapsing test by permutation (as in Asimit et al. 2012)",
         define=defined_in("collapsing", "collapsing_by_permutation"),
+        unweighted_form=CARRIED_COUNT,
     ),
     "t1": _burden(
         display_name="T1",
@@ -178,24 +184,26 @@ METHODS = {
     ),
     OMNIBUS: AssociationTest(
         display_name="omnibus",
-        description="an omnibus test of the smallest p-value over the permutation tests and masks",
+        description="an omnibus test, the harmonic mean of a gene's p-values over the tests and masks (Wilson 2019)",
         one_sided=True,
         reselects=True,
         literal=True,
     ),
 }
 # The plain count of the variants that a person carries. The call-rate guard uses it, and users can't ask for it.
-CARRIED_COUNT = AssociationTest(
+_CARRIED_COUNT_TEST = AssociationTest(
     display_name="carried count",
     description="a test of the number of variants carried",
     define=defined_in("collapsing", "count_by_permutation"),
     one_sided=True,
 )
-_DEFAULT_TESTS = ("amelia", "kbat", "ariel", "collapsing")
+_DEFAULT_BINARY_TESTS = ("amelia", "kbat", "ariel", "collapsing", "vt")
+_DEFAULT_QUANTITATIVE_TESTS = ("ariel", "collapsing", "vt", "skat")
 
 
-def in_omnibus(name: str) -> bool:
-    return METHODS[name].define is not None and not METHODS[name].each_variant
+def find_test(name: str) -> AssociationTest:
+    """Return an entry of METHODS, or the test that only the guard uses."""
+    return _CARRIED_COUNT_TEST if name == CARRIED_COUNT else METHODS[name]
 
 
 def choose_tests(trait: str, binary: bool, filters: FilterOptions, inference: InferenceOptions) -> tuple[str, ...]:
@@ -205,7 +213,8 @@ def choose_tests(trait: str, binary: bool, filters: FilterOptions, inference: In
     objections = {name: _objection(test, trait, binary, filters, inference) for name, test in METHODS.items()}
     suitable = [name for name, objection in objections.items() if objection is None]
     if not inference.tests:
-        return tuple(name for name in _DEFAULT_TESTS if name in suitable)
+        defaults = _DEFAULT_BINARY_TESTS if binary else _DEFAULT_QUANTITATIVE_TESTS
+        return tuple(name for name in defaults if name in suitable)
 
     chosen = []
     for name in map(str.lower, inference.tests):
@@ -217,8 +226,8 @@ def choose_tests(trait: str, binary: bool, filters: FilterOptions, inference: In
             raise OptionError(f"--tests: {name} {objection}. Leave it out, or use --tests all for those that suit.")
         else:
             chosen.append(name)
-    if OMNIBUS in chosen and not any(map(in_omnibus, chosen)):
-        raise OptionError("--tests: omnibus combines the other permutation tests, and there are none. Add some.")
+    if set(chosen) == {OMNIBUS}:
+        raise OptionError("--tests: omnibus combines the other tests, and there are none. Add some.")
     return tuple(dict.fromkeys(chosen))
 
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from gpuamelia.engine.formula import Expr
 from gpuamelia.engine.reduction import Rows
@@ -24,11 +25,13 @@ def only_sum(gene: Any, total: Expr) -> Expr:
 
 
 def dose_rows(data: GeneData) -> Rows:
-    """Return a row for each variant, with the `dose` and `centre` of `weighted_score`."""
+    """Return a row for each variant, with the `dose` and `centre` of `weighted_score`.
+
+    Permutations take a missing call as a non-carrier, which is the guard's first null.
+    """
     variants = data.sets.variants
     dose = data.weighted_carriers(data.sets.carriers["dose"])
-    # A missing call takes the mean dose, and its share of the score is held as observed.
-    centre = data.expected_sums(dose) - mean_dose(data) * variants["missing_residual"]
+    centre = data.expected_sums(dose)
     # The variable-threshold test looks at its sum after the last singleton, so the others may be added in any order.
     ordered = (variants["copies"].sum(1) > 1) | ends_allele_count(data)
     return Rows(data.sets.variant_offsets, {"dose": dose}, {"centre": centre}, ordered=ordered)
@@ -52,6 +55,16 @@ def observed_scores(data: GeneData) -> Floats:
     """Return each variant's U as the papers define it, with a missing call at the variant's mean dose."""
     dose = data.cached(dose_rows).carrier_sums["dose"]
     return dose.of(data.null.residual) + mean_dose(data) * data.sets.variants["missing_residual"]
+
+
+def dose_matrix(data: GeneData, weight: Floats | None = None) -> csr_array:
+    """Return variants x people of doses, times any weight of each variant. A missing call has no entry."""
+    sets = data.sets
+    doses = sets.carriers["dose"].astype(np.float64)
+    if weight is not None:
+        doses *= weight[sets.variant_of_carrier]
+    shape = len(sets.variants), len(data.null.people)
+    return csr_array((doses, sets.carriers["person"].copy(), sets.carrier_offsets), shape)
 
 
 def rough_variances(data: GeneData) -> Floats:

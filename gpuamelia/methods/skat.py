@@ -15,7 +15,15 @@ from gpuamelia.engine.reduction import BoundStatistic
 from gpuamelia.methods.definition import PermutationTest
 from gpuamelia.methods.gene_data import GeneData
 from gpuamelia.methods.reselection import is_reselecting
-from gpuamelia.methods.scores import dose_rows, mean_dose, observed_scores, only_sum, rough_variances, weighted_score
+from gpuamelia.methods.scores import (
+    dose_matrix,
+    dose_rows,
+    mean_dose,
+    observed_scores,
+    only_sum,
+    rough_variances,
+    weighted_score,
+)
 from gpuamelia.model.arrays import Floats
 from gpuamelia.model.p_values import SMALLEST_P
 from gpuamelia.regression.covariance import Covariance, score_covariances
@@ -55,13 +63,13 @@ SKATO = Statistic(_skato_terms, _skato_score)
 
 def skat(data: GeneData) -> PermutationTest:
     """Return SKAT: half the sum of the squared weighted scores, over the residual variance of a quantitative trait."""
-    dispersion = 1 if data.null.binary else data.null.variance.mean()
-    weight = _weights(data) / math.sqrt(2 * dispersion)
+    weight = _weights(data) / math.sqrt(2 * data.null.dispersion)
     scale = data.sets.per_set(weight**2 * data.cached(rough_variances))
     statistic = BoundStatistic(SKAT, scale, {"weight": weight})
     # Choosing variants by one group's frequency breaks the large-sample law.
     asymptotic = None if is_reselecting(data) else np.array([skat_p(*gene) for gene in data.cached(_gene_scores)])
-    return PermutationTest(data.cached(dose_rows), (statistic,), p_asymptotic=asymptotic)
+    reported = data.sets.per_set(data.sets.selected * (weight * data.cached(observed_scores)) ** 2)
+    return PermutationTest(data.cached(dose_rows), (statistic,), reported, asymptotic)
 
 
 def skato(data: GeneData) -> PermutationTest:
@@ -69,7 +77,9 @@ def skato(data: GeneData) -> PermutationTest:
     genes = data.cached(_gene_scores)
     weight = _weights(data)
     matched = _MatchedChiSquares.of([gene.covariance for gene in genes])
-    smallest_p = matched.smallest_p(data, weight * data.cached(observed_scores))
+    rows = data.cached(dose_rows)
+    # The permutations are compared with scores like their own, in which a missing call is a non-carrier.
+    smallest_p = matched.smallest_p(data, weight * rows.carrier_sums["dose"].of(data.null.residual))
     critical_root = np.sqrt(chdtri(matched.freedom, smallest_p))
 
     by_rho = {
@@ -81,7 +91,8 @@ def skato(data: GeneData) -> PermutationTest:
     constants = {f"{name}_{k}": values[k] for name, values in by_rho.items() for k in range(len(RHO))}
     statistic = BoundStatistic(SKATO, critical_root.max(0) + 1, {"weight": weight}, constants)
     asymptotic = np.array([skato_p(*gene) for gene in genes])
-    return PermutationTest(data.cached(dose_rows), (statistic,), smallest_p, asymptotic)
+    reported = matched.smallest_p(data, weight * data.cached(observed_scores))
+    return PermutationTest(rows, (statistic,), reported, asymptotic)
 
 
 class _MatchedChiSquares(NamedTuple):
@@ -128,11 +139,9 @@ def _gene_scores(data: GeneData) -> list[_GeneScores]:
     """Return each set's weighted scores and their covariance, with a missing call at the variant's mean dose."""
     sets = data.sets
     weight = _weights(data)
-    shape = len(weight), len(data.null.people)
-    weighted_doses = sets.carriers["dose"] * weight[sets.variant_of_carrier]
-    dosage = csr_array((weighted_doses, sets.carriers["person"].copy(), sets.carrier_offsets), shape)
+    dosage = dose_matrix(data, weight)
     not_called = sets.uncertain_calls["person"].copy()
-    missing = csr_array((np.ones(len(not_called)), not_called, sets.uncertain_offsets), shape)
+    missing = csr_array((np.ones(len(not_called)), not_called, sets.uncertain_offsets), dosage.shape)
     covariances = score_covariances(data.null, dosage, missing, weight * mean_dose(data), sets.variant_offsets)
     scores = weight * data.cached(observed_scores)
     bounds = pairwise(sets.variant_offsets)

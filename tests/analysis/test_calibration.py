@@ -8,13 +8,13 @@ from scipy.stats import binom
 
 from tests.cohorts import NullGenes, Scanner, case_control
 
-FOUR = ("amelia", "kbat", "ariel", "collapsing")
+TESTS = ("amelia", "kbat", "ariel", "collapsing", "omnibus")
 BATCHES = [("neither", 1), ("cases", 1), ("cases", 0), ("controls", 1), ("controls", 0)]
 
 
-def exceeds(p, level, allowance=1):
+def exceeds(p, level):
     p = p[~np.isnan(p)]
-    return binom.sf((p <= level).sum() - 1, p.size, level * allowance) < 1e-4
+    return binom.sf((p <= level).sum() - 1, p.size, level) < 1e-4
 
 
 @cache
@@ -23,13 +23,13 @@ def scanned(people, cases, poor, lost, *, size=None, **options):
     poorly = {"neither": np.zeros(people, bool), "cases": trait.values == 1, "controls": trait.values == 0}[poor]
     source = NullGenes(np.random.default_rng([people, cases, lost]), poorly, lost=lost, pool=24)
     genes = source.draw(count, sizes=size and [size] * count, common=0.5 if people > 2000 or size else 0.2)
-    return Scanner(trait, tests=FOUR, perms=199, **options)(genes)
+    return Scanner(trait, tests=TESTS, perms=199, **options)(genes)
 
 
 def assert_calibrated(found):
     for test, findings in found.items():
         for level in 0.05, 0.01:
-            assert not exceeds(findings["p"], level, 1.5 if findings["method"][0] != "permutation" else 1), test
+            assert not exceeds(findings["p"], level), test
 
 
 @pytest.mark.parametrize("poor, lost", BATCHES)
@@ -46,8 +46,9 @@ def test_so_do_variants_chosen_in_the_cases(people, cases, poor, lost):
 
 def test_the_level_is_nearly_used_up_when_carriers_are_many():
     """A test that never rejected would pass the checks above."""
-    for findings in scanned(2000, 1000, "neither", 1, size=10).values():
-        assert 0.4 < np.mean(findings["p"]) < 0.6
+    found = scanned(2000, 1000, "neither", 1, size=10)
+    for test in "amelia", "kbat", "ariel", "collapsing":
+        assert 0.4 < np.mean(found[test]["p"]) < 0.6
 
 
 def test_the_literal_null_fails_where_the_held_one_passes():
@@ -59,4 +60,4 @@ def test_the_literal_null_fails_where_the_held_one_passes():
 @pytest.mark.parametrize("test, lost", [("ariel", 0), ("collapsing", 0), ("ariel", 1)])
 def test_the_unguarded_p_fails_where_the_guarded_one_passes(test, lost):
     found = scanned(20_000, 10_000, "cases", lost, size=8)[test]
-    assert exceeds(found["p_unguarded"], 0.05, 1.5) and not exceeds(found["p"], 0.05, 1.5)
+    assert exceeds(found["p_unguarded"], 0.05) and not exceeds(found["p"], 0.05)

@@ -33,11 +33,10 @@ def test_any_tiny_study_gives_a_p_or_a_reason(seed):
     assert_sound(scanner(awkward_genes(rng, people, [1, 1, 1, 2, 3, 8], most=0.5, missing=0.25)))
 
 
-@pytest.mark.parametrize("tests", [("t1", "omnibus"), ("t1", "ariel", "single", "omnibus")])
 @pytest.mark.parametrize("device", ["cpu", "numpy"])
-def test_omnibus_has_no_p_where_none_of_its_tests_ran(tests, device):
+def test_omnibus_has_no_p_where_none_of_its_tests_ran(device):
     genes = Genes((np.arange(100) % 20 == 0)[None].astype(np.uint8), np.arange(2))
-    found = Scanner(case_control(50, 50), tests=tests, quality="none", perms=64, device=device)(genes)
+    found = Scanner(case_control(50, 50), tests=("t1", "omnibus"), quality="none", perms=64, device=device)(genes)
     assert_sound(found)
     assert np.isnan(found["omnibus"]["p"][0]) and "0.01" in found["t1"]["note"][0]
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from gpuamelia.methods.registry import in_omnibus
-from tests.cohorts import Genes, NullGenes, Scanner, awkward_genes, awkward_trait, case_control
+from gpuamelia.analysis.findings import EFFECTS
+from tests.cohorts import Genes, NullGenes, Scanner, awkward_genes, awkward_trait
 
 PEOPLE = 400
 
@@ -49,10 +49,11 @@ def test_the_other_genes_change_nothing(whole):
 
 
 def test_the_other_tests_change_nothing(whole):
+    """But for a gene's effect, which is the collapsing test's if that is run."""
     scan, genes, found = whole
     for test in found.keys() - {"omnibus"}:
-        assert_same(scan(genes, (test,)), found)
-    assert_same(scan(genes, ("omnibus", *filter(in_omnibus, reversed(found)))), found)
+        alone = {name: column for name, column in scan(genes, (test,))[test].items() if name not in EFFECTS}
+        assert_same({test: alone}, found)
 
 
 def test_the_order_of_variants_changes_nothing(whole):
@@ -76,13 +77,3 @@ def test_a_measurements_units_change_no_p():
     for other in others:
         for test, p in other.items():
             np.testing.assert_allclose(p, usual[test], 1e-6, err_msg=test)
-
-
-def test_omnibus_beyond_the_permutations_is_bonferronis_bound():
-    codes = np.zeros((2, 400), np.uint8)
-    codes[0, :14], codes[1, 14:20] = 1, 1
-    tests = ("kbat", "t5", "skat", "omnibus")
-    scanner = Scanner(case_control(100, 300), tests=tests, quality="none", perms=500, refine=True)
-    found = scanner(Genes(codes, np.array([0, 2])))
-    assert found["omnibus"]["method"][0] == "bonferroni"
-    assert found["omnibus"]["p"][0] == 3 * min(found[test]["p"][0] for test in tests[:3]) < 1e-10

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import statsmodels.api as sm
-from scipy.stats import chi2, norm
+from scipy.stats import chi2
 
 from tests.cohorts import Genes, NullGenes, Scanner, awkward_genes, awkward_trait, case_control, trait_of
 from tests.literal import guard, scores
@@ -37,9 +37,12 @@ def test_fits_agree_with_statsmodels(binary, covariates, strata, quality):
     for test in BOTH:
         for gene, row in both.tested(test):
             beta, se, p = outside_fit(both.model, predictor_of(gene, test))
-            assert row["method"] == ("ml" if binary else "ols")
-            assert (row["beta"], row["se"], row["p_unguarded"]) == pytest.approx((beta, se, p), **close)
-            ratios = np.exp((beta + np.array([0, -1, 1]) * 1.959964 * se) / row["n_variants"])
+            assert row["method"] == ("permutation" if p < 1e-3 else "ml" if binary else "ols")
+            beta, se = beta / row["n_variants"], se / row["n_variants"]
+            assert (row["beta"], row["se"], row["p_asymptotic" if p < 1e-3 else "p_unguarded"]) == pytest.approx(
+                (beta, se, p), **close
+            )
+            ratios = np.exp(beta + np.array([0, -1, 1]) * 1.959964 * se)
             found = [row["odds_ratio"], row["or_low"], row["or_high"]]
             assert found == pytest.approx(ratios, **close) if binary else np.isnan(found).all()
 
@@ -51,7 +54,7 @@ def test_few_carriers_get_firths_odds_ratio(in_cases, in_controls, method):
     found = Scanner(case_control(300, 700), tests=BOTH, quality="none")(Genes(codes, np.array([0, 1])))
     a, b, c, d = np.array([in_cases, 300 - in_cases, in_controls, 700 - in_controls]) + 0.5 * (method == "firth")
     for test in BOTH:
-        assert found[test]["method"][0] == method
+        assert found[test]["method"][0] == (method if np.isnan(found[test]["p_asymptotic"][0]) else "permutation")
         assert found[test]["odds_ratio"][0] == pytest.approx(a * d / (b * c), rel=1e-6)
 
 
@@ -62,7 +65,7 @@ def test_uneven_genes_survive_the_plain_count():
     for test in BOTH:
         for gene, row in both.tested(test):
             beta, _, check = outside_fit(both.model, scores.plain_count(gene.chosen(test)))
-            check, opposed = min(check * guard.factor(gene.chosen(test), both.model), 1), beta * row["beta"] < -1e-12
+            check, opposed = min(check * guard.ratio(gene.chosen(test), both.model), 1), beta * row["beta"] < -1e-12
             changed.add("opposed" if opposed else "weaker" if check > row["p_unguarded"] else "neither")
             assert row["p"] == pytest.approx(1 if opposed else max(row["p_unguarded"], check), rel=1e-6)
     assert changed == {"opposed", "weaker", "neither"}
@@ -87,17 +90,14 @@ def test_variants_chosen_in_the_cases_get_a_permutation_p():
             assert row["p_unguarded"] == pytest.approx(gene.p(f"{test}-perm", both.labellings))
 
 
-def test_one_extreme_carrier_of_a_skewed_trait_gets_the_chance_of_being_that_person():
-    values = np.sort(np.random.default_rng(4).lognormal(size=500))
-    genes = Genes(np.eye(500, dtype=np.uint8)[[250, -1]], np.arange(3))
-    for found in Scanner(trait_of(values), tests=BOTH, quality="none", refine=True)(genes).values():
-        assert found["p_asymptotic"][1] < 1e-12 and "normal" in found["note"][1]
-        assert found["p"][1] == found["p_unguarded"][1] == pytest.approx(1 / 500, rel=0.5)
-        assert (found["method"][0], found["note"][0]) == ("ols", "")
-
-
-def test_a_normal_trait_keeps_least_squares_however_small_its_p():
-    values = norm.ppf((np.arange(500) + 0.5) / 500)
-    genes = Genes((np.arange(500) >= 496)[None].astype(np.uint8), np.arange(2))
-    found = Scanner(trait_of(values), tests=BOTH, quality="none", refine=True)(genes)["ariel"]
-    assert found["method"][0] == "ols" and found["p"][0] < 1e-6
+def test_the_effect_of_a_gene_is_that_of_carrying_one_variant():
+    """With complete calls, the collapsing test's predictor is the count of variants over their number."""
+    rng = np.random.default_rng(5)
+    codes = rng.binomial(1, 0.02, (6, 800)).astype(np.uint8)
+    trait = trait_of(rng.normal(size=800) + 0.3 * codes.sum(0))
+    fit = sm.OLS(trait.values, sm.add_constant(codes.sum(0) * 1.0)).fit()
+    for test in "collapsing", "skat":
+        found = Scanner(trait, tests=(test, "omnibus"), quality="none", device="numpy", perms=32)
+        gene = found(Genes(codes, np.array([0, 6])))["omnibus"]
+        effect = [gene[name][0] for name in ("effect", "effect_low", "effect_high")]
+        assert effect == pytest.approx([fit.params[1], *fit.conf_int()[1]])

@@ -1,12 +1,17 @@
-"""The call-rate guard, as docs/calibration.md states it."""
+"""The call-rate guard, as docs/methods.md states it."""
 
 import math
 
+import numpy as np
 from scipy.stats import norm
 
 
 def slope(q, model):
-    return (q @ model.residual) / (q @ model.variance)
+    d = (q @ model.residual) / (q @ model.variance)
+    if not model.binary:
+        return d
+    share = model.y.mean()
+    return math.log((1 + d * (1 - share)) / (1 - d * share))
 
 
 def is_uneven(q, model):
@@ -15,49 +20,32 @@ def is_uneven(q, model):
     return spread > 1e-12 and abs(q @ model.residual) > 3 * math.sqrt(spread)
 
 
-def larger_share(model):
-    return max(model.y.mean(), 1 - model.y.mean()) if model.binary else 0.5
+def has_uneven_calls(variants, model):
+    return any(is_uneven(variant.q, model) or is_uneven(1.0 * variant.called, model) for variant in variants)
 
 
-def quality_slope(variant, model):
-    return slope(variant.q, model) if is_uneven(variant.q, model) else 0.0
+def times_counted(variant, variants, model):
+    carried = np.sum([other.g > 0 for other in variants], axis=0)
+    carriers = variant.g > 0
+    everyone = np.average(carried, weights=model.variance)
+    linked = carried[carriers].mean() - everyone - 2 * math.sqrt(max(everyone, 0.25) / carriers.sum())
+    return max(linked, 1 - np.average(carriers, weights=model.variance))
 
 
-def steepest_slope(variant, model):
-    """For a model whose residuals all have the same variance."""
-    by_quality, by_calls = quality_slope(variant, model), slope(1.0 * variant.called, model)
-    uneven = is_uneven(1.0 * variant.called, model) or (larger_share(model) > 0.8 and abs(by_calls) > 0.03)
-    within = min(0, by_quality) <= by_calls <= max(0, by_quality)
-    return by_calls if uneven and not within else by_quality
+def tail_ratio(slopes, model):
+    """For a slope for each person."""
+    v = model.variance
+    sd = math.sqrt(v @ (slopes - np.average(slopes, weights=v)) ** 2)
+    total = slopes @ model.residual
+    return norm.sf(total, sd**2, sd) / norm.sf(total, 0, sd) if sd > 1e-9 else 1.0
 
 
-def density_ratio(variants, model, slope_of=quality_slope):
-    log_ratio = 0.0
-    for variant in variants:
-        d, carriers = slope_of(variant, model), variant.g > 0
-        log_ratio += d * model.residual[carriers].sum() - d**2 * model.variance[carriers].sum() / 2
-    return math.exp(log_ratio)
-
-
-def tail_ratio(variants, model, slope_of):
-    score = mean = spread = 0.0
-    for variant in variants:
-        d, carriers, share = slope_of(variant, model), variant.g > 0, model.y.mean()
-        if model.binary:
-            d = math.log((1 + d * (1 - share)) / (1 - d * share))
-        score += d * model.residual[carriers].sum()
-        mean += d**2 * model.variance[carriers].sum()
-        spread += d**2 * model.variance[carriers].sum() * (1 - carriers.mean())
-    return norm.sf(score, mean, math.sqrt(spread)) / norm.sf(score, 0, math.sqrt(spread)) if spread else 1.0
-
-
-def factor(variants, model, two_sided=True):
+def ratio(variants, model):
     ratios = [1.0]
-    for slope_of in quality_slope, steepest_slope:
-        ratios.append(density_ratio(variants, model, slope_of))
-        ratios.append(tail_ratio(variants, model, slope_of) * (larger_share(model) if two_sided else 1))
+    for seen in (lambda variant: 1.0 * variant.called), (lambda variant: variant.q):
+        slopes = sum(
+            (variant.g > 0) * slope(seen(variant), model) / times_counted(variant, variants, model)
+            for variant in variants
+        )
+        ratios.append(tail_ratio(slopes, model))
     return max(ratios)
-
-
-def touches(variants, model):
-    return any(quality_slope(variant, model) or steepest_slope(variant, model) for variant in variants)

@@ -1,5 +1,7 @@
 """Each permutation test on one gene, from its calls to its p-value."""
 
+import math
+import statistics
 from functools import cache
 
 import numpy as np
@@ -9,7 +11,9 @@ from tests.literal.matching import matching
 from tests.literal.study import is_rare, read_variant, well_called
 
 OWN_LIMIT = {"t1": 0.01, "t5": 0.05, "wod1": 0.01, "wod5": 0.05}
-SIGNED = ("t1", "t5", "we", "cmc", "ariel-perm", "collapsing-perm", "count")
+SIGNED_SUMS = ("t1", "t5", "we", "cmc", "ariel-perm", "collapsing-perm", "count")
+SIGNED = (*SIGNED_SUMS, "vt", "kbac")
+SIGNS = {"two-sided": (1, -1), "greater": (1,), "less": (-1,)}
 
 
 class Gene:
@@ -27,68 +31,84 @@ class Gene:
         moved = self.model.observed if moved is None else moved
         return [variant for variant in self.variants if is_rare(variant, limit, self.model, moved, self.filters)]
 
-    def sided(self, up, down):
-        return {"two-sided": max(up, down), "greater": up, "less": down}[self.inference.alternative]
+    def statistic(self, test, sign=1, *, as_published=False):
+        """The test's statistic for the tail of this sign, as a function of the labelling.
 
-    def statistic(self, test):
-        """The test's statistic, as a function of the labelling."""
-        model, observed, held = self.model, self.chosen(test), self.inference.null == "held"
+        Permutations take a missing call as a non-carrier. As published, it is left out or takes the mean dose.
+        """
+        model, observed = self.model, self.chosen(test)
+        evenly = self.inference.null == "held" and not as_published
         references = cache(lambda: list(scores.skato_references(observed, model)))
         genotypes = cache(lambda: scores.multi_site_genotypes(observed))
 
         def of(moved):
             variants = self.chosen(test, moved)
+            filled = variants if as_published else [variant.with_missing_as_non_carriers() for variant in variants]
             match test:
                 case "kbat" | "amelia":
-                    return matching(variants, model, moved, weighted=test == "amelia", held=held)
+                    return matching(variants, model, moved, weighted=test == "amelia", evenly=evenly)
                 case "ariel-perm" | "collapsing-perm":
                     w = (scores.shares(variant, observed, weighted=test == "ariel-perm") for variant in variants)
-                    return sum(part @ model.residual_of(moved) for part in w)
+                    return sign * sum(part @ model.residual_of(moved) for part in w)
                 case "count":
-                    return sum(model.residual_of(moved)[variant.g > 0].sum() for variant in variants)
+                    return sign * sum(model.residual_of(moved)[variant.g > 0].sum() for variant in variants)
                 case "t1" | "t5":
-                    return scores.burden(variants, model, moved)
+                    return sign * scores.burden(filled, model, moved)
                 case "we":
-                    return scores.weighted_sum(variants, model, moved)
+                    return sign * scores.weighted_sum(filled, model, moved)
+                case "cmc":
+                    return sign * scores.cmc(filled, model, moved)
                 case "vt":
-                    return max(self.sided(z, -z) for z in scores.threshold_scores(variants, model, moved))
+                    return max(sign * z for z in scores.threshold_scores(filled, model, moved))
                 case "skato":
-                    return scores.skato(variants, model, moved, references())
+                    return scores.skato(filled, model, moved, references())
                 case "kbac":
-                    return self.sided(*(scores.kbac(genotypes(), model, moved, group) for group in (1, 0)))
+                    return scores.kbac(genotypes(), model, moved, group=int(sign > 0))
                 case "wod1" | "wod5":
                     return scores.wod(genotypes(), model, moved)
-            return {"skat": scores.skat, "calpha": scores.calpha, "cmc": scores.cmc}[test](variants, model, moved)
+            return {"skat": scores.skat, "calpha": scores.calpha}[test](filled, model, moved)
 
         return of
 
-    def extremity(self, test, statistics):
-        """Statistics on a scale where large is significant."""
-        if test in SIGNED:
-            return np.array([self.sided(value, -value) for value in statistics])
-        return -np.log(statistics) if test == "skato" else np.array(statistics, float)
+    def signs(self, test):
+        return SIGNS[self.inference.alternative] if test in SIGNED else (1,)
 
-    def extremities(self, test, labellings):
-        """The observed labelling's, and then the others'."""
-        return self.extremity(test, list(map(self.statistic(test), [self.model.observed, *labellings])))
+    def reported(self, test):
+        """The `statistic` column. A sum keeps its sign, and any other statistic is the largest of its tails'."""
+        signs = (1,) if test in SIGNED_SUMS else self.signs(test)
+        return max(self.statistic(test, sign, as_published=True)(self.model.observed) for sign in signs)
+
+    def extremities(self, test, labellings, sign=1):
+        """The observed labelling's statistic and then the others', on a scale where large is significant."""
+        values = np.array(list(map(self.statistic(test, sign), [self.model.observed, *labellings])), float)
+        return -np.log(values) if test == "skato" else values
+
+    def tail_p(self, test, labellings):
+        return np.array([share_at_least(self.extremities(test, labellings, sign)) for sign in self.signs(test)])
 
     def p(self, test, labellings):
-        values = self.extremities(test, labellings)
-        return at_least(values, values[0]).mean()
+        return smaller_tail(self.tail_p(test, labellings))
 
     def variant_p(self, variant, labellings):
-        u = [scores.score(variant, self.model, moved) for moved in [self.model.observed, *labellings]]
-        values = self.extremity("t5", u)
-        return at_least(values, values[0]).mean()
-
-    def each_extremity(self, tests, labellings):
-        return [self.extremities(test, labellings) for test in tests if self.chosen(test)]
+        filled = variant.with_missing_as_non_carriers()
+        u = np.array([scores.score(filled, self.model, moved) for moved in [self.model.observed, *labellings]])
+        return smaller_tail([share_at_least(sign * u) for sign in self.signs("t5")])
 
 
-def omnibus_p(extremities):
-    """The share of labellings whose smallest p is at most the observed one's."""
-    smallest = np.min([[at_least(values, value).sum() for value in values] for values in extremities], axis=0)
-    return (smallest <= smallest[0]).mean()
+def smaller_tail(tails):
+    return min(min(tails) * len(tails), 1)
+
+
+def share_at_least(values):
+    """The share of the values that reach the first."""
+    return at_least(values, values[0]).mean()
+
+
+def omnibus_p(p_values):
+    p = [value for value in p_values if not np.isnan(value)]
+    if not p:
+        return np.nan
+    return min(statistics.harmonic_mean(p) * (1 + 0.15 * math.log(len(p))), min(p) * len(p), 1)
 
 
 def at_least(values, bar):

@@ -13,7 +13,7 @@ def doses(variant):
 
 
 def score(variant, model, moved):
-    return doses(variant) @ np.where(variant.called, model.residual_of(moved), model.residual)
+    return doses(variant) @ model.residual_of(moved)
 
 
 def burden(variants, model, moved):

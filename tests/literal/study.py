@@ -51,6 +51,9 @@ class Variant:
     site: float  # the site's quality; 1 unless qualities are by site
     weight: float
 
+    def with_missing_as_non_carriers(self):
+        return replace(self, called=np.ones(self.g.size, bool))
+
     @property
     def copies(self):
         return self.g * self.ploidy / 2

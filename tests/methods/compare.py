@@ -38,7 +38,7 @@ class Comparison:
     def check(self, *tests):
         for test in tests or [test for test in self.found if test not in ("ariel", "collapsing", "single", "omnibus")]:
             for gene, row in self.tested(test):
-                statistic = gene.statistic(test)(self.model.observed)
+                statistic = gene.reported(test)
                 assert row["statistic"] == pytest.approx(statistic, rel=1e-9, abs=1e-13), test
                 assert row["p_unguarded"] == pytest.approx(gene.p(test, self.labellings), rel=1e-12), test
                 carries = np.any([variant.g for variant in gene.chosen(test)], axis=0)

@@ -20,7 +20,9 @@ def one_gene(*rows):
 def test_the_totals_formula_is_the_sum_over_pairs():
     rng = np.random.default_rng(0)
     g, q = rng.integers(3, size=30), rng.random(30)
-    assert group_by_totals(q @ (g == 1), q @ (g == 2), q) == pytest.approx(group_by_pairs(g, q), rel=1e-12)
+    assert group_by_totals(q @ (g == 1), q @ (g == 2), 30, q.sum(), q @ q) == pytest.approx(
+        group_by_pairs(g, q), rel=1e-12
+    )
 
 
 @pytest.mark.parametrize("quality", ["genotype", "site", "none"])

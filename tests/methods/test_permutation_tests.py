@@ -3,8 +3,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from gpuamelia.engine.numpy_backend import NumpyBackend
-from gpuamelia.methods.registry import in_omnibus
 from tests.cohorts import Genes, Scanner, awkward_genes, awkward_trait, trait_of
 from tests.literal.scan import omnibus_p
 from tests.methods.compare import Comparison
@@ -75,24 +73,26 @@ def test_single_is_the_best_variant_times_their_number(binary, alternative):
 
 
 @pytest.mark.parametrize("binary, options", [(True, {}), (False, {}), (True, {"maf_from": "cases"})])
-def test_omnibus_ranks_the_smallest_p_among_the_permutations(binary, options):
-    both = Comparison(*study(17, sizes=(1, 1, 2, 4, 8), binary=binary), **ALL | options)
-    members = [test for test in both.found if in_omnibus(test)]
-    for gene, row in both.tested("omnibus"):
-        assert row["p_unguarded"] == pytest.approx(omnibus_p(gene.each_extremity(members, both.labellings)))
+def test_omnibus_is_the_harmonic_mean_of_every_other_test(binary, options):
+    trait, genes = study(17, sizes=(1, 1, 2, 4, 8), binary=binary)
+    found = Scanner(trait, perms=200, device="numpy", **ALL | options)(genes)
+    omnibus = found.pop("omnibus")
+    for gene, p in enumerate(omnibus["p"]):
+        assert p == pytest.approx(omnibus_p(findings["p"][gene] for findings in found.values()), nan_ok=True)
+        if not np.isnan(p):
+            best = found[omnibus["best_test"][gene]]
+            assert best["p"][gene] == omnibus["best_p"][gene] == np.nanmin([one["p"][gene] for one in found.values()])
+            assert omnibus["case_carriers"][gene] == best["case_carriers"][gene]
 
 
-@pytest.mark.parametrize("score_bytes", [1, 10**8])
-def test_omnibus_ranges_over_the_masks_too(monkeypatch, score_bytes):
-    """With room for one gene's scores at a time, and for all of them."""
-    monkeypatch.setattr(NumpyBackend, "score_bytes", score_bytes)
+def test_omnibus_ranges_over_the_masks_too():
     trait, genes = study(19, sizes=(1, 4, 2, 9, 1))
-    tests, cutoffs = ("kbat", "t5", "cmc"), (0.008, 0.1)
-    masks = [Comparison(trait, genes, tests=tests, maf=(cutoff,)) for cutoff in cutoffs]
-    found = Scanner(trait, tests=(*tests, "omnibus"), maf=cutoffs, perms=40, device="numpy")(genes)["omnibus"]
-    for place, p in enumerate(found["p_unguarded"]):
-        every = [one for mask in masks for one in mask.genes[place].each_extremity(tests, mask.labellings)]
-        assert p == pytest.approx(omnibus_p(every) if every else np.nan, nan_ok=True)
+    tests, cutoffs = ("kbat", "t5", "ariel"), (0.008, 0.1)
+    options = {"perms": 40, "device": "numpy"}
+    masks = [Scanner(trait, tests=tests, maf=(cutoff,), **options)(genes) for cutoff in cutoffs]
+    found = Scanner(trait, tests=(*tests, "omnibus"), maf=cutoffs, **options)(genes)["omnibus"]
+    for gene, p in enumerate(found["p"]):
+        assert p == pytest.approx(omnibus_p(mask[test]["p"][gene] for mask in masks for test in tests), nan_ok=True)
 
 
 @pytest.mark.parametrize("by", ["covariates", "strata"])

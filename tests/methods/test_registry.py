@@ -10,8 +10,10 @@ def chosen(*tests, binary=True, maf_from="all", **inference):
 
 
 def test_the_default_and_all_are_those_that_suit_the_trait():
-    assert chosen() == ("amelia", "kbat", "ariel", "collapsing")
-    assert chosen(binary=False) == ("ariel", "collapsing")
+    assert chosen() == ("amelia", "kbat", "ariel", "collapsing", "vt")
+    assert chosen(binary=False) == ("ariel", "collapsing", "vt", "skat")
+    assert chosen(alternative="less") == ("ariel", "collapsing", "vt")
+    assert chosen(maf_from="cases") == ("amelia", "kbat", "ariel", "collapsing")
     binary, quantitative = set(chosen("all")), set(chosen("all", binary=False))
     assert binary - quantitative == {"amelia", "kbat", "calpha", "kbac"}
     assert quantitative - binary == {"wod1", "wod5"}
@@ -30,7 +32,7 @@ def test_names_keep_their_order_and_come_once():
         ("vt", {"maf_from": "cases"}, "vt can't redo --maf-from cases"),
         ("t5", {"null": "literal"}, "t5 has no --null literal form"),
         ("t5", {"binary": False, "maf_from": "controls"}, "--maf-from controls needs cases and controls"),
-        ("omnibus", {}, "omnibus combines the other permutation tests"),
+        ("omnibus", {}, "omnibus combines the other tests"),
         ("scat", {}, "there is no test 'scat'"),
     ],
 )
