@@ -167,7 +167,7 @@ class Accounts:
                 f"--weights has no value for {up_to}{without_weight:,} of the variants that passed the filters. "
                 "The tests that take weights leave them out."
             )
-        is_empty = ~self._statuses[:, :, Status.USED].any(0)
+        is_empty = self._statuses[:, :, Status.USED].sum(0) == 0
         if empty := [mask.label for mask, flag in zip(self._study.masks, is_empty, strict=True) if flag]:
             notes.append(f"Masks with no variant to test: {', '.join(empty)}.")
         if unknown := self._left_out_on_x(cohort).sum():

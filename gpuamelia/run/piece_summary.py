@@ -76,7 +76,8 @@ class PieceSummary:
         self._alleles_in_sets += len(block.alleles)
         self._met_x_or_y |= X in ploidy_regions or Y in ploidy_regions
         self._call_statuses += block.call_statuses
-        self._call_census += block.call_census
+        if not self._call_census[0]:  # It matters only if no call at all is 0/0.
+            self._call_census += block.call_census
         passing = block.alleles[sites.passed[block.alleles] | study.filters.keep_filtered]
         self._allele_keys.append(allele_keys(sites, passing))
         self._listed.append(members.listed[members.listed >= 0].astype(np.int64))

@@ -64,7 +64,7 @@ class CallBlock:
         self.ploidy_regions = np.asarray(ploidy_regions, np.int64)
         self.people = calls.people
         self._sex = np.full(self.people, SEX_NOT_GIVEN, np.uint8) if sex is None else sex.astype(np.uint8)
-        self._is_autosomal = not np.isin(self.ploidy_regions, (X, Y)).any()
+        self._is_autosomal = X not in self.ploidy_regions and Y not in self.ploidy_regions
 
         self.site_quality = np.ones(len(alleles))
         if filters.quality == "site":
@@ -91,7 +91,7 @@ class CallBlock:
 
     def _copy_lists(self, calls: Calls) -> None:
         kept: slice | Ints = slice(None)
-        self._offsets = np.asarray(calls.offsets, np.int64)
+        self._offsets: Ints = np.asarray(calls.offsets, np.int64)
         if len(self.alleles) < len(calls.offsets) - 1:
             self._offsets, kept = ragged.take(self._offsets, self.alleles)
         self._person = calls.person[kept]
@@ -124,7 +124,7 @@ class CallBlock:
 
     def _find_low_quality(self, min_phred: float) -> Flags:
         """List the calls that are below --min-quality, and return which of the listed calls they are."""
-        calls = np.zeros(0, np.int64)
+        calls: Ints = np.zeros(0, np.int64)
         if self.quality is not None:
             # A call of quality 0, such as 0/0 with no reads, says nothing, whatever --min-quality is.
             limit = max(float(phred_to_quality(min_phred)) - 1e-15, 1e-300)

@@ -4,6 +4,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gpuamelia.model.arrays import Floats, Ints
 from gpuamelia.model.calls import Sites
@@ -61,11 +62,11 @@ def masks_of(names: tuple[str, ...], cutoffs: tuple[float, ...]) -> tuple[Mask, 
     )
 
 
-def first_reason(*statuses: Ints | Status) -> Ints:
+def first_reason(*statuses: ArrayLike) -> Ints:
     """Return each variant's first status that isn't USED, or USED if there is none."""
     first = np.asarray(statuses[0])
     for status in statuses[1:]:
-        first = np.where(first == Status.USED, status, first)
+        first = np.where(first, first, status)  # USED is 0
     return first
 
 

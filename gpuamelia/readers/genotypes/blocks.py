@@ -96,7 +96,7 @@ def _sites_by_contig(records: Records, pos: Ints, address: Ints, autosomes: int)
     passed = np.array([value in PASSING for value in records.filter])
 
     all_alts = ",".join(records.alts).split(",")
-    alt_offsets = np.arange(len(all_alts) + 1)
+    alt_offsets: Ints = np.arange(len(all_alts) + 1)
     if len(all_alts) > len(records.alts):
         alt_offsets = ragged.offsets(np.array([column.count(",") + 1 for column in records.alts]))
     record_of_alt = ragged.owners(alt_offsets)

@@ -202,7 +202,7 @@ class _SampleSelection:
             people=self._people,
             offsets=np.searchsorted(packed, np.arange(len(alleles) + 1) << 36),
             person=(packed >> 4).astype(np.int32),
-            code=packed.astype(np.uint8) & 3,
+            code=(packed & 3).astype(np.uint8),
             phase=(packed >> 2 & 3) - 1 if phases else None,
         )
 
