@@ -15,6 +15,7 @@ from gpuamelia.run.piece_result import PieceResult
 from gpuamelia.run.study import Study
 from gpuamelia.sets.call_values import CallStatus
 from gpuamelia.sets.filters import Status
+from gpuamelia.sets.ploidy import AUTOSOME
 
 _REMEDIES = {
     Status.NOT_IN_MASK: "Check --mask.",
@@ -154,7 +155,7 @@ class Accounts:
         return cohort.sex == UNKNOWN_SEX
 
     def notes(self, cohort: Cohort) -> list[str]:
-        """Return sentences for the summary, about what was left out."""
+        """Return sentences for the summary, about what was left out or allowed for."""
         notes = []
         counts = self.counts()
         if counts["alleles_skipped"]:
@@ -170,6 +171,9 @@ class Accounts:
         is_empty = self._statuses[:, :, Status.USED].sum(0) == 0
         if empty := [mask.label for mask, flag in zip(self._study.masks, is_empty, strict=True) if flag]:
             notes.append(f"Masks with no variant to test: {', '.join(empty)}.")
+        for analysis in self._study.analyses:
+            if note := analysis.nulls[AUTOSOME].variance_note:
+                notes.append(f"{analysis.name}: {note}")
         if unknown := self._left_out_on_x(cohort).sum():
             notes.append(f"{unknown:,} people of unknown sex are left out on X and Y.")
         return notes

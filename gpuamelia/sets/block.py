@@ -26,11 +26,13 @@ from gpuamelia.sets.quality_matrix import QualityMatrix
 from gpuamelia.sets.sample_index import SampleIndex
 from gpuamelia.sets.variant_sets import CARRIER, UNCERTAIN_CALL, VARIANT
 
-UNEVEN_STANDARD_ERRORS = 3
-
 # What a call of each kind adds to its group's totals. The last three have a column for ALT and one for REF.
 _TOTALS = np.column_stack([ALLELES > 0, ALLELES, COPIES, COPIES > 0, DOSE == 2]).astype(np.int64)
-_CALLED, _ALLELES, _COPIES, _CARRIERS, _HOMOZYGOTES = 0, 1, 2, 4, 6
+_CALLED = 0
+_ALLELES = 1
+_COPIES = 2
+_CARRIERS = 4
+_HOMOZYGOTES = 6
 # Totals start as if everyone were 0/0. A listed call then adds its difference from that person's 0/0.
 _HOM_REF_KIND = np.arange(len(_TOTALS)) // (2 * CODE_COUNT) * (2 * CODE_COUNT) + HOM_REF
 _CHANGE_IN_TOTALS = _TOTALS - _TOTALS[_HOM_REF_KIND]
@@ -205,12 +207,6 @@ class CallBlock:
             variants["quality_squared_sum"] = sums[:, 4:6]
             variants["quality_squared_variance"] = sums[:, 6]
 
-        q_r, q_v, total = variants["quality_residual"], variants["quality_variance"], samples.total_variance
-        # The floor keeps rounding from making calls of one quality look uneven.
-        spread = np.maximum(variants["quality_squared_variance"] - q_v**2 / max(total, 1e-300), 1e-12 * total)
-        uneven = (q_r**2 > UNEVEN_STANDARD_ERRORS**2 * spread) & (q_v > 1e-12 * total)
-        variants["unevenness"][uneven] = q_r[uneven] / q_v[uneven]
-
     def carriers(
         self, rows: Ints, samples: SampleIndex, minor_is_ref: Flags, counts: Ints
     ) -> tuple[Ints, np.ndarray, Ints]:
@@ -266,6 +262,3 @@ class CallBlock:
             calls["quality"] = self.quality.at(cells[chosen[analysed]])
         calls["missing"] = calls["quality"] == 0
         return np.searchsorted(analysed, offsets), calls
-
-
-Block = CallBlock

@@ -1,6 +1,6 @@
 """Gathers one trait's variant sets from blocks of calls, and says what became of every allele."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal, NamedTuple
 from zlib import crc32
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from gpuamelia import ragged
 from gpuamelia.model.arrays import Flags, Floats, Ints
+from gpuamelia.model.calls import Sites
 from gpuamelia.model.membership import Membership
 from gpuamelia.options import FilterOptions
 from gpuamelia.sets import combining
@@ -16,7 +17,7 @@ from gpuamelia.sets.filters import FrequencyRule, Mask, Status, call_status, fir
 from gpuamelia.sets.ploidy import AUTOSOME, MIXED, PAR, X, Y
 from gpuamelia.sets.quality_sums import QualitySums
 from gpuamelia.sets.sample_index import SampleIndex
-from gpuamelia.sets.variant_sets import UNCERTAIN_CALL, VARIANT, VariantSets
+from gpuamelia.sets.variant_sets import COMBINED_NAME, UNCERTAIN_CALL, VARIANT, VariantSets
 
 # Given a ploidy region and a set for each of some variants, it returns each variant's own p.
 VariantP = Callable[[int, VariantSets], Floats]
@@ -28,9 +29,7 @@ class RequiredData(NamedTuple):
     coverage: bool  # each carrier's `gene_quality_sum` and `gene_called`
     uncertain_calls: Literal["none", "missing", "uncertain"]
     unweighted: bool  # the variants that --weights has no value for
-
-
-Needs = RequiredData
+    names: bool = False  # Batch.variant_names
 
 
 class UsedCarriers(NamedTuple):
@@ -59,6 +58,7 @@ class Batch(NamedTuple):
     genes: list[str]
     masks: Ints
     sets: VariantSets
+    variant_names: Sequence[str] = ()  # CHROM:POS:REF:ALT, by a VARIANT's `name`; empty unless they are required
 
 
 class _KeptVariants(NamedTuple):
@@ -95,6 +95,9 @@ class Collector:
         self._catalog_masks = [mask.catalog_mask for mask in masks]
         self._cutoffs = np.array([mask.cutoff for mask in masks])
         self._gene_numbers: dict[str, int] = {}
+        self._variant_names: list[str] = []
+        if required.names:
+            self._variant_names.insert(COMBINED_NAME, "pooled" if filters.pool else "recessive")
         self._kept: list[_KeptVariants] = []
         people = len(samples[AUTOSOME].group)
         self._quality_sums = QualitySums(people, len(masks), open_bytes, by_call=filters.quality == "genotype")
@@ -183,6 +186,9 @@ class Collector:
         """Store these entries' carriers, and return a set for each entry."""
         samples = self._samples[region]
         variants = qc.variants.take(entries)
+        if self._required.names:
+            variants["name"] = len(self._variant_names) + np.arange(len(rows))
+            self._variant_names += [_variant_name(block.sites, allele) for allele in block.alleles[rows].tolist()]
         status = qc.status[:, entries]
         counts = variants["carriers"].sum(1).astype(np.int64)
         carrier_offsets, carriers, phase = block.carriers(rows, samples, qc.minor_is_ref[entries], counts)
@@ -251,7 +257,8 @@ class Collector:
             remaining, sets = self._combine(sets, kept, variant[chosen], self._samples[region])
             _number_people_as_in_null(sets, self._samples[region])
             if len(sets):
-                batches.append(Batch(region, [names[gene] for gene in genes[remaining]], masks[remaining], sets))
+                gene_names = [names[gene] for gene in genes[remaining]]
+                batches.append(Batch(region, gene_names, masks[remaining], sets, self._variant_names))
         return batches
 
     def _combine(
@@ -267,6 +274,13 @@ class Collector:
         if self._filters.pool:
             sets = combining.pool_rarest(sets, self._filters.pool, samples.group)
         return np.arange(len(sets)), sets
+
+
+def _variant_name(sites: Sites, allele: int) -> str:
+    """Return CHROM:POS:REF:ALT, or only the position for genotypes that came as an array, with no alleles."""
+    if not sites.alt[allele]:
+        return str(sites.pos[allele])
+    return f"{sites.chrom}:{sites.pos[allele]}:{sites.ref[allele]}:{sites.alt[allele]}"
 
 
 def _null_of_each_gene(kept: _KeptVariants, genes: int) -> Ints:

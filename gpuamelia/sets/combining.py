@@ -12,7 +12,7 @@ from gpuamelia.model.arrays import Flags, Floats, Ints
 from gpuamelia.options import FilterOptions
 from gpuamelia.sets.filters import FrequencyRule
 from gpuamelia.sets.sample_index import SampleIndex
-from gpuamelia.sets.variant_sets import UNCERTAIN_CALL, VARIANT, VariantSets
+from gpuamelia.sets.variant_sets import COMBINED_NAME, UNCERTAIN_CALL, VARIANT, VariantSets
 
 _COUNTED_AFRESH = ("copies", "carriers", "homozygotes")
 
@@ -139,8 +139,9 @@ def _combined(sets: VariantSets, carriers: np.ndarray, is_kept: Flags, group: In
 
     variants = np.zeros(len(sets), VARIANT)
     for field in VARIANT.names or ():
-        if field not in _COUNTED_AFRESH:
+        if field not in (*_COUNTED_AFRESH, "name"):
             variants[field] = np.apply_along_axis(mean, 0, sets.variants[field])
+    variants["name"] = COMBINED_NAME
     # Like a test's own cut-off, such as t1's, the set's applies to the commonest member.
     for field in "maf", "cutoff":
         variants[field] = np.maximum.reduceat(sets.variants[field], sets.variant_offsets[:-1])

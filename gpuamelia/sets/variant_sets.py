@@ -30,9 +30,10 @@ VARIANT = np.dtype(
         ("weight", "f8"),  # NaN if --weights has none
         ("maf", "f8"),  # the frequency that cut-offs apply to
         ("cutoff", "f8"),  # its set's --maf
-        ("unevenness", "f8"),  # the call-rate guard's d; 0 where the calls are even
+        ("name", "i8"),  # its index in Batch.variant_names
     ]
 )
+COMBINED_NAME = 0  # the `name` of a variant that --pool or --model recessive made
 # A call that has a variant's minor allele.
 CARRIER = np.dtype(
     [

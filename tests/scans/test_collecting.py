@@ -170,3 +170,13 @@ def test_a_compound_heterozygote_is_lost_with_either_of_two_calls(copies, called
     (variant,) = collector.batches()[0].sets.variants
     assert variant["called"].tolist() == variant["quality_sum"].tolist() == pytest.approx([called, 50])
     assert variant["missing_residual"] == pytest.approx(-0.5 * (50 - called))
+
+
+def test_variants_keep_their_names_through_sorting_and_pooling():
+    filters = FilterOptions(quality="none", pool=1)
+    samples = {AUTOSOME: SampleIndex(null_of(np.random.default_rng(0), np.arange(PEOPLE)), PEOPLE)}
+    collector = Collector(samples, masks_of(("all",), (0.5,)), filters, RequiredData(False, "none", True, True), np.inf)
+    code = (np.arange(PEOPLE) < np.array([[0], [5], [1], [3], [1]])).astype(np.uint8)
+    collect(collector, filters, code, None, np.full(5, AUTOSOME), None)
+    (batch,) = collector.batches()
+    assert [batch.variant_names[name] for name in batch.sets.variants["name"]] == ["pooled", "1:3:A:A", "1:1:A:A"]
