@@ -6,13 +6,21 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import blas
 
 from gpuamelia.jit import jit
 from gpuamelia.model.arrays import Floats, Ints
 from gpuamelia.model.null_model import NullModel
 from gpuamelia.regression.batching import batches
 from gpuamelia.regression.projection import for_scores, project
-from gpuamelia.regression.spectrum import PROBES, ReducedCovariance, probes, reduce_approximately, reduce_exactly
+from gpuamelia.regression.spectrum import (
+    PROBES,
+    ReducedCovariance,
+    probes,
+    reduce_approximately,
+    reduce_exactly,
+    truncated,
+)
 
 MAX_EXACT = 1000  # variants. The exact reduction costs the cube of their number.
 MAX_MATRIX = 4000  # variants. The matrix of a larger gene is never formed.
@@ -48,10 +56,9 @@ def score_covariances(
         builder = MatrixBuilder(factors)
         for start, stop in pairwise((offsets - offsets[0]).tolist()):
             if stop - start <= MAX_EXACT:
-                yield reduce_exactly(builder.matrix(start, stop))
+                yield truncated(reduce_exactly(builder.lower_triangle(start, stop)))
             elif stop - start <= MAX_MATRIX:
-                matrix = builder.matrix(start, stop)
-                yield reduce_approximately(matrix.dot, len(matrix), matrix.trace(), float(np.vdot(matrix, matrix)))
+                yield _reduce_large_matrix(builder.lower_triangle(start, stop))
             else:
                 gene = CovarianceFactors(factors.entries[start:stop], factors.people, factors.loadings[start:stop])
                 yield _reduce_without_matrix(gene)
@@ -90,12 +97,17 @@ class MatrixBuilder:
         self._latest_entry = np.full(entries.shape[1], -1, np.int32)
         self._links = np.empty((entries.nnz, 2), np.int32)
 
-    def matrix(self, start: int, stop: int) -> Floats:
-        """Return the covariance of the variants from `start` to `stop`, which must follow those of earlier calls."""
+    def lower_triangle(self, start: int, stop: int) -> Floats:
+        """Return the covariance of the variants from `start` to `stop`, in Fortran's order and 0 above the diagonal.
+
+        The variants must follow those of earlier calls.
+        """
+        if start == stop:
+            return np.empty((0, 0))
         entries, people, loadings = self._factors
-        matrix = loadings[start:stop] @ -loadings[start:stop].T
+        matrix = blas.dsyrk(-1.0, loadings[start:stop].T, trans=1, lower=1)
         offsets = self._offsets[start : stop + 1]
-        _add_products(matrix, offsets, self._column, entries.data, people, self._latest_entry, self._links)
+        _add_products(matrix.T, offsets, self._column, entries.data, people, self._latest_entry, self._links)
         return matrix
 
 
@@ -103,12 +115,11 @@ class MatrixBuilder:
 def _add_products(
     matrix: Floats, offsets: Ints, column: Ints, value: Floats, people: int, latest_entry: Ints, links: Ints
 ) -> None:
-    """Add the sparse factor's part to a covariance matrix, visiting only the pairs of entries that share a column.
+    """Add the sparse factor's part to a covariance's upper triangle, visiting only entries that share a column.
 
     Each column's entries form a chain: `links` holds an entry's predecessor in its column, and its own variant.
     """
-    variants = len(offsets) - 1
-    for variant in range(variants):
+    for variant in range(len(offsets) - 1):
         for entry in range(offsets[variant], offsets[variant + 1]):
             signed = value[entry] if column[entry] < people else -value[entry]
             matrix[variant, variant] += signed * value[entry]
@@ -117,11 +128,17 @@ def _add_products(
             links[entry, 1] = variant
             latest_entry[column[entry]] = entry
             while earlier >= offsets[0]:
-                matrix[variant, links[earlier, 1]] += signed * value[earlier]
+                matrix[links[earlier, 1], variant] += signed * value[earlier]
                 earlier = links[earlier, 0]
-    for variant in range(variants):
-        for other in range(variant):
-            matrix[other, variant] = matrix[variant, other]
+
+
+def _reduce_large_matrix(lower: Floats) -> ReducedCovariance:
+    def multiply(vectors: Floats) -> Floats:
+        return np.asarray((blas.dsymv if vectors.ndim == 1 else blas.dsymm)(1.0, lower, vectors, lower=1))
+
+    diagonal = lower.diagonal()
+    trace_of_square = 2 * np.vdot(lower.T, lower.T) - diagonal @ diagonal
+    return reduce_approximately(multiply, len(lower), float(diagonal.sum()), float(trace_of_square))
 
 
 class _ImplicitCovariance:

@@ -81,15 +81,6 @@ def _fit_quantitative(trait: Trait, outcome: Floats, strata: Ints, basis: Floats
     return NullModel(False, trait.people, outcome, fitted, dispersion * weight, basis, strata, weight, note)
 
 
-def small_strata_inflation(variance: Floats, strata: Ints) -> float:
-    """Return 1: small strata are conditioned on, and inflate nothing."""
-    return 1.0
-
-
-def refuse_small_strata(variance: Floats, strata: Ints) -> None:
-    """Do nothing: small strata are conditioned on."""
-
-
 def _refuse_redundant(trait: Trait) -> None:
     """Raise an error that names the first covariate that would be redundant even without strata, if there is one."""
     people = len(trait.values)

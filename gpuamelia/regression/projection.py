@@ -11,8 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from gpuamelia import ragged
-from gpuamelia.model.arrays import Flags, Floats
+from gpuamelia.model.arrays import Flags, Floats, Ints
 from gpuamelia.model.null_model import NullModel
 from gpuamelia.regression.basis import reweighted
 from gpuamelia.regression.batching import once_per_null
@@ -43,21 +42,29 @@ def project(null: NullModel, doses: sparse.csr_array) -> Projection:
     # A stratum without variance gets a divisor of 1, which leaves its loadings 0.
     deviations = np.sqrt(np.where(null.stratum_variance > 0, null.stratum_variance, 1))
     weighted = doses.data * null.variance[doses.indices]
-    total = ragged.sums(doses.indptr, weighted * doses.data)
+    total = _row_sums(doses.indptr, weighted * doses.data)
 
     if len(deviations) == 1:
         # Without strata, no entry's label need be looked up.
-        stratum_loadings = sparse.csr_array(ragged.sums(doses.indptr, weighted)[:, None] / deviations)
+        stratum_loadings = sparse.csr_array(_row_sums(doses.indptr, weighted)[:, None] / deviations)
     else:
         stratum = null.strata[doses.indices]
         shape = (doses.shape[0], len(deviations))
         stratum_loadings = sparse.csr_array((weighted / deviations[stratum], stratum, doses.indptr.copy()), shape)
         stratum_loadings.sum_duplicates()
-    within_strata = total - ragged.sums(stratum_loadings.indptr, stratum_loadings.data**2)
+    within_strata = total - _row_sums(stratum_loadings.indptr, stratum_loadings.data**2)
 
     covariate_loadings = null.loadings(doses)
     adjusted = within_strata - np.sum(covariate_loadings**2, axis=1)
     return Projection(total, stratum_loadings, covariate_loadings, within_strata, adjusted)
+
+
+def _row_sums(offsets: Ints, values: Floats) -> Floats:
+    """Return what `ragged.sums` does, several times faster for the long rows of a biobank's missing calls."""
+    filled = np.diff(offsets) > 0
+    sums = np.zeros(len(filled))
+    sums[filled] = np.add.reduceat(values, offsets[:-1][filled])
+    return sums
 
 
 def explained_shares(null: NullModel, doses: sparse.csr_array, *, by_strata: bool = True) -> Floats:

@@ -40,16 +40,33 @@ def eigenvalues(diagonal: Floats, off_diagonal: Floats) -> Floats:
 
 
 def reduce_exactly(covariance: Floats) -> ReducedCovariance:
-    """Return the reduced form of a covariance matrix, by Householder's method."""
+    """Return the reduced form of a covariance matrix, by Householder's method. Only its lower triangle is read."""
     variants = len(covariance)
     nothing = np.empty(0)
     if not variants:
         return ReducedCovariance(0, nothing, nothing, nothing, nothing)
     # The method's first reflection turns the first column into the second axis. A border of ones makes that the sum's.
-    bordered = np.ones((variants + 1, variants + 1))
+    bordered = np.empty((variants + 1, variants + 1), order="F")
+    bordered[:, 0] = 1
     bordered[1:, 1:] = covariance
-    _, diagonal, off_diagonal, _, _ = lapack.dsytrd(bordered.T, lower=1, lwork=32 * len(bordered), overwrite_a=1)
+    _, diagonal, off_diagonal, _, _ = lapack.dsytrd(bordered, lower=1, lwork=32 * len(bordered), overwrite_a=1)
     return ReducedCovariance(variants, diagonal[1:], off_diagonal[1:], nothing, nothing)
+
+
+def truncated(covariance: ReducedCovariance) -> ReducedCovariance:
+    """Return an exactly reduced covariance with all but its first CORE_STEPS coordinates moved to the bulk.
+
+    Their eigenvalues are then found once, and not for each of SKAT-O's statistics. The one covariance that joined the
+    two parts is lost, and the bulk is spread about its mean to make up that variance.
+    """
+    variants, diagonal, off_diagonal, _, _ = covariance
+    if variants <= 2 * CORE_STEPS:
+        return covariance
+    bulk = eigenvalues(diagonal[CORE_STEPS:], off_diagonal[CORE_STEPS:])
+    spread = bulk - bulk.mean()
+    if spread.any():
+        bulk = bulk.mean() + spread * np.sqrt(1 + 2 * off_diagonal[CORE_STEPS - 1] ** 2 / (spread @ spread))
+    return ReducedCovariance(variants, diagonal[:CORE_STEPS], off_diagonal[: CORE_STEPS - 1], bulk, np.ones(len(bulk)))
 
 
 def probes(variants: int) -> Floats:

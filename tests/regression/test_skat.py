@@ -31,7 +31,9 @@ def one_gene(null, doses):
 
 
 def matrix_of(null, doses):
-    return MatrixBuilder(covariance_factors(null, sparse.csr_array(weighted_and_imputed(doses)))).matrix(0, len(doses))
+    factors = covariance_factors(null, sparse.csr_array(weighted_and_imputed(doses)))
+    lower = MatrixBuilder(factors).lower_triangle(0, len(doses))
+    return lower + np.tril(lower, -1).T
 
 
 @pytest.mark.parametrize("binary", [True, False])
@@ -165,7 +167,8 @@ def test_a_sum_that_cannot_vary_leaves_skat():
 def test_a_condensed_covariance_gives_nearly_the_same_p(monkeypatch, people, max_matrix, max_dense_strata):
     rng = np.random.default_rng(6)
     null, doses = fit_null(random_trait(rng, people, 2, 2)), random_genotypes(rng, people, 400, 0.01)
-    scores, dense = one_gene(null, doses)
+    scores, _ = one_gene(null, doses)
+    dense = reduce_exactly(matrix_of(null, doses))
     monkeypatch.setattr(covariance_module, "MAX_EXACT", 100)
     monkeypatch.setattr(covariance_module, "MAX_MATRIX", max_matrix)
     monkeypatch.setattr(covariance_module, "MAX_DENSE_STRATA", max_dense_strata)
@@ -175,6 +178,22 @@ def test_a_condensed_covariance_gives_nearly_the_same_p(monkeypatch, people, max
     for changed in scores, 1.4 * scores, 2 * scores:
         assert_allclose(skat_p(changed, condensed), skat_p(changed, dense), rtol=2e-2)
     assert_allclose(skato_p(scores + 3, condensed), skato_p(scores + 3, dense), rtol=2e-2)
+
+
+@pytest.mark.parametrize("people", [60, 1000, 20_000])
+@pytest.mark.parametrize("singletons", [False, True])
+def test_a_gene_of_hundreds_of_variants_loses_little_by_truncation(people, singletons):
+    rng = np.random.default_rng(8)
+    null = fit_null(random_trait(rng, people, 2, 2, share=0.1))
+    doses = np.zeros((250, people)) if singletons else random_genotypes(rng, people, 250)
+    doses[np.arange(250), rng.integers(people, size=250)] = 1
+    scores, covariance = one_gene(null, doses)
+    whole = reduce_exactly(matrix_of(null, doses))
+    assert len(covariance.diagonal) == 100
+    for factor in 1, 1.7:
+        changed = scores * factor * np.sqrt(whole.trace / (scores @ scores))
+        assert_allclose(skat_p(changed, covariance), skat_p(changed, whole), rtol=2e-2)
+        assert_allclose(skato_p(changed, covariance), skato_p(changed, whole), rtol=2e-2)
 
 
 def test_the_share_of_many_missing_calls_is_estimated_closely(monkeypatch):
