@@ -16,8 +16,7 @@ from gpuamelia.run.stages import Progress
 from gpuamelia.settings import OPTIONS, Settings, refuse_unknown
 
 if TYPE_CHECKING:
-    import pandas as pd
-
+    from gpuamelia.output.results import ScanResults
     from gpuamelia.run.shards import Shards
 
 # Genotypes of this size keep workers busy for longer than they take to start.
@@ -43,12 +42,13 @@ def documenting_options(names: Iterable[str]) -> Callable[[_Function], _Function
 
 
 @documenting_options(ScanOptions.__annotations__)
-def scan(*, progress: Progress | None = None, **options: Unpack[ScanOptions]) -> "pd.DataFrame":
+def scan(*, progress: Progress | None = None, **options: Unpack[ScanOptions]) -> "ScanResults":
     """Test every variant set of a study, and return the table of results.tsv.
 
     The keywords are the command's options, with underscores: `scan(vcf="cohort.vcf.gz", pheno="pheno.tsv",
-    genes="genes.bed", perms=100_000)`. Files are written only if `out` is given. `attrs["run"]` of the result holds
-    what run.json does. `progress(stage, done, total)` is called as the work goes on, from any thread.
+    genes="genes.bed", perms=100_000)`. Files are written only if `out` is given. The result is a DataFrame. Its `genes`
+    is the table of genes.tsv, which has one p for each gene, and its `attrs["run"]` holds what run.json does.
+    `progress(stage, done, total)` is called as the work goes on, from any thread.
 
     Raises a GpuameliaError, with a short message, for bad input or options.
     """
@@ -58,7 +58,7 @@ def scan(*, progress: Progress | None = None, **options: Unpack[ScanOptions]) ->
 @documenting_options(MergeOptions.__annotations__)
 def merge(
     folders: File | Sequence[File], *, progress: Progress | None = None, **options: Unpack[MergeOptions]
-) -> "pd.DataFrame":
+) -> "ScanResults":
     """Finish a scan whose shards are in these folders, and return its results as `scan` does.
 
     The options that affect results are those that the shards were run with.
@@ -73,7 +73,7 @@ def merge(
     return _run(Settings.of(kept | options | {"shard": None}), progress, shards)
 
 
-def _run(settings: Settings, progress: Progress | None, merged: "Shards | None" = None) -> "pd.DataFrame":
+def _run(settings: Settings, progress: Progress | None, merged: "Shards | None" = None) -> "ScanResults":
     with safe_interrupts(), closing(WorkerPool(settings.run.threads or allowed_cores())) as pool:
         if not merged and _will_need_workers(settings):
             pool.start_early("gpuamelia.run.work")

@@ -1,5 +1,7 @@
 """The summary that ends a scan. Users' text is never read as markup."""
 
+import math
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
@@ -9,66 +11,105 @@ from rich.text import Text
 if TYPE_CHECKING:
     import pandas as pd
 
-_TOP = 8
+    from gpuamelia.output.results import ScanResults
+
+_LEVEL = 0.05  # of p_fwer
+_FEWEST_SHOWN = 8
+_MOST_SHOWN = 30
+_QUALITY_SOURCES = {"genotype": "each call's (GQ, PL or GL)", "site": "each site's (QUAL)", "none": "none"}
+
+Line = tuple[str, str]  # a label and its text
 
 
-def summarise(results: "pd.DataFrame") -> None:
-    run, console = results.attrs["run"], Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+def summarise(results: "ScanResults") -> None:
+    run = results.attrs["run"]
+    console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
     def say(label: str, text: str) -> None:
         console.print(Text.assemble((f"{label:<9} ", "bold"), text))
 
+    for note in run["notes"]:
+        if note.startswith("Sets: "):
+            say("Sets", note.removeprefix("Sets: "))
+        else:
+            say("", note)
     if run["options"]["shard"]:
         say("Device", run["device"])
         say("Shard", f"{run['options']['shard']} is in {run['folder']}")
         say("Next", f"when all are done: gpuamelia merge {run['options']['out']}")
         return
+    for line in _study_lines(run):
+        say(*line)
+    for line in _finding_lines(results.genes):
+        say(*line)
+    console.print(_top_genes(results.genes, run), soft_wrap=False)
+    start_with = "report.html or genes.tsv" if run["options"]["report"] else "genes.tsv"
+    say("Results", f"{run['options']['out']}, in {sum(run['seconds'].values()):.1f} s; start with {start_with}")
+
+
+def _study_lines(run: dict[str, Any]) -> Iterator[Line]:
     counts = run["counts"]
-    for note in run["notes"]:
-        label, _, text = note.partition(": ")
-        say(*((label, text) if label == "Sets" else ("", note)))
     for trait in run["traits"]:
-        say("Trait", f"{trait['name']} ({trait['coding']})")
-        say("People", _people(trait, counts["genotyped"]))
-        if trait["covariates"]:
-            say("Adjusted", f"for {', '.join(trait['covariates'])}")
-        for mask, statuses in trait["variants"].items():
-            dropped = {reason: count for reason, count in statuses.items() if reason != "used"}
-            named = "" if len(trait["variants"]) == 1 else f"{mask}: "
-            say("Variants", f"{named}{statuses.get('used', 0):,} used{_reasons(dropped)}")
+        yield from _trait_lines(trait, counts["genotyped"])
     outside = f"; {counts['alleles_in_no_set']:,} alleles are in none" if counts["alleles_in_no_set"] else ""
-    say("Genes", f"{counts['genes_tested']:,} of {counts['genes']:,} tested{outside}")
-    say(
-        "Quality",
-        {"genotype": "each call's (GQ, PL or GL)", "site": "each site's (QUAL)", "none": "none"}[run["quality"]],
-    )
-    say("Device", run["device"])
+    yield "Genes", f"{counts['genes_tested']:,} of {counts['genes']:,} tested{outside}"
+    yield "Quality", _QUALITY_SOURCES[run["quality"]]
+    yield "Device", run["device"]
     if counts["pieces_reused"]:
-        say("Reused", f"{counts['pieces_reused']:,} of {counts['pieces']:,} pieces of work")
-    console.print(_top_genes(results), soft_wrap=False)
-    report = "; open report.html there" if run["options"]["report"] else ""
-    say("Results", f"{run['options']['out']}, in {sum(run['seconds'].values()):.1f} s{report}")
+        yield "Reused", f"{counts['pieces_reused']:,} of {counts['pieces']:,} pieces of work"
 
 
-def _people(trait: dict[str, Any], genotyped: int) -> str:
+def _trait_lines(trait: dict[str, Any], genotyped: int) -> Iterator[Line]:
+    yield "Trait", f"{trait['name']} ({trait['coding']})"
     groups = f": {trait['cases']:,} cases, {trait['controls']:,} controls" if trait["type"] == "binary" else ""
-    return f"{trait['people']:,} of {genotyped:,} genotyped{groups}{_reasons(trait['left_out'])}"
+    yield "People", f"{trait['people']:,} of {genotyped:,} genotyped{groups}{_left_out(trait['left_out'])}"
+    if trait["covariates"]:
+        yield "Adjusted", f"for {', '.join(trait['covariates'])}"
+    yield "Tests", ", ".join(trait["tests"])
+    for mask, statuses in trait["variants"].items():
+        dropped = {reason: count for reason, count in statuses.items() if reason != "used"}
+        named = "" if len(trait["variants"]) == 1 else f"{mask}: "
+        yield "Variants", f"{named}{statuses.get('used', 0):,} used{_left_out(dropped)}"
 
 
-def _reasons(counts: dict[str, int]) -> str:
-    return "; left out: " + ", ".join(f"{count:,} {reason}" for reason, count in counts.items()) if counts else ""
+def _left_out(counts: dict[str, int]) -> str:
+    if not counts:
+        return ""
+    return "; left out: " + ", ".join(f"{count:,} {reason}" for reason, count in counts.items())
 
 
-def _top_genes(results: "pd.DataFrame") -> Table:
-    best = results.dropna(subset="p").sort_values("p", kind="stable").drop_duplicates(["trait", "gene"]).head(_TOP)
-    labels = [name for name in ("trait", "gene", "mask") if name == "gene" or results[name].nunique() > 1]
-    table = Table(*labels, "best test", box=None, padding=(0, 2, 0, 0), title=" ")
-    for heading in "variants", "carriers", "p", "p_fwer":
-        table.add_column(heading, justify="right")
+def _finding_lines(genes: "pd.DataFrame") -> Iterator[Line]:
+    significant = (genes["p_fwer"] < _LEVEL).groupby(genes["trait"], sort=False).sum()
+    for trait, count in significant.items():
+        if count or len(significant) == 1:
+            how_many = {0: "no gene", 1: "1 gene"}.get(count, f"{count:,} genes")
+            yield "Found", f"{how_many} with p_fwer below {_LEVEL} for {trait}, over all tests and masks"
+    if len(significant) > 1 and not significant.any():
+        yield "Found", f"no gene with p_fwer below {_LEVEL} for any trait, over all tests and masks"
+
+
+def _top_genes(genes: "pd.DataFrame", run: dict[str, Any]) -> Table:
+    """Return the table of the genes with the smallest p. It has all the significant ones, or says that it is cut."""
+    significant = int((genes["p_fwer"] < _LEVEL).sum())
+    shown = min(max(significant, _FEWEST_SHOWN), _MOST_SHOWN)
+    best = genes.dropna(subset="p").sort_values("p", kind="stable").head(shown)
+    traits = run["traits"]
+    labels = {"trait": "trait"} if len(traits) > 1 else {}
+    labels |= {"gene": "gene", "best_test": "best test"}
+    if len(traits[0]["variants"]) > 1:
+        labels["best_mask"] = "mask"
+    effect = "odds ratio" if all(trait["type"] == "binary" for trait in traits) else "effect"
+
+    table = Table(box=None, padding=(0, 2, 0, 0), title=" ")
+    table.caption = f"The first {shown} of {significant:,}; see genes.tsv.\n" if significant > shown else " "
+    for heading in labels.values():
+        table.add_column(heading, overflow="fold")
+    for heading in "variants", "carriers", effect, "p", "p_fwer":
+        table.add_column(heading, justify="right", no_wrap=True)
     for row in best.to_dict("records"):
-        carriers = " + ".join(str(n) for n in (row["case_carriers"], row["control_carriers"]) if n is not None)
-        cells = [*(row[name] for name in labels), row["test"], str(row["n_variants"]), carriers]
+        carriers = [str(count) for count in (row["case_carriers"], row["control_carriers"]) if count is not None]
+        cells = [*(row[name] for name in labels), str(row["n_variants"]), " + ".join(carriers)]
+        cells.append("" if math.isnan(row["effect"]) else f"{row['effect']:.3g}")
         cells += [f"{row['p']:.2g}", f"{row['p_fwer']:.2g}"]
-        table.add_row(*map(Text, cells), style="bold green" if row["p_fwer"] < 0.05 else None)
-    table.caption = " "
+        table.add_row(*map(Text, cells), style="bold green" if row["p_fwer"] < _LEVEL else None)
     return table

@@ -1,29 +1,54 @@
-"""results.tsv."""
+"""The columns of results.tsv and genes.tsv, and the adjustment of their p-values for the number of genes."""
+
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
 from gpuamelia.model.arrays import Floats
 
-COLUMNS = [
+RESULT_COLUMNS = [
     *("trait", "gene", "chrom", "start", "end", "mask", "test", "n_variants", "case_carriers", "control_carriers"),
     *("statistic", "p", "p_low", "p_high", "perms", "method", "p_unguarded", "p_asymptotic", "q_fdr", "p_fwer"),
     *("beta", "se", "odds_ratio", "or_low", "or_high", "note"),
 ]
-WHOLE_NUMBERS = ("start", "end", "n_variants", "case_carriers", "control_carriers", "perms")
+GENE_COLUMNS = [
+    *("trait", "gene", "chrom", "start", "end", "cases", "controls", "p", "q_fdr", "p_fwer"),
+    *("best_test", "best_mask", "best_p", "n_variants", "case_carriers", "control_carriers"),
+    *("case_homozygotes", "control_homozygotes", "effect", "effect_low", "effect_high", "note"),
+]
+_WHOLE_NUMBERS = (
+    *("start", "end", "cases", "controls", "n_variants", "perms"),
+    *("case_carriers", "control_carriers", "case_homozygotes", "control_homozygotes"),
+)
+
+
+class ScanResults(pd.DataFrame):
+    """The table of results.tsv, with the table of genes.tsv as `genes` and the contents of run.json as `attrs["run"]`.
+
+    `genes` is not among the attrs because pandas copies and compares those in many operations, which a table in them
+    would slow or break. Tables derived from this one are plain DataFrames.
+    """
+
+    _metadata: ClassVar[list[str]] = ["genes"]
+    genes: pd.DataFrame
 
 
 def adjusted(p: Floats) -> tuple[Floats, Floats]:
-    """Benjamini-Hochberg's q and Holm's p, over the p-values that aren't NaN."""
-    order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
-    ascending, rank = p[order], np.arange(1, len(order) + 1)
-    fdr, fwer = np.full((2, len(p)), np.nan)
-    fdr[order] = np.minimum.accumulate((ascending * len(order) / rank)[::-1])[::-1]
-    fwer[order] = np.minimum(np.maximum.accumulate(ascending * rank[::-1]), 1)
+    """Return Benjamini and Hochberg's q and Holm's p. Only the p-values that aren't NaN count as tests."""
+    tests = np.count_nonzero(~np.isnan(p))
+    order = np.argsort(p)[:tests]  # NaN sorts last.
+    ascending = p[order]
+    rank = np.arange(1, tests + 1)
+    fdr = np.full(len(p), np.nan)
+    fdr[order] = np.minimum.accumulate((ascending * tests / rank)[::-1])[::-1]
+    fwer = np.full(len(p), np.nan)
+    fwer[order] = np.minimum(np.maximum.accumulate(ascending * (tests + 1 - rank)), 1)
     return fdr, fwer
 
 
-def as_frame(columns: dict[str, np.ndarray]) -> pd.DataFrame:
-    """Those of COLUMNS that are given, in order."""
-    frame = pd.DataFrame({name: columns[name] for name in COLUMNS if name in columns})
-    return frame.astype({name: "Int64" for name in WHOLE_NUMBERS if name in frame})
+def as_frame(columns: Mapping[str, np.ndarray], names: Sequence[str] = RESULT_COLUMNS) -> pd.DataFrame:
+    """Return a table of the named columns, in order, skipping any that are absent."""
+    frame = pd.DataFrame({name: columns[name] for name in names if name in columns})
+    return frame.astype({name: "Int64" for name in _WHOLE_NUMBERS if name in frame})

@@ -1,120 +1,171 @@
-"""Joins the outcomes of a scan's tasks into its table of results."""
+"""Joins the findings of a scan's pieces into its tables of results and of genes."""
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from gpuamelia.analysis.conclude import EVERY_MASK
-from gpuamelia.analysis.findings import NOTHING_PASSED, Findings, add_note, blank, joined
+from gpuamelia.analysis.findings import EVERY_MASK, NOTHING_PASSED, Findings, add_note, blank, joined, taken
 from gpuamelia.analysis.trait_analysis import TraitAnalysis
 from gpuamelia.contigs import Interval, canonical, rank
 from gpuamelia.methods.registry import OMNIBUS
-from gpuamelia.output.results import adjusted, as_frame
+from gpuamelia.model.arrays import Flags
+from gpuamelia.output.results import GENE_COLUMNS, ScanResults, adjusted, as_frame
 from gpuamelia.run.piece_result import PieceResult
 from gpuamelia.run.study import Study
+from gpuamelia.sets.ploidy import AUTOSOME
 
 _NOTHING_FOUND = "no variant in the genotypes"
 
 
+class _GeneList(NamedTuple):
+    """Every set of the scan, in genome order."""
+
+    columns: Findings  # gene, chrom, start and end
+    index_of: dict[str, int]
+    has_alleles: Flags
+
+
 def assemble(
     study: Study, first: Sequence[PieceResult], second: Sequence[PieceResult], redone: set[str]
-) -> pd.DataFrame:
-    """A row for every trait, gene, mask and test. `redone` names the genes of the second round."""
-    genes, seen = _genes(study, first)
-    place = {gene: k for k, gene in enumerate(genes["gene"])}
-    parts = []
-    for outcomes, superseded in (first, redone), (second, set()):
-        for results in (outcome.results for outcome in outcomes if outcome.results):
-            gene = np.array([-1 if name in superseded else place[name] for name in results["gene"]])
-            parts.append({name: column[gene >= 0] for name, column in (results | {"gene": gene}).items()})
-    found = (
-        joined(parts) if parts else blank(0) | {name: np.zeros(0, int) for name in ("trait", "gene", "mask", "test")}
-    )
+) -> ScanResults:
+    """Return a row for every trait, gene, mask and test, and in `genes` a row for every trait and gene.
 
-    tables = []
+    `first` and `second` are the results of the two rounds, and `redone` names the genes of the second.
+    """
+    genes = _list_genes(study, first)
+    parts = [_with_gene_indices(result.results, genes, redone) for result in first if result.results]
+    parts += [_with_gene_indices(result.results, genes, set()) for result in second if result.results]
+    keys = ("trait", "gene", "mask", "test", "ploidy_region")
+    found = joined(parts) if parts else blank(0) | {name: np.zeros(0, int) for name in keys}
+    blocked = _blocked_genes(first)
+
+    result_tables = []
+    gene_tables = []
     for trait, analysis in enumerate(study.analyses):
-        layout = _layout(study, analysis)
-        table = blank(len(place) * len(layout), NOTHING_PASSED)
-        table["note"][np.repeat(~seen, len(layout))] = _NOTHING_FOUND
-        if not analysis.binary:
-            table["control_carriers"][:] = np.nan
-        own = np.flatnonzero(found["trait"] == trait)
-        slots = [layout[key] for key in zip(found["mask"][own].tolist(), found["test"][own].tolist(), strict=True)]
-        rows = found["gene"][own] * len(layout) + np.array(slots, int)
-        for name, column in table.items():
-            column[rows] = found[name][own]
-        _note_blocked(table, first, trait, analysis, place, len(layout))
-        tables.append(table | _labels(study, analysis, genes, layout) | _adjustments(table, len(layout)))
-    return as_frame(joined(tables))
+        of_trait = taken(found, np.flatnonzero(found["trait"] == trait))
+        # Each gene has the same rows. The omnibus test's is last, and is made whether or not it was asked for.
+        layout = [(mask, test) for mask in range(len(study.masks)) for test in analysis.tests if test != OMNIBUS]
+        layout.append((EVERY_MASK, OMNIBUS))
+        table = _trait_table(analysis, genes, layout, of_trait, blocked[trait])
+        table |= _labels(study, analysis, genes, layout)
+
+        is_omnibus = np.tile([test == OMNIBUS for _, test in layout], len(genes.index_of))
+        result_tables.append(table if OMNIBUS in analysis.tests else taken(table, ~is_omnibus))
+        gene_table = taken(table, is_omnibus) | _sample_sizes(analysis, genes, of_trait)
+        gene_tables.append(gene_table | {"best_mask": _mask_labels(study, gene_table["best_mask"])})
+    results = ScanResults(as_frame(joined(result_tables)))
+    results.genes = as_frame(joined(gene_tables), GENE_COLUMNS)
+    return results
 
 
-def _layout(study: Study, analysis: TraitAnalysis) -> dict[tuple[int, str], int]:
-    """The place among a gene's rows of each mask and test."""
-    keys = [(mask, test) for mask in range(len(study.masks)) for test in analysis.tests if test != OMNIBUS]
-    return {key: slot for slot, key in enumerate(keys + [(EVERY_MASK, OMNIBUS)] * (OMNIBUS in analysis.tests))}
+def _with_gene_indices(findings: Findings, genes: _GeneList, superseded: set[str]) -> Findings:
+    """Return the findings with indices for the genes' names, and without those of the superseded genes."""
+    gene = np.array([-1 if name in superseded else genes.index_of[name] for name in findings["gene"].tolist()])
+    return taken(findings | {"gene": gene}, gene >= 0)
 
 
-def _labels(study: Study, analysis: TraitAnalysis, genes: Findings, layout: dict[tuple[int, str], int]) -> Findings:
-    masks = {place: mask.label for place, mask in enumerate(study.masks)}
-    masks[EVERY_MASK] = masks[0] if len(masks) == 1 else "any"
-    count = len(genes["gene"])
-    return {name: np.repeat(column, len(layout)) for name, column in genes.items()} | {
-        "trait": np.full(count * len(layout), analysis.name, object),
-        "mask": np.tile(np.array([masks[mask] for mask, _ in layout], object), count),
-        "test": np.tile(np.array([test for _, test in layout], object), count),
-    }
+def _blocked_genes(first: Sequence[PieceResult]) -> dict[int, dict[str, int]]:
+    """Return, for each trait, the genes that lost variants for lack of a null model, each with that ploidy region."""
+    blocked: dict[int, dict[str, int]] = defaultdict(dict)
+    for result in first:
+        columns = (result.blocked[name].tolist() for name in ("trait", "gene", "ploidy_region"))
+        for trait, gene, ploidy_region in zip(*columns, strict=True):
+            blocked[trait][gene] = ploidy_region
+    return blocked
 
 
-def _adjustments(table: Findings, slots: int) -> Findings:
-    fdr, fwer = np.stack([adjusted(p) for p in table["p"].reshape(-1, slots).T], axis=2)
-    return {"q_fdr": fdr.ravel(), "p_fwer": fwer.ravel()}
+def _trait_table(
+    analysis: TraitAnalysis, genes: _GeneList, layout: list[tuple[int, str]], found: Findings, blocked: dict[str, int]
+) -> Findings:
+    """Return the findings with a row for each gene and each (mask, test) of the layout. Empty rows say why."""
+    rows_a_gene = len(layout)
+    table = blank(len(genes.index_of) * rows_a_gene, NOTHING_PASSED)
+    table["note"][np.repeat(~genes.has_alleles, rows_a_gene)] = _NOTHING_FOUND
 
+    offset_of = {key: offset for offset, key in enumerate(layout)}
+    offsets = [offset_of[key] for key in zip(found["mask"].tolist(), found["test"].tolist(), strict=True)]
+    rows = found["gene"] * rows_a_gene + np.array(offsets, int)
+    for name, column in table.items():
+        column[rows] = found[name]
+    if not analysis.binary:
+        table["control_carriers"][:] = np.nan
+        table["control_homozygotes"][:] = np.nan
 
-def _note_blocked(
-    table: Findings,
-    first: Sequence[PieceResult],
-    trait: int,
-    analysis: TraitAnalysis,
-    place: dict[str, int],
-    slots: int,
-) -> None:
-    notes = {
-        gene: analysis.obstacles[ploidy_region]
-        for outcome in first
-        for own, gene, ploidy_region in zip(
-            *(outcome.blocked[name].tolist() for name in ("trait", "gene", "ploidy_region")), strict=True
-        )
-        if own == trait
-    }
-    for gene, note in notes.items():
-        rows = place[gene] * slots + np.arange(slots)
+    for gene, ploidy_region in blocked.items():
+        rows = genes.index_of[gene] * rows_a_gene + np.arange(rows_a_gene)
         table["note"][rows[table["note"][rows] == NOTHING_PASSED]] = ""
-        add_note(table, rows, note)
+        add_note(table, rows, analysis.obstacles[ploidy_region])
+
+    # Each mask and test is adjusted over the genes by itself.
+    fdr, fwer = np.stack([adjusted(p) for p in table["p"].reshape(-1, rows_a_gene).T], axis=2)
+    return table | {"q_fdr": fdr.ravel(), "p_fwer": fwer.ravel()}
 
 
-def _genes(study: Study, first: Sequence[PieceResult]) -> tuple[Findings, np.ndarray]:
-    """Every set's name and place, in genome order, and whether any allele of it was read."""
-    sighted: dict[str, list[Interval]] = defaultdict(list)
-    spelling: dict[str, str] = {}
-    for outcome in first:
-        columns = (outcome.gene_extents[name].tolist() for name in ("gene", "chrom", "start", "end"))
+def _labels(study: Study, analysis: TraitAnalysis, genes: _GeneList, layout: list[tuple[int, str]]) -> Findings:
+    """Return the columns that name the rows of a trait's table."""
+    masks = {index: mask.label for index, mask in enumerate(study.masks)}
+    masks[EVERY_MASK] = masks[0] if len(masks) == 1 else "any"
+    gene_count = len(genes.index_of)
+    return {name: np.repeat(column, len(layout)) for name, column in genes.columns.items()} | {
+        "trait": np.full(gene_count * len(layout), analysis.name, object),
+        "mask": np.tile(np.array([masks[mask] for mask, _ in layout], object), gene_count),
+        "test": np.tile(np.array([test for _, test in layout], object), gene_count),
+    }
+
+
+def _mask_labels(study: Study, indices: np.ndarray) -> np.ndarray:
+    """Return the labels of the masks, with no text for an index of NaN."""
+    labels = np.array([*(mask.label for mask in study.masks), ""], object)
+    return labels[np.nan_to_num(indices, nan=len(study.masks)).astype(int)]
+
+
+def _sample_sizes(analysis: TraitAnalysis, genes: _GeneList, found: Findings) -> Findings:
+    """Return each gene's numbers of cases and controls, which are smaller on X and Y.
+
+    For a quantitative trait, everyone counts as a case.
+    """
+    ploidy_region = np.full(len(genes.index_of), AUTOSOME)
+    ploidy_region[found["gene"]] = found["ploidy_region"]
+    cases = np.zeros(len(ploidy_region))
+    controls = np.full(len(ploidy_region), np.nan)
+    for region in np.unique(ploidy_region).tolist():
+        outcome = analysis.nulls[region].outcome
+        cases[ploidy_region == region] = outcome.sum() if analysis.binary else len(outcome)
+        if analysis.binary:
+            controls[ploidy_region == region] = len(outcome) - outcome.sum()
+    return {"cases": cases, "controls": controls}
+
+
+def _list_genes(study: Study, first: Sequence[PieceResult]) -> _GeneList:
+    found_at: dict[str, list[Interval]] = defaultdict(list)
+    spelling: dict[str, str] = {}  # of each contig in the genotypes
+    for result in first:
+        columns = (result.gene_extents[name].tolist() for name in ("gene", "chrom", "start", "end"))
         for gene, chrom, start, end in zip(*columns, strict=True):
-            spelling.setdefault(contig := canonical(chrom, study.autosomes), chrom)
-            sighted[gene].append(Interval(contig, start, end))
+            contig = canonical(chrom, study.autosomes)
+            spelling.setdefault(contig, chrom)
+            found_at[gene].append(Interval(contig, start, end))
     prefix = "chr" if any(chrom.startswith("chr") for chrom in spelling.values()) else ""
 
     rows = []
-    for gene in dict.fromkeys([*study.catalog.declared(), *sighted]):
-        extent = study.catalog.extent(gene) or sighted.get(gene, ())
+    for gene in dict.fromkeys([*study.catalog.declared(), *found_at]):
+        extent = study.catalog.extent(gene) or found_at.get(gene, ())
         contigs = sorted({part.contig for part in extent}, key=lambda contig: rank(contig, study.autosomes))
-        start, end = np.nan, np.nan
+        chroms = ",".join(spelling.get(contig, prefix + contig) for contig in contigs)
         if len(contigs) == 1:
-            start, end = min(part.start for part in extent), max(part.end for part in extent)
-        order = (0, rank(contigs[0], study.autosomes), start, end, gene) if len(contigs) == 1 else (1, gene)
-        rows.append((order, gene, ",".join(spelling.get(contig, prefix + contig) for contig in contigs), start, end))
-    _, names, chroms, starts, ends = zip(*sorted(rows), strict=True)
-    genes = {"gene": np.array(names, object), "chrom": np.array(chroms, object)}
-    genes |= {"start": np.array(starts, float), "end": np.array(ends, float)}
-    return genes, np.array([name in sighted for name in names])
+            start = min(part.start for part in extent)
+            end = max(part.end for part in extent)
+            rows.append(((0, rank(contigs[0], study.autosomes), start, end, gene), gene, chroms, start, end))
+        else:
+            rows.append(((1, gene), gene, chroms, np.nan, np.nan))  # A set with no one position comes last.
+    _, names, chrom_lists, starts, ends = zip(*sorted(rows), strict=True)
+    labels = {
+        "gene": np.array(names, object),
+        "chrom": np.array(chrom_lists, object),
+        "start": np.array(starts, float),
+        "end": np.array(ends, float),
+    }
+    index_of = {name: index for index, name in enumerate(names)}
+    return _GeneList(labels, index_of, np.array([name in found_at for name in names]))

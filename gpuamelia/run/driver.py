@@ -37,7 +37,7 @@ from gpuamelia.settings import Settings
 from gpuamelia.version import VERSION
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from gpuamelia.output.results import ScanResults
 
 # With this many cores and a GPU, the main process only counts: Python's lock would hold up the card's launches.
 _CORES_TO_RESERVE_ONE = 4
@@ -47,8 +47,8 @@ _log = logging.getLogger(__name__)
 
 def run_scan(
     settings: Settings, pool: WorkerPool, progress: Progress | None = None, merged: shards.Shards | None = None
-) -> "pd.DataFrame":
-    """Return the results, with run.json's contents as `attrs["run"]`. A shard returns an empty table."""
+) -> "ScanResults":
+    """Return the results. A shard's tables are empty. `merged` has the shards, if this is their merge."""
     choice = None if settings.run.scheduler else choose(settings.run.device)
     if settings.run.scheduler:
         settings = settings.with_absolute_paths()
@@ -167,14 +167,15 @@ class _Scan:
             if stamp != self._stamps_at_start[path]:
                 raise InputError(f"{path} changed during the scan. Run it again once the file is complete.")
 
-    def shard_result(self) -> "pd.DataFrame":
-        import pandas as pd
+    def shard_result(self) -> "ScanResults":
+        from gpuamelia.output.results import ScanResults
 
-        empty = pd.DataFrame()
+        empty = ScanResults()
+        empty.genes = empty.copy()
         empty.attrs["run"] = self._record | {"folder": str(self._store.folder)}
         return empty
 
-    def results(self) -> "pd.DataFrame":
+    def results(self) -> "ScanResults":
         """Return the table of results, having written all the outputs if there is an --out."""
         self._stages.enter("writing")
         from gpuamelia.run.assembly import assemble
@@ -191,7 +192,7 @@ class _Scan:
         results.attrs["run"] = self._record
         return results
 
-    def _complete_record(self, results: "pd.DataFrame") -> None:
+    def _complete_record(self, results: "ScanResults") -> None:
         study = self._study
         accounts = self._accounts
         pieces = self._scheduler.results.values()
@@ -214,9 +215,10 @@ class _Scan:
             "seconds_over_all_workers": dict(zip(STEPS, effort.tolist(), strict=True)),
         }
 
-    def _write(self, results: "pd.DataFrame") -> None:
+    def _write(self, results: "ScanResults") -> None:
         staged = self._store.scratch
         write_table(staged / "results.tsv", results)
+        write_table(staged / "genes.tsv", results.genes)
         traits = [trait.name for trait in self._cohort.traits]
         absent = variants.absent_lines(self._accounts.absent, traits, self._study.masks)
         self._write_lines_of_pieces("variants", variants.HEADER, absent)

@@ -20,6 +20,8 @@ def _files_of(record: Record) -> list[str]:
         return []
     options = record.get("options", {})
     names = [RUN_RECORD, "samples.tsv", "variants.tsv"]
+    if record["format"] >= 2:
+        names.append("genes.tsv")
     if options.get("carriers"):
         names.append("carriers.tsv")
     if options.get("report"):

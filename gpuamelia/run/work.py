@@ -155,7 +155,12 @@ def conclude(study: Study, pending: PendingPiece, estimates: Sequence[Estimate])
             refined = list(islice(remaining, len(tests.problems)))
             for test, findings in study.analyses[tests.trait].conclude(tests.plan, tests.counts, refined).items():
                 size = len(findings["p"])
-                parts.append(findings | {"trait": np.full(size, tests.trait), "test": np.full(size, test, object)})
+                labels = {
+                    "trait": np.full(size, tests.trait),
+                    "ploidy_region": np.full(size, tests.plan.ploidy_region),
+                    "test": np.full(size, test, object),
+                }
+                parts.append(findings | labels)
     pending.findings = joined(parts) if parts else {}
     pending.tests = []
 

@@ -13,7 +13,7 @@ import gpuamelia
 import gpuamelia.run.pieces
 from gpuamelia.run import work
 
-TABLES = "results.tsv", "variants.tsv", "samples.tsv"
+TABLES = "results.tsv", "genes.tsv", "variants.tsv", "samples.tsv"
 ROOT = Path(__file__).parents[2]
 PER_GENE = 12
 
