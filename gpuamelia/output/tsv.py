@@ -11,7 +11,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -61,27 +61,39 @@ def lines(columns: Iterable[Sequence[str]]) -> str:
     return "".join(["\t".join(row) + "\n" for row in zip(*columns, strict=True)])
 
 
-def write_table(path: Path, columns: Mapping[str, Any]) -> None:
+class OutputColumn(NamedTuple):
+    values: np.ndarray
+    template: str  # the printf format of its numbers; empty for text
+
+    def cells(self, rows: slice) -> list[str]:
+        if self.template:
+            return number_cells(self.values[rows], self.template)
+        return text_cells([text if isinstance(text, str) else "" for text in self.values[rows].tolist()])
+
+
+def write_table(path: Path, table: Mapping[str, Any]) -> None:
     """Write a DataFrame, or a mapping of names to arrays. Numbers get 10 significant digits, and integers all theirs.
 
     DataFrame.to_csv is several times slower, and has no way to keep a name from being read as a formula.
     """
-    arrays = [_as_array(column) for _, column in columns.items()]
+    write_columns(path, as_columns(table))
+
+
+def as_columns(table: Mapping[str, Any]) -> dict[str, OutputColumn]:
+    """Return a table's columns as NumPy arrays, which a process can write without importing pandas."""
+    columns = {}
+    for name, column in table.items():
+        if column.dtype.kind in "fiub":
+            values = column if isinstance(column, np.ndarray) else column.to_numpy(np.float64, na_value=np.nan)
+            columns[name] = OutputColumn(values, "%.10g" if column.dtype.kind == "f" else "%d")
+        else:
+            columns[name] = OutputColumn(np.asarray(column, object), "")
+    return columns
+
+
+def write_columns(path: Path, columns: Mapping[str, OutputColumn]) -> None:
+    rows = max(len(column.values) for column in columns.values())
     with path.open("w", encoding="utf-8", newline="\n") as file:
         file.write("\t".join(text_cells(list(columns))) + "\n")
-        for start in range(0, len(arrays[0][0]), _ROWS_AT_ONCE):
-            file.write(lines(_cells(values[start : start + _ROWS_AT_ONCE], template) for values, template in arrays))
-
-
-def _as_array(column: Any) -> tuple[np.ndarray, str]:
-    """Return a column as a NumPy array, and the printf format of its numbers, which is empty for text."""
-    if column.dtype.kind not in "fiub":
-        return np.asarray(column, object), ""
-    values = column if isinstance(column, np.ndarray) else column.to_numpy(np.float64, na_value=np.nan)
-    return values, "%.10g" if column.dtype.kind == "f" else "%d"
-
-
-def _cells(values: np.ndarray, template: str) -> list[str]:
-    if template:
-        return number_cells(values, template)
-    return text_cells([text if isinstance(text, str) else "" for text in values.tolist()])
+        for start in range(0, rows, _ROWS_AT_ONCE):
+            file.write(lines(column.cells(slice(start, start + _ROWS_AT_ONCE)) for column in columns.values()))

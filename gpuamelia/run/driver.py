@@ -4,7 +4,6 @@ import json
 import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
@@ -14,10 +13,8 @@ from threadpoolctl import threadpool_limits
 
 from gpuamelia.engine.devices import Choice, choose
 from gpuamelia.errors import InputError, OptionError, RunError
-from gpuamelia.output import carriers, variants
-from gpuamelia.output.tsv import write_table
 from gpuamelia.readers.genotypes import is_regular_file
-from gpuamelia.run import batching, shards
+from gpuamelia.run import batching, shards, writing
 from gpuamelia.run.accounts import Accounts
 from gpuamelia.run.cluster import ClusterExecutor
 from gpuamelia.run.duplicates import DuplicateFinder
@@ -58,9 +55,10 @@ def run_scan(
         out = settings.run.out or Path(stack.enter_context(TemporaryDirectory(prefix="gpuamelia-")))
         folder = shards.folder_name(*settings.shard) if settings.shard else UNFINISHED
         store = stack.enter_context(open_store(out, folder))
+        stack.callback(pool.close)  # Nothing may write in the store once it is unlocked.
         scan = _Scan(settings, out, store, Stages(progress), merged)
         scan.test_every_set(pool, choice)
-        return scan.shard_result() if settings.shard else scan.results()
+        return scan.shard_result() if settings.shard else scan.results(pool)
 
 
 class _Scan:
@@ -127,8 +125,8 @@ class _Scan:
             self._run_pieces(pool, plan)
             self._record |= {"device": choice.description, "threads": pool.cores}
         else:
-            cluster = ClusterExecutor(study, options.device, str(options.scheduler))
-            self._run_pieces(cluster, batching.on_a_cluster(study))
+            with closing(ClusterExecutor(study, options.device, str(options.scheduler))) as cluster:
+                self._run_pieces(cluster, batching.on_a_cluster(study))
             self._record |= {"device": cluster.description, "threads": None}
 
     def _run_pieces(self, executor: Executor, plan: batching.Batching) -> None:
@@ -136,22 +134,21 @@ class _Scan:
         shard = self._settings.shard
         self._scheduler = scheduler = Scheduler(study, executor, plan, self._store, self._stages.report)
         duplicates = DuplicateFinder(study)
-        with closing(executor):
-            self._stages.enter("scanning")
-            if shard:
-                scheduler.read(shards.share(self._first_round, *shard), self._load, on_read=duplicates.add)
-            else:
-                executor.submit(_import_writers, self._has_report, then=lambda _: None, queue=Queue.HERE)
-                first = scheduler.read(self._first_round, self._load, on_read=duplicates.add)
-                self._refuse_if_changed()
-                self._accounts = Accounts(study, first)
-                self._accounts.refuse_if_empty()
-                self._second_round = second_round(study, self._first_round, [result.gene_extents for result in first])
-                self._stages.enter("joining genes that span pieces")
-                scheduler.read(self._second_round, self._load)
+        self._stages.enter("scanning")
+        if shard:
+            scheduler.read(shards.share(self._first_round, *shard), self._load, on_read=duplicates.add)
+        else:
+            executor.submit(writing.import_writers, self._has_report, then=lambda _: None, queue=Queue.HERE)
+            first = scheduler.read(self._first_round, self._load, on_read=duplicates.add)
             self._refuse_if_changed()
-            self._stages.enter("permuting and refining")
-            scheduler.finish()
+            self._accounts = Accounts(study, first)
+            self._accounts.refuse_if_empty()
+            self._second_round = second_round(study, self._first_round, [result.gene_extents for result in first])
+            self._stages.enter("joining genes that span pieces")
+            scheduler.read(self._second_round, self._load)
+        self._refuse_if_changed()
+        self._stages.enter("permuting and refining")
+        scheduler.finish()
 
     @property
     def _has_report(self) -> bool:
@@ -175,9 +172,15 @@ class _Scan:
         empty.attrs["run"] = self._record | {"folder": str(self._store.folder)}
         return empty
 
-    def results(self) -> "ScanResults":
-        """Return the table of results, having written all the outputs if there is an --out."""
+    def results(self, pool: WorkerPool) -> "ScanResults":
+        """Return the results, having written all the outputs if there is an --out."""
         self._stages.enter("writing")
+        results = self._write(pool) if self._settings.run.out else self._assemble()
+        self._store.discard()
+        results.attrs["run"] = self._record
+        return results
+
+    def _assemble(self) -> "ScanResults":
         from gpuamelia.run.assembly import assemble
 
         first = [self._scheduler.results[piece.name] for piece in self._first_round]
@@ -185,11 +188,6 @@ class _Scan:
         redone = {gene for piece in self._second_round for gene in piece.only or ()}
         results = assemble(self._study, first, second, redone)
         self._complete_record(results)
-        if self._settings.run.out:
-            self._write(results)
-            publish(self._store.scratch, self._out, self._record)
-        self._store.discard()
-        results.attrs["run"] = self._record
         return results
 
     def _complete_record(self, results: "ScanResults") -> None:
@@ -206,7 +204,7 @@ class _Scan:
             "counts": {
                 "genotyped": study.genotyped,
                 **accounts.counts(),
-                "genes": results["gene"].nunique(),
+                "genes": results.genes["gene"].nunique(),
                 "genes_tested": results["gene"][results["p"].notna()].nunique(),
                 "pieces": len(pieces),
                 "pieces_reused": self._scheduler.reused,
@@ -215,43 +213,28 @@ class _Scan:
             "seconds_over_all_workers": dict(zip(STEPS, effort.tolist(), strict=True)),
         }
 
-    def _write(self, results: "ScanResults") -> None:
-        staged = self._store.scratch
-        write_table(staged / "results.tsv", results)
-        write_table(staged / "genes.tsv", results.genes)
-        traits = [trait.name for trait in self._cohort.traits]
-        absent = variants.absent_lines(self._accounts.absent, traits, self._study.masks)
-        self._write_lines_of_pieces("variants", variants.HEADER, absent)
-        if self._study.filters.carriers:
-            self._write_lines_of_pieces("carriers", carriers.HEADER)
-        with (staged / "samples.tsv").open("w", encoding="utf-8", newline="\n") as file:
-            file.writelines(self._accounts.sample_lines(self._cohort))
-        if self._has_report:
-            self._stages.enter("drawing the report")
-            from gpuamelia.output.report import write_report
+    def _write(self, pool: WorkerPool) -> "ScanResults":
+        staged = self._store.scratch.absolute()
+        with writing.copying_stored_lines(staged, self._study, self._accounts, self._stored_lines):
+            results = self._assemble()
+            writing.write_samples(staged, self._accounts, self._cohort)
+        with writing.writing_results(staged, results, pool):
+            if self._has_report:
+                self._stages.enter("drawing the report")
+                from gpuamelia.output.report import write_report
 
-            write_report(results, staged / "variants.tsv", self._record, staged)
+                write_report(results, staged / "variants.tsv", self._record, staged)
         self._stages.enter("finishing")
         (staged / RUN_RECORD).write_text(json.dumps(self._record, indent=2) + "\n")
+        publish(staged, self._out, self._record)
+        return results
 
-    def _write_lines_of_pieces(self, table: str, header: str, last_lines: str = "") -> None:
-        """Write a table whose lines were stored with the pieces of the first round."""
-        with (self._store.scratch / f"{table}.tsv").open("wb") as file:
-            file.write(header.encode())
-            for piece in self._first_round:
-                result = self._load(piece, "text")
-                if not result:
-                    path = self._store.path(piece)
-                    raise RunError(f"{path} was changed or removed. The same command makes it again.")
-                file.write(result.text[table].data)
-            file.write(last_lines.encode())
-
-
-def _import_writers(_: Workspace | None, has_report: bool) -> None:
-    """Import pandas and matplotlib while the workers start. They take a second, which would otherwise come last."""
-    import_module("gpuamelia.run.assembly")
-    if has_report:
-        import_module("gpuamelia.output.report").warm_up()
+    def _stored_lines(self, table: str) -> Iterator[memoryview]:
+        for piece in self._first_round:
+            result = self._load(piece, "text")
+            if not result:
+                raise RunError(f"{self._store.path(piece)} was changed or removed. The same command makes it again.")
+            yield result.text[table].data
 
 
 @contextmanager

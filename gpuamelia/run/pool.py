@@ -58,8 +58,6 @@ class Executor(Protocol):
     def run(self, until: Callable[[], bool]) -> None:
         """Return once the condition holds, or raise the first error of a step or a `then`."""
 
-    def close(self) -> None: ...
-
 
 class WorkerPool:
     """An Executor of worker processes, which are started as the work calls for them.
