@@ -15,7 +15,7 @@ from gpuamelia.errors import InputError, OptionError
 from gpuamelia.interrupts import safe_interrupts
 from gpuamelia.keywords import GeneOptions
 from gpuamelia.methods.registry import check_weights
-from gpuamelia.model.arrays import Floats
+from gpuamelia.model.arrays import Floats, Ints
 from gpuamelia.model.codes import MISSING, phred_to_quality
 from gpuamelia.model.people import Trait
 from gpuamelia.options import TraitType
@@ -57,7 +57,8 @@ def scan_gene(
         raise InputError(f"genotypes holds {odd[0]:g}. Give 0, 1 or 2 copies, and -1 or NaN for a missing call.")
     quality = None
     if gq is not None:
-        quality = np.nan_to_num(phred_to_quality(_numbers("gq", gq, "people x variants", people, variants).T), nan=1)
+        phred = _numbers("gq", gq, "people x variants", people, variants)
+        quality = np.nan_to_num(phred_to_quality(phred.T), nan=1)
 
     outcome = _trait(trait, covariates, strata, people, settings.phenotypes.trait_type)
     filters = settle_quality(settings.filters, by_call=gq is not None, by_site=qual is not None)
@@ -77,54 +78,73 @@ def scan_gene(
 
 
 def _on_host(values: Any) -> np.ndarray:
+    """Return the values as a NumPy array, with NaN for any that are masked."""
     if np.ma.isMaskedArray(values):
         return np.ma.filled(values.astype(object), np.nan)
     return np.asarray(values.get() if hasattr(values, "__cuda_array_interface__") else values)
 
 
 def _numbers(name: str, values: ArrayLike, layout: str, *shape: int | None) -> Floats:
+    """Return an argument as floats, or refuse it. None in `shape` allows any length, and `layout` says it in words."""
     try:
         array = _on_host(values).astype(np.float64)
     except (TypeError, ValueError):
         raise InputError(f"{name} must hold numbers only.") from None
-    if (
-        array.ndim != len(shape)
-        or not array.size
-        or any(n not in (None, m) for n, m in zip(shape, array.shape, strict=True))
-    ):
-        wanted = " x ".join("any" if n is None else str(n) for n in shape)
-        raise InputError(f"{name} has the shape {array.shape}, and needs {wanted}: {layout}.")
+    fits = array.ndim == len(shape) and all(
+        wanted in (None, length) for wanted, length in zip(shape, array.shape, strict=True)
+    )
+    if not fits or not array.size:
+        needed = " x ".join("any" if length is None else str(length) for length in shape)
+        raise InputError(f"{name} has the shape {array.shape}, and needs {needed}: {layout}.")
     if np.isinf(array).any():
         raise InputError(f"{name} holds an infinite value.")
     return array
 
 
 def _trait(
-    trait: ArrayLike, covariates: ArrayLike | None, strata: ArrayLike | None, people: int, kind: TraitType
+    trait: ArrayLike, covariates: ArrayLike | None, strata: ArrayLike | None, people: int, trait_type: TraitType
 ) -> Trait:
+    """Return the trait of the people who have a value, all their covariates and a stratum."""
     values = _numbers("trait", trait, "one for each row of genotypes", people)
-    columns, labels = np.empty((people, 0)), np.zeros(people, int)
-    if covariates is not None:
-        columns = _on_host(covariates)
-        columns = _numbers(
-            "covariates", columns[:, None] if columns.ndim == 1 else columns, "people x columns", people, None
-        )
-    if strata is not None:
-        if (labels := _on_host(strata)).shape != (people,):
-            raise InputError(f"strata has the shape {labels.shape}, and needs {people}: one a person.")
-        labels = pd.factorize(labels, sort=True)[0]
+    columns = _covariate_columns(covariates, people)
+    labels = _stratum_labels(strata, people)
     kept = np.flatnonzero(~np.isnan(values) & ~np.isnan(columns).any(1) & (labels >= 0))
-    values, levels = values[kept], set(np.unique(values[kept]).tolist())
-    binary = kind == "binary" or (kind == "auto" and len(levels - {-9}) <= 3 and levels <= {-9, -1, 0, 1, 2})
-    binary = binary or (kind == "auto" and len(levels) <= 2)
-    if binary and levels - {0, 1}:
+    values = values[kept]
+    binary = _looks_binary(values) if trait_type == "auto" else trait_type == "binary"
+    if binary and len(others := values[(values != 0) & (values != 1)]):
         raise InputError(
-            f"trait holds {min(levels - {0, 1}):g}. Give 1 for a case, 0 for a control and NaN for neither, "
+            f"trait holds {others.min():g}. Give 1 for a case, 0 for a control and NaN for neither, "
             "or trait_type='quantitative'."
         )
     if binary and min(values.sum(), len(values) - values.sum()) < 2:
         raise InputError("trait needs at least 2 cases and 2 controls.")
     if len(values) < 4:
         raise InputError("trait needs values for at least 4 people.")
-    names = tuple(f"in column {k}" for k in range(columns.shape[1]))
-    return Trait("trait", binary, kept, values, columns[kept], names, np.unique(labels[kept], return_inverse=True)[1])
+    names = tuple(f"in column {column}" for column in range(columns.shape[1]))
+    _, stratum = np.unique(labels[kept], return_inverse=True)
+    return Trait("trait", binary, kept, values, columns[kept], names, stratum)
+
+
+def _looks_binary(values: Floats) -> bool:
+    """Codes such as PLINK's 1, 2 and -9 count, so that they are refused and not analysed as measurements."""
+    levels = set(np.unique(values).tolist())
+    return len(levels) <= 2 or (levels <= {-9, -1, 0, 1, 2} and len(levels - {-9}) <= 3)
+
+
+def _covariate_columns(covariates: ArrayLike | None, people: int) -> Floats:
+    if covariates is None:
+        return np.empty((people, 0))
+    columns = _on_host(covariates)
+    if columns.ndim == 1:
+        columns = columns[:, None]
+    return _numbers("covariates", columns, "people x columns", people, None)
+
+
+def _stratum_labels(strata: ArrayLike | None, people: int) -> Ints:
+    """Return a number for each person's stratum, or -1 where it is missing."""
+    if strata is None:
+        return np.zeros(people, np.int64)
+    labels = _on_host(strata)
+    if labels.shape != (people,):
+        raise InputError(f"strata has the shape {labels.shape}, and needs {people}: one a person.")
+    return pd.factorize(labels, sort=True)[0]

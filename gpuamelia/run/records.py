@@ -43,5 +43,15 @@ def difference(old: Record, new: Record) -> str:
     return f"a change in {changed}" if changed else ""
 
 
+def difference_in_work(old: Record, new: Record) -> str:
+    """Return `difference` for two manifests, where nothing is lost if out-of-date pieces are taken for this run's.
+
+    Those are never used. And an earlier release may have coded the same phenotypes differently, so that is overlooked.
+    """
+    if old and is_out_of_date(old):
+        old = old | {"fingerprint": old["fingerprint"] | {"people": new["fingerprint"]["people"]}}
+    return difference(old, new)
+
+
 def _statistics_version(record: Record) -> int:
     return record["fingerprint"].get("statistics", 1)

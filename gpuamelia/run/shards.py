@@ -8,7 +8,7 @@ from gpuamelia.errors import InputError, OptionError
 from gpuamelia.model.calls import Span
 from gpuamelia.run.piece_result import PieceResult
 from gpuamelia.run.pieces import Piece
-from gpuamelia.run.records import Record, difference, is_from_later_release, is_out_of_date
+from gpuamelia.run.records import Record, difference_in_work, is_from_later_release, is_out_of_date
 from gpuamelia.run.store import MANIFEST, Store
 
 _MOST_LISTED = 10
@@ -66,7 +66,7 @@ class Shards:
 
     def refuse_changed_inputs(self, manifest: Record) -> None:
         """`manifest` describes the inputs as they are now."""
-        if reason := difference(self._manifest, manifest):
+        if reason := difference_in_work(self._manifest, manifest):
             raise InputError(f"The inputs aren't those that the shards read ({reason}). Run them again, with --force.")
         if self.pieces is not None and self._manifest["copies"] != manifest["copies"]:
             raise InputError("Plain gzip is unpacked differently here. Merge on the shards' machines, or use bgzip.")
@@ -120,7 +120,7 @@ def _refuse_disagreement(first: Store, other: Store) -> None:
 def _disagreement(first: Record, other: Record) -> str:
     if first["shard"][1] != other["shard"][1]:
         return f"of {first['shard'][1]} and of {other['shard'][1]} shards"
-    if reason := difference(first, other):
+    if reason := difference_in_work(other, first):
         return reason
     if is_out_of_date(other):
         return ""  # None of its pieces will be used.

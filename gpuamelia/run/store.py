@@ -14,7 +14,7 @@ from gpuamelia.errors import InputError, OptionError, RunError
 from gpuamelia.refine.estimate import Estimate
 from gpuamelia.run.piece_result import PieceResult
 from gpuamelia.run.pieces import Piece
-from gpuamelia.run.records import Record, difference, is_out_of_date, read_record
+from gpuamelia.run.records import Record, difference_in_work, is_out_of_date, read_record
 
 UNFINISHED = "unfinished"
 MANIFEST = "gpuamelia.json"
@@ -41,7 +41,7 @@ class Store:
 
     def adopt(self, manifest: Record, *, force: bool) -> int:
         """Make the folder this run's, keeping any work that is of use. Return how many pieces were out of date."""
-        reason = difference(self.manifest, manifest)
+        reason = difference_in_work(self.manifest, manifest)
         if reason and self.stored_work() and not force:
             raise OptionError(
                 f"{self.folder} holds the work of another run ({reason}). Use another --out, or --force to discard it."

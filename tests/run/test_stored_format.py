@@ -79,6 +79,14 @@ def test_an_old_shard_merges_with_one_that_was_run_again(tmp_path, monkeypatch):
     assert_as_new("merged")
 
 
+def test_old_shards_merge_though_the_phenotypes_were_coded_differently(tmp_path, monkeypatch):
+    manifest, _ = copy_of_stored(1, tmp_path, monkeypatch)
+    for path in Path("shards").glob(f"*/{MANIFEST}"):
+        path.write_text(path.read_text().replace(manifest["fingerprint"]["people"], "another coding"))
+    gpuamelia.merge("shards", out="merged", **QUIET)
+    assert_as_new("merged")
+
+
 def test_old_unfinished_work_and_old_tables_are_replaced_without_force(tmp_path, monkeypatch):
     manifest, options = copy_of_stored(1, tmp_path, monkeypatch)
     shutil.copytree("shards/shard-1-of-2", "expected/unfinished")
