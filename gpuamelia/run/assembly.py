@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuamelia.analysis.findings import EVERY_MASK, NOTHING_PASSED, Findings, add_note, blank, joined, taken
+from gpuamelia.analysis.findings import EVERY_MASK, Findings, add_note, blank, joined, taken
 from gpuamelia.analysis.trait_analysis import TraitAnalysis
 from gpuamelia.contigs import Interval, canonical, rank
 from gpuamelia.methods.registry import OMNIBUS
@@ -81,7 +81,7 @@ def _trait_table(
 ) -> Findings:
     """Return the findings with a row for each gene and each (mask, test) of the layout. Empty rows say why."""
     rows_a_gene = len(layout)
-    table = blank(len(genes.index_of) * rows_a_gene, NOTHING_PASSED)
+    table = blank(len(genes.index_of) * rows_a_gene, analysis.note_without_sets)
     table["note"][np.repeat(~genes.has_alleles, rows_a_gene)] = _NOTHING_FOUND
 
     offset_of = {key: offset for offset, key in enumerate(layout)}
@@ -95,7 +95,7 @@ def _trait_table(
 
     for gene, ploidy_region in blocked.items():
         rows = genes.index_of[gene] * rows_a_gene + np.arange(rows_a_gene)
-        table["note"][rows[table["note"][rows] == NOTHING_PASSED]] = ""
+        table["note"][rows[table["note"][rows] == analysis.note_without_sets]] = ""
         add_note(table, rows, analysis.obstacles[ploidy_region])
 
     # Each mask and test is adjusted over the genes by itself.
