@@ -19,8 +19,8 @@ from gpuamelia.sets.coordinates import factorize
 from gpuamelia.sets.grouping import gene_of
 from gpuamelia.sets.listed import ListedPairs
 
-# Every variant is tested once for each set that has its gene. All of MSigDB has about 4 million such pairs.
-MAX_PAIRS = 10_000_000
+MAX_PAIRS = 10_000_000  # of a set and a gene
+MAX_VARIANT_PAIRS = 50_000_000  # of a set and a variant, in a group file or in one block of records
 
 
 def check_size(gene_sets: Mapping[str, Sequence[str]], path: Path) -> None:
@@ -80,7 +80,14 @@ class GeneSetCatalog:
         names, name_index = factorize(genes)
         in_no_set = len(self._gene_index)
         indices = [self._gene_index.get(name, self._gene_index.get(gene_of(name), in_no_set)) for name in names]
-        offsets, elements = ragged.take(self._set_offsets, np.array(indices, np.int64)[name_index])
+        gene_index = np.array(indices, np.int64)[name_index]
+        count = int((self._set_offsets[gene_index + 1] - self._set_offsets[gene_index]).sum())
+        if count > MAX_VARIANT_PAIRS:
+            raise InputError(
+                f"--gene-sets makes {count:,} pairs of a set and a variant, and the limit is {MAX_VARIANT_PAIRS:,}. "
+                "Test fewer sets at a time."
+            )
+        offsets, elements = ragged.take(self._set_offsets, gene_index)
         return ragged.owners(offsets), self._set_index[elements].astype(np.int64)
 
     def _joined_extents(self) -> dict[str, tuple[Interval, ...]]:

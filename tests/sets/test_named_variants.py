@@ -38,6 +38,7 @@ def test_excluded_variants(tmp_path, text):
     [
         ("1\t10\t20\n", "line 1: this isn't a variant"),
         ("rs1\n1:10-20\n", "line 2: '1:10-20' is a range"),
+        ("chr,pos,ref,alt\n1,20,C,TRUE\n", "line 2: '1:20:C:TRUE' isn't a variant"),
         ("\n", "no variants"),
     ],
 )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from gpuamelia.readers.genes.headings import CHROM_NAMES, END_NAMES, GENE_NAMES, START_NAMES
-from gpuamelia.readers.genes.lines import Lines, contig_name, is_position
+from gpuamelia.readers.genes.lines import Lines, is_position
 from gpuamelia.readers.genes.records import Ranges
 from gpuamelia.readers.table import plain
 
@@ -59,7 +59,7 @@ def _read(lines: Lines, ranges: Ranges, *, zero_based: bool) -> Ranges:
             expected = "contig, start, end and name" if has_names else "contig, start and end, with no name,"
             raise lines.fault(number, f"expected {expected} like the first line, and found {len(cells)} cells.")
 
-        chrom = contig_name(values[0])
+        chrom = lines.contig(number, values[0])
         start = lines.position(number, values[1]) + zero_based
         end = lines.position(number, values[2])
         name = values[3] if has_names else ""

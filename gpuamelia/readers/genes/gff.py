@@ -26,6 +26,8 @@ def read_gff(lines: Lines) -> Ranges:
     exons = features["exon"]
     owner_by_id: dict[str, _Owner] = {}
     for number, text in lines.raw():
+        if exons and "\tCDS\t" in text:  # A third of the lines are these, and they aren't needed beside exons.
+            continue
         cells = text.split("\t", 8)
         if len(cells) < 9 or text[0] == "#":
             if text.startswith("##FASTA"):

@@ -10,17 +10,15 @@ ABSENT = frozenset(["", ".", "-", "NA", "nan", "NaN"])
 
 def info_values(info: str, key: str, *, first_only: bool = False) -> list[str]:
     """Return the key's text each time that it occurs in an INFO column."""
-    values = []
     marker = f";{key}="
-    # `start` is the index of the separator before the key, which is -1 for the first key.
-    start = -1 if info.startswith(marker[1:]) else info.find(marker)
-    if start < 0 and not info.startswith(marker[1:]):
-        return []
-    while True:
-        end = info.find(";", start + 1)
-        values.append(info[start + len(marker) : end if end >= 0 else None])
-        if first_only or end < 0 or (start := info.find(marker, end)) < 0:
-            return values
+    padded = f";{info};"
+    values = []
+    start = padded.find(marker)
+    while start >= 0:
+        end = padded.find(";", start + 1)
+        values.append(padded[start + len(marker) : end])
+        start = -1 if first_only else padded.find(marker, end)
+    return values
 
 
 def site_name(sites: Sites, index: int) -> str:

@@ -16,13 +16,11 @@ _HEAD_LINES = 50
 _LINES_AT_ONCE = 20_000
 # R writes 100000 as 1e+05, exactly. A spreadsheet's 1.23E+08 has lost digits, and its capital E doesn't match.
 _SPELLED_POSITION = re.compile(r"\d+\.00?|\d{1,3}(,\d{3})+|\d(\.\d+)?e\+?\d\d?")
+_CONTIG = re.compile(r'[!-"$-~][!-~]*')  # printable ASCII, with no blank and no # at its start
+_WHOLE_NUMBER = re.compile(r"(\d+)\.0+")
+_DECIMAL = re.compile(r"inf|[\d.]+e[-+]\d+", re.IGNORECASE)
 # The quotes of GTF's attributes enclose no cell, so they are cut off before the first lines are split.
 _GTF_VALUES = re.compile(r'(?<=\s)(gene_id|gene_name|transcript_id) ".*')
-
-
-def contig_name(cell: str) -> str:
-    """Return the contig that a cell names. A data frame may have written contig 1 as 1.0."""
-    return cell.removesuffix(".0")
 
 
 def is_position(cell: str) -> bool:
@@ -57,6 +55,7 @@ class Lines:
         """
         self._keeps_gaps = keeps_gaps
         self.path = path
+        self._contigs: dict[str, str] = {}  # those that have been checked
         self._unread = iter(lines)
         self._read: list[Line] = []
         data: list[Line] = []
@@ -108,6 +107,17 @@ class Lines:
     def fault(self, number: int, problem: str) -> InputError:
         """Return the error to raise for a problem on this line."""
         return InputError(f"{self.path}, line {number}: {problem}")
+
+    def contig(self, number: int, cell: str) -> str:
+        """Return the contig in a cell of this line. A data frame may have written contig 1 as 1.0."""
+        if cell not in self._contigs:
+            if whole_number := _WHOLE_NUMBER.fullmatch(cell):
+                self._contigs[cell] = whole_number[1]
+            elif _CONTIG.fullmatch(cell) and cell.lower() not in NO_VALUE and not _DECIMAL.fullmatch(cell):
+                self._contigs[cell] = cell
+            else:
+                raise self.fault(number, f"{cell[:40]!r} isn't a contig's name, such as chr1 or 1.")
+        return self._contigs[cell]
 
     def position(self, number: int, cell: str) -> int:
         """Return the position in a cell of this line."""

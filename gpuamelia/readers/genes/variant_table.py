@@ -10,7 +10,7 @@ from gpuamelia.readers.cells import NO_VALUE
 from gpuamelia.readers.column import TableColumn
 from gpuamelia.readers.genes import headings
 from gpuamelia.readers.genes.consequences import annovar_consequences, gene_effect
-from gpuamelia.readers.genes.lines import Lines, contig_name
+from gpuamelia.readers.genes.lines import Lines
 from gpuamelia.readers.genes.records import GROUP, Listing, WantedColumns
 from gpuamelia.readers.table import Table, plain
 from gpuamelia.readers.text import examples
@@ -98,7 +98,7 @@ def variants_of_rows(lines: Lines, table: Table) -> tuple[list[list[str]], bool]
         variant = _first(table, headings.VARIANT_NAMES)
         return None if variant is None else ([[cell] if cell else [] for cell in _cells(table, variant)], True)
 
-    contigs = list(map(contig_name, table.column(chrom)))
+    contigs = list(map(lines.contig, table.line_numbers, table.column(chrom)))
     positions = list(map(lines.position, table.line_numbers, table.column(pos)))
     ref = _first(table, headings.REF_NAMES)
     alt = _first(table, headings.ALT_NAMES)

@@ -156,6 +156,8 @@ def test_bed_names(tmp_path):
         ("x.bed", "1\t0\t99\tA\t0\t+\t0\t0\t0\t3\t9,9,\t0,90,\n", "line 1: its 3 blocks, with 2 sizes"),
         ("x.interval_list", "1\t1\t9\tA\n", "line 1: expected a contig, start, end, strand"),
         ("x", "1-Mar rs1\nA rs2\n", "the date '1-Mar', which may stand for two genes"),
+        ("x", "gene,chr,pos\nA,1,5\nA,NA,6\n", "line 3: 'NA' isn't a contig"),
+        ("x.bed", "1.000E+00\t1\t9\tA\n", "line 1: '1.000E.00' isn't a contig"),
         ("x.bed", "1\t-1\t9\tA\n", "line 1: '-1' isn't a position"),
         ("x.bed", "1\t1.000\t9.000\tA\n1\t10\t20\tB\n", "line 1: '1.000' isn't a position"),
         ("x.bed", "1\t1\t9\tA\x00\n", "control character"),
