@@ -95,7 +95,6 @@ def test_site_quality_filters_sites_and_names_an_unreadable_one(study):
         ({"tests": "wod1"}, "wod1 needs a quantitative trait"),
         ({"tests": "amelia", "alternative": "less"}, "amelia has no direction"),
         ({"tests": "kbac", "maf_from": "cases"}, "kbac can't redo --maf-from"),
-        ({"tests": "omnibus,ariel"}, "there are none"),
         ({"tests": "skat0"}, "no test 'skat0'"),
     ],
 )
@@ -158,7 +157,7 @@ def test_outside_frequencies_and_weights(study):
     assert study.variants.status.tolist() == ["too common", "too common", "used", "too common", "used"]
     assert (results.n_variants.tolist(), results.statistic[0]) == ([1, 2], pytest.approx(5 * 0.5))
     with pytest.raises(OptionError, match="none of the chosen tests takes variant weights"):
-        study.scan(vcf=vcf, weights="W")
+        study.scan(vcf=vcf, weights="W", tests="kbat,ariel")
 
 
 def test_a_variant_with_no_outside_frequency_is_novel_unless_the_study_shows_it_common(study):
@@ -185,14 +184,12 @@ def test_a_status_with_stray_codes_is_not_taken_for_a_measurement(study, strays)
         study.scan([record(1, 1, study.carried_by(150))])
 
 
-def test_matched_pairs_get_every_test_but_the_regressions(study):
+def test_matched_pairs_are_compared_within_each_pair(study):
     study.phenotypes(pair=np.arange(200) // 2)
-    records = [record(1, 1, study.carried_by(1, 3, 5))]
-    results = study.scan(records, strata="pair", tests="all").set_index("test")
-    assert "ariel" not in results.index
-    assert results.p["cmc"] == pytest.approx(2 / 2**3, abs=0.07)
-    with pytest.raises(InputError, match="strata average fewer"):
-        study.scan(records, strata="pair")
+    results = study.scan([record(1, 1, study.carried_by(1, 3, 5))], strata="pair", tests="all", perms=3000)
+    p = results.set_index("test").p
+    assert p.notna().all()
+    assert p["cmc"] == pytest.approx(2 / 2**3, abs=0.03)
 
 
 def test_ucscs_refgene_table_is_grouped_by_gene(study):

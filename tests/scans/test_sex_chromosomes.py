@@ -71,7 +71,7 @@ def test_y_uses_males_alone_even_from_a_file_of_males(study, male):
     only = write_vcf(study.folder / "y.vcf", males, [record("Y", 9_000_001 + k, r[male]) for k, r in enumerate(rows)])
     assert study.scan(vcf=[other, only]).equals(found)
     as_autosome = write_vcf(study.folder / "2.vcf", males, [record(2, k + 1, r[male]) for k, r in enumerate(rows)])
-    np.testing.assert_allclose(found.p[4:], study.scan(vcf=as_autosome).p)
+    np.testing.assert_allclose(found.p[found.chrom == "Y"], study.scan(vcf=as_autosome).p)
 
 
 def test_a_pathway_over_x_and_an_autosome_is_one_set(study, male):
@@ -115,12 +115,11 @@ def test_one_haploid_female_among_males_is_only_counted(study):
     assert "1 of the females are haploid" in results.attrs["run"]["notes"][-1]
 
 
-def test_strata_that_sex_splits_too_finely_lose_only_the_regressions(study):
+def test_strata_that_sex_splits_finely_keep_every_test(study):
     study.phenotypes(sex=1 + np.arange(200) // 2 % 2, batch=np.arange(200) // 16)
     calls = study.carried_by(1, 2, 40, call="1/1")
     results = study.scan([record(1, 1, calls), record("X", OUTSIDE, calls)], strata="batch")
-    assert results.p.notna().tolist() == [True] * 6 + [False] * 2
-    assert "split by sex" in results.note[7]
+    assert results.p.notna().tolist() == [True] * 10
 
 
 def test_the_x_calls_of_people_of_unknown_sex_change_nothing(study):

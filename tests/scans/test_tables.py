@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from scipy.stats import linregress
 from statsmodels.stats.multitest import multipletests
 
 from gpuamelia.output.results import adjusted
@@ -19,23 +20,10 @@ def test_results_tsv_holds_the_returned_table(study):
     results = study.scan(records, genes=genes)
     lines = (study.folder / "out" / "results.tsv").read_text().splitlines()
     assert lines[0].split("\t") == COLUMNS.split()
-    assert lines[-1].split("\t")[:12] == [
-        "status",
-        "empty",
-        "3",
-        "1",
-        "9",
-        "all",
-        "collapsing",
-        "0",
-        "0",
-        "0",
-        "NA",
-        "NA",
-    ]
+    assert lines[-1].startswith("status\tempty\t3\t1\t9\tall\tvt\t0\t0\t0\tNA\tNA\t")
     table = read_table(study.folder / "out" / "results.tsv")
     assert table.gene.tolist() == results.gene.tolist()
-    assert table.test.tolist() == ["amelia", "kbat", "ariel", "collapsing"] * 3
+    assert table.test.tolist() == ["amelia", "kbat", "ariel", "collapsing", "vt"] * 3
     for column in "statistic", "p", "p_low", "odds_ratio", "p_fwer":
         np.testing.assert_allclose(table[column], results[column], rtol=1e-9)
     run = json.loads((study.folder / "out" / "run.json").read_text())
@@ -63,6 +51,16 @@ def test_adjustments_skip_missing_p_and_keep_ties_equal(seed):
 def test_a_quantitative_trait_has_all_its_carriers_in_one_column(study):
     study.phenotypes(height=study.rng.normal(size=200))
     results = study.scan([record(1, 1, study.carried_by(0, 1, 2))], trait="height")
-    assert results.test.tolist() == ["ariel", "collapsing"]
+    assert results.test.tolist() == ["ariel", "collapsing", "vt", "skat"]
     assert (results.case_carriers[0], results.method[0]) == (3, "ols")
     assert results.control_carriers.isna().all() and results.odds_ratio.isna().all()
+
+
+def test_each_used_variant_has_its_own_p(study):
+    height = study.rng.normal(size=200)
+    study.phenotypes(height=height)
+    doses = study.doses(5, 0.1)
+    records = [record(1, k + 1, diploid(row), passed="PASS" if k else "q10") for k, row in enumerate(doses)]
+    study.scan(records, trait="height", maf=0.5, tests="collapsing")
+    assert np.isnan(study.variants.p[0])
+    np.testing.assert_allclose(study.variants.p[1:], [linregress(row, height).pvalue for row in doses[1:]], rtol=0.05)
