@@ -9,7 +9,7 @@ from scipy.special import expit, logit, ndtri
 
 from gpuamelia import ragged
 from gpuamelia.engine.scheme import PermutationScheme
-from gpuamelia.model.arrays import Floats, Ints
+from gpuamelia.model.arrays import Ints
 
 _LARGEST_UNBINNED_COHORT = 4096
 # People in a bin get its mean chance of being a case. That changes the variance of their number of cases by at most
@@ -31,30 +31,18 @@ class Bins(NamedTuple):
 
 
 class SortedCohort:
-    """The people, ranked by stratum and then by their odds of being a case, or by their residual.
-
-    `expected` and `variance` describe each person's drawn value. `basis` is the covariates, centred within strata
-    and scaled so that their totals have unit covariance under the permutations.
-    """
+    """The people, ranked by stratum and then by their odds of being a case, or by their residual."""
 
     def __init__(self, scheme: PermutationScheme) -> None:
         strata = scheme.strata
         self.stratum_offsets = scheme.stratum_offsets
-        sizes = np.maximum(np.diff(self.stratum_offsets), 1)
-        if scheme.binary:
-            # The odds stay finite: a stratum of only cases or only controls is held by its number of cases.
-            self.expected = np.clip(scheme.case_chance, 1e-15, 1 - 1e-15)
-            variance = self.expected * (1 - self.expected)
-            key = logit(self.expected)
-        else:
-            self.expected = (np.bincount(strata, scheme.values) / sizes)[strata]
-            variance = (np.bincount(strata, (scheme.values - self.expected) ** 2) / sizes)[strata]
-            key = scheme.values
-        # With this factor, a centred total varies as much as it would if people were independent.
-        self.variance = variance * (sizes / np.maximum(sizes - 1, 1))[strata]
+        sizes = np.diff(self.stratum_offsets)[strata]
+        # With this factor, a centred total varies as much as it would among independent people.
+        self.variance = np.maximum(scheme.variance, 1e-30) * sizes / np.maximum(sizes - 1, 1)
         self.stratum_variance = np.bincount(strata, self.variance)
-        self.basis = self._standardised(getattr(scheme, "basis", np.empty((len(scheme), 0))), strata)
 
+        # The odds stay finite: a stratum of only cases or only controls is held by its number of cases.
+        key = logit(np.clip(scheme.case_chance, 1e-15, 1 - 1e-15)) if scheme.binary else scheme.values
         order = np.lexsort((key, strata))
         self.rank = np.argsort(order)
         self.sorted_values = key[order]  # log odds, or residuals
@@ -66,15 +54,6 @@ class SortedCohort:
             self.bin_expected_controls = ragged.sums(self.bins.starts, expit(-self.sorted_values))
         else:
             self.bin_means = ragged.sums(self.bins.starts, self.sorted_values) / self.bin_sizes
-
-    def _standardised(self, basis: Floats, strata: Ints) -> Floats:
-        if not basis.shape[1]:
-            return basis
-        totals = np.column_stack([np.bincount(strata, self.variance * column) for column in basis.T])
-        centred = basis - (totals / np.maximum(self.stratum_variance, 1e-300)[:, None])[strata]
-        variances, directions = np.linalg.eigh((centred.T * self.variance) @ centred)
-        varying = variances > 1e-9
-        return centred @ (directions[:, varying] / np.sqrt(variances[varying]))
 
     def _runs(self, *keys: np.ndarray) -> Bins:
         """Return the runs of ranks in which the stratum and all of the keys stay the same."""

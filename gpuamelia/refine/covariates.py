@@ -50,7 +50,7 @@ class CovariateFactor(NamedTuple):
 
 def covariate_factor(gene: GenePeople) -> CovariateFactor:
     """Return the factor for a gene's people."""
-    basis = gene.cohort.basis[gene.people]
+    basis = gene.scheme.basis[gene.people]
     if basis.shape[1]:
         basis = basis @ _directions_that_matter(gene, basis)
     weighted = gene.variance[:, None] * basis
@@ -60,7 +60,7 @@ def covariate_factor(gene: GenePeople) -> CovariateFactor:
     # A stratum's mean is 0, so the pool's total is the opposite of the gene's.
     pool_totals = -_sums_by_group(gene.stratum, weighted)
     pool_means = pool_totals * per_pool_variance[:, None]
-    everyone = np.eye(basis.shape[1]) * (1 + getattr(gene.scheme, "slack", 0.0))
+    everyone = np.eye(basis.shape[1]) * (1 + gene.scheme.slack)
     covariance = everyone - weighted.T @ basis - pool_totals.T @ pool_means
     return CovariateFactor(basis - pool_means[gene.stratum], covariance, gene.expected)
 

@@ -40,8 +40,8 @@ class GenePeople:
         self.stratum_sizes = cohort.stratum_offsets[self.cohort_strata + 1] - cohort.stratum_offsets[self.cohort_strata]
         self.size = len(self.people)
         self.rows = int(reduction.rows.offsets[-1])
-        self.scale = scheme.scale[self.people] if hasattr(scheme, "scale") else np.ones(self.size)
-        self.expected = cohort.expected[self.people]
+        self.scale = scheme.scale[self.people]
+        self.expected = scheme.expected[self.people]
         self.variance = cohort.variance[self.people]
         self.observed = scheme.values[self.people]
 

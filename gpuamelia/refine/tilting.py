@@ -103,7 +103,9 @@ class MeanWeight:
         self.draws += draws
         if len(self._log_weights):
             self.log_mean = float(logsumexp(self._log_weights)) - math.log(self.draws)
-            self.effective, self.variance = sampling_error(softmax(self._log_weights), self.draws)
+            self.effective, variance = sampling_error(softmax(self._log_weights), self.draws)
+            # Even if all draws agree, outcomes that would come up a few times in as many more may not.
+            self.variance = variance + (1.5 / self.draws) ** 2
 
 
 def first_draws(null: GeneNull) -> int:

@@ -73,6 +73,11 @@ def scheme_of(values, strata=None, case_chance=None):
     return PermutationScheme(binary, values, strata, chance, expected, np.ones(size), np.empty((size, 0)))
 
 
+def assert_close(estimate, p):
+    assert p / 2 < estimate.p < p * 2
+    assert estimate.p / 2 < estimate.low < estimate.p < estimate.high < estimate.p * 2
+
+
 def null_for(values, covariates=None, strata=None):
     values, people = np.asarray(values, float), len(values)
     covariates = np.empty((people, 0)) if covariates is None else covariates.reshape(people, -1)
@@ -118,8 +123,8 @@ def gene_for(test, doses, null, quality=None, alternative="greater", cases_maf=N
     return reduction_of(context, [METHODS[test].define(context)])
 
 
-def as_observed(reduction, null):
-    scheme = plain_scheme(null)
+def as_observed(reduction, null, scheme=None):
+    scheme = plain_scheme(null) if scheme is None else scheme
     observed = observed_scores(pack(reduction, singles=null.binary), scheme.observed)
     return Question(reduction, float(tie_thresholds(reduction, observed)[0, 0]), scheme)
 

@@ -14,6 +14,7 @@ from tests.refine.known import Design
 from tests.refine.studies import (
     Question,
     as_observed,
+    assert_close,
     brute_force,
     gene_for,
     null_for,
@@ -22,11 +23,6 @@ from tests.refine.studies import (
     random_null,
     spectrum,
 )
-
-
-def assert_close(estimate, p):
-    assert p / 2 < estimate.p < p * 2
-    assert estimate.p / 2 < estimate.low < estimate.p < estimate.high < estimate.p * 2
 
 
 def one_variant(cases, controls, in_cases, in_controls):
