@@ -108,7 +108,7 @@ def test_bad_arrays_are_named(change, message):
 
 def test_a_gene_with_nothing_to_test_keeps_its_rows():
     found = gpuamelia.scan_gene(np.zeros((40, 3)), np.arange(40) % 2, **QUICK)
-    assert found.note.tolist() == ["no variant passed the filters"] * 4
+    assert found.note.tolist() == ["no variant passed the filters"] * 5
 
 
 def test_masked_calls_are_missing():

@@ -149,7 +149,7 @@ def _list_genes(study: Study, first: Sequence[PieceResult]) -> _GeneList:
             found_at[gene].append(Interval(contig, start, end))
     prefix = "chr" if any(chrom.startswith("chr") for chrom in spelling.values()) else ""
 
-    rows = []
+    rows: list[tuple[tuple, str, str, float, float]] = []  # Each starts with its key for sorting.
     for gene in dict.fromkeys([*study.catalog.declared(), *found_at]):
         extent = study.catalog.extent(gene) or found_at.get(gene, ())
         contigs = sorted({part.contig for part in extent}, key=lambda contig: rank(contig, study.autosomes))

@@ -11,6 +11,7 @@ from gpuamelia.contigs import canonical
 from gpuamelia.intervals import merge
 from gpuamelia.model.calls import Span
 from gpuamelia.model.membership import Catalog
+from gpuamelia.readers.genotypes.blocks import positions
 from gpuamelia.readers.genotypes.plink import PlinkSource
 
 _RECORDS_AT_ONCE = 512
@@ -43,13 +44,14 @@ class GeneGaps:
 
     def _first_gap(self, source: PlinkSource, span: Span) -> int | None:
         """Return the span's first record that shares no gene with the one before it, if the file is sorted."""
-        before = None
+        chrom_before = None
         for first, records in source.variants.read(Span(span.start - 1, span.stop), _RECORDS_AT_ONCE, False):
-            for address, (chrom, position) in enumerate(zip(records.chrom, records.pos, strict=True), first):
-                if before is None:
-                    before = chrom
-                    last_position = self._end_of_run(canonical(chrom, source.autosomes), int(position))
-                elif chrom != before or int(position) > last_position:
+            pos = positions(source.name, records.chrom, records.pos).tolist()
+            for address, (chrom, position) in enumerate(zip(records.chrom, pos, strict=True), first):
+                if chrom_before is None:
+                    chrom_before = chrom
+                    last_position = self._end_of_run(canonical(chrom, source.autosomes), position)
+                elif chrom != chrom_before or position > last_position:
                     return address
         return None
 
