@@ -216,7 +216,8 @@ class Chain:
         self.null = null
         self.rng = rng
         gene = null.gene
-        self.moves_a_step = 40 + gene.size * 7 // 10
+        # A few carriers need many tries to find the residuals that matter, among so many.
+        self.moves_a_step = (40 if null.binary else 200) + gene.size * 7 // 10
         self._row_limits = np.empty((0, 2)) if row_limits is None else row_limits
         self._reweighting = Reweighting(*map(np.ascontiguousarray, null.reweighting))
         self._tables = CaseTables.of(null.law) if isinstance(null.law, CaseLaw) else ResidualTables.of(gene)

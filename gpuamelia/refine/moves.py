@@ -27,7 +27,7 @@ LEAP = 3  # one person takes one of their stratum's most extreme residuals, or g
 
 _LEAST_SWAP_SHARE = 0.15  # it is more where the pool is small
 _MIRROR_SHARE = 0.1  # of the rows, in each sweep
-_LEAP_SHARE = 0.1
+_LEAST_LEAP_SHARE = 0.1
 
 
 class Moves(NamedTuple):
@@ -55,8 +55,9 @@ def schedule(gene: GenePeople, rng: np.random.Generator, sweeps: int) -> Moves:
         return _with_mirrors(moves, gene, rng, sweeps)
 
     # Far out in the tail, a few carriers all hold extreme residuals, and only a near neighbour will do instead.
-    is_near = rng.random(count) < 30 / (30 + gene.size)
-    is_leap = ~is_swap & (rng.random(count) < _LEAP_SHARE)
+    few_carriers = 30 / (30 + gene.size)
+    is_near = rng.random(count) < few_carriers
+    is_leap = ~is_swap & (rng.random(count) < max(few_carriers / 2, _LEAST_LEAP_SHARE))
     reach = np.where(is_near | is_leap, everyone ** -rng.random(count), 1.0)
     reach[is_leap] *= rng.choice([-1, 1], np.count_nonzero(is_leap))
     return moves._replace(kind=np.where(is_leap, LEAP, moves.kind), reach=reach)

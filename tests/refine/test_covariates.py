@@ -64,7 +64,7 @@ def test_a_variant_whose_dose_is_the_covariate_adds_nothing():
 def test_against_plain_draws_that_happen_to_keep_the_total(test, binary):
     rng = np.random.default_rng(1)
     doses = np.zeros((3, 200), int)
-    doses[0, :10] = doses[1, 10:15] = doses[2, 15:18] = 1
+    doses[0, :14] = doses[1, 14:18] = doses[2, 18:20] = 1
     covariate = 3 * doses[0] + 2 * doses[1] + 0.5 * rng.normal(size=200)
     null = null_for(rng.random(200) < 0.5 if binary else rng.normal(size=200), covariate)
     reduction = gene_for(test, doses, null)
@@ -77,7 +77,8 @@ def test_against_plain_draws_that_happen_to_keep_the_total(test, binary):
     scores = weights @ centred if test == "t5" else weights**2 @ centred**2
     threshold = np.quantile(scores[keeps_total], 0.985) - 1e-9
     p = np.mean(scores[keeps_total] >= threshold)
-    assert np.mean(scores >= threshold) > 2 * p
+    # Plain draws would be off by well over the tolerance.
+    assert np.mean(scores >= threshold) > 1.6 * p
     question = Question(reduction, threshold, scheme)
     assert question.split(rel_error=0.04).p == pytest.approx(p, rel=0.25)
     assert question.refine(rel_error=0.04).p == pytest.approx(p, rel=0.25)
