@@ -62,6 +62,7 @@ class ScanOptions(TypedDict, total=False):
     carriers: bool
     tests: str | Sequence[str]
     alternative: Literal["two-sided", "greater", "less"]
+    beta: float | Sequence[float]
     perms: int
     null: Literal["held", "literal"]
     seed: int
@@ -86,6 +87,7 @@ class GeneOptions(TypedDict, total=False):
     model: Literal["additive", "recessive"]
     tests: str | Sequence[str]
     alternative: Literal["two-sided", "greater", "less"]
+    beta: float | Sequence[float]
     perms: int
     null: Literal["held", "literal"]
     seed: int

@@ -228,6 +228,13 @@ class InferenceOptions:
     alternative: Alternative = _array_option(
         "two-sided", "SIDE", "two-sided, greater (rare alleles raise the trait) or less."
     )
+    beta: tuple[float, float] = _array_option(
+        (1.0, 25.0),
+        "A,B",
+        "The parameters of the Beta density that weights variants in skat, skato and acatv; 1,1 for none.",
+        allowed=AllowedRange(0, 1000, excludes_low=True),
+        commas=True,
+    )
     perms: int = _array_option(10_000, "N", "Permutations that every gene gets.", allowed=AllowedRange(1, 10**12))
     null: NullKind = _array_option(
         "held", "NULL", "held, or literal to reproduce the paper, which gives false discoveries under batch effects."

@@ -181,6 +181,12 @@ def _converted(option: Option, value: Any) -> Any:
         raise OptionError(f"{flag(option.name)} is empty. Give at least one value, or leave it out.")
     item_type = get_args(declared)[0]
     converted = [_single_value(option, item_type, item) for item in items]
+    if ... not in get_args(declared):
+        if len(converted) != len(get_args(declared)):
+            raise OptionError(
+                f"{flag(option.name)} takes {len(get_args(declared))} values: {option.declaration.metavar}."
+            )
+        return tuple(converted)
     # A file given twice is a mistake to report, not to mend.
     return tuple(converted if item_type is Path else dict.fromkeys(converted))
 

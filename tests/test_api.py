@@ -39,6 +39,8 @@ def test_a_huge_value_gives_a_short_message(value):
         ({"perms": 1.5}, "whole number"),
         ({"perms": "many"}, "whole number"),
         ({"maf": "0.01,0.7"}, "up to 0.5"),
+        ({"beta": "1"}, "--beta takes 2 values"),
+        ({"beta": "0,1"}, "above 0"),
         ({"maf": []}, "--maf is empty"),
         ({"maf": float("nan")}, "up to 0.5"),
         ({"max_missing": 15}, "from 0 to 1"),
@@ -58,6 +60,7 @@ def test_lists_may_be_text_or_sequences():
     settings = Settings.of({"tests": "kbat, skat", "covar": ["a,b", "c"], "maf": 0.01, "perms": "1e5", "case": 2})
     assert (settings.inference.tests, settings.phenotypes.covar) == (("kbat", "skat"), ("a", "b", "c"))
     assert (settings.filters.maf, settings.inference.perms, settings.phenotypes.case) == ((0.01,), 100_000, "2")
+    assert Settings.of({"beta": "1,1"}).inference.beta == (1, 1)
     assert Settings.of(settings.keywords()) == settings
 
 

@@ -30,6 +30,10 @@ def with_options(names: Iterable[str] = OPTIONS, **defaults: Any) -> Callable[[C
     return decorate
 
 
+def _as_typed(value: object) -> str:
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
 def _parameter(option: Option, default: Any) -> inspect.Parameter:
     declared = option.types[0]
     spelling = flag(option.name)
@@ -40,11 +44,10 @@ def _parameter(option: Option, default: Any) -> inspect.Parameter:
             spelling += "/" + flag(f"no_{option.name}")
     elif get_origin(declared) is tuple:
         parsed_as = list[str] | None
-        default = [str(item) for item in default] or None
+        default = [",".join(map(_as_typed, default))] if default else None
     else:
         parsed_as = str | None
-        if default is not None:
-            default = f"{default:g}" if declared is float else str(default)
+        default = None if default is None else _as_typed(default)
     details = typer.Option(
         spelling,
         metavar=option.declaration.metavar,

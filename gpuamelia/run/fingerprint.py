@@ -25,7 +25,12 @@ FileStamps = dict[Path, tuple[int, int]]
 _HASHED_WHOLE = 64 * 2**20
 _END = 2**18
 _READ_ONCE = "pipe"  # stands for a pipe or a DataFrame, whose digest is that of the sets made from it
-_NOUNS = {"genotypes": "the genotypes", "people": "the phenotypes", "piped_sets": "the sets"}
+_NOUNS = {
+    "genotypes": "the genotypes",
+    "people": "the phenotypes",
+    "piped_sets": "the sets",
+    "own_tests": "the code of your own tests",
+}
 
 
 def fingerprint(settings: Settings, study: Study, cohort: Cohort, scratch: Path) -> Fingerprint:
@@ -43,6 +48,12 @@ def fingerprint(settings: Settings, study: Study, cohort: Cohort, scratch: Path)
     parts["build"] = study.build
     parts["genotypes"] = _genotypes_digest(study, scratch)
     parts["people"] = _people_digest(cohort)
+    if own_tests := {
+        name: digest
+        for analysis in study.analyses
+        for name, digest in getattr(analysis, "own_test_digests", {}).items()
+    }:
+        parts["own_tests"] = own_tests
     parts["statistics"] = STATISTICS_VERSION
     return parts
 
