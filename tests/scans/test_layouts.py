@@ -77,7 +77,7 @@ def test_genes_whose_quality_sums_do_not_fit_in_memory_are_read_again(study, mon
     options = {"genes": study.file("genes.bed", GENES), "tests": "ariel,collapsing", "max_missing": 0.5}
     expected = study.scan(records, **options)
     monkeypatch.setattr(reading, "OPEN_BYTES", 1)
-    monkeypatch.setattr(blocks, "BLOCK_CALLS", 1000)
+    monkeypatch.setattr(blocks, "BLOCK_CALLS", 250)
     found = study.scan(records, **options)
     assert found.attrs["run"]["counts"]["pieces"] > expected.attrs["run"]["counts"]["pieces"]
     assert expected.p.notna().all() and found.equals(expected)

@@ -15,7 +15,8 @@ from gpuamelia.errors import InputError
 from gpuamelia.model.arrays import Floats, Ints
 from gpuamelia.model.calls import Calls, Sites
 
-BLOCK_CALLS = 1 << 20  # that a block holds: every call if it is dense, and the listed ones if it is sparse
+BLOCK_CALLS = 1 << 20  # about the most that a block lists
+_CELLS_PER_LISTED_CALL = 4  # a cell of the quality matrix takes less memory than a listed call does on its way to a set
 BLOCK_ROWS = 1 << 14
 UNTESTED = frozenset({"*", "<*>", "<NON_REF>", "."})
 PASSING = frozenset({"PASS", "."})
@@ -46,8 +47,8 @@ class CallLists(NamedTuple):
 
 
 def block_rows(people: int) -> int:
-    """Return how many alleles a dense block holds."""
-    return min(max(BLOCK_CALLS // max(people, 1), 1), BLOCK_ROWS)
+    """Return how many alleles a block holds if it has a matrix of quality."""
+    return min(max(_CELLS_PER_LISTED_CALL * BLOCK_CALLS // max(people, 1), 1), BLOCK_ROWS)
 
 
 def checked_columns(columns: Ints, samples: int) -> NDArray[np.int64]:
