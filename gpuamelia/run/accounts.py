@@ -139,6 +139,8 @@ class Accounts:
                 "cases": int(trait.values.sum()) if trait.binary else None,
                 "controls": int((trait.values == 0).sum()) if trait.binary else None,
                 "covariates": [*trait.covariate_names, *trait.stratified_covariates],
+                "variance_note": analysis.nulls[AUTOSOME].variance_note,
+                "conditional": analysis.nulls[AUTOSOME].conditional,
                 "tests": list(analysis.tests),
                 "left_out": {reason: len(ids) for reason, ids in trait.left_out.items()},
                 "variants": {mask: _by_label(counts) for mask, counts in zip(masks, by_mask, strict=True)},
