@@ -47,7 +47,8 @@ def scan(*, progress: Progress | None = None, **options: Unpack[ScanOptions]) ->
 
     The keywords are the command's options, with underscores: `scan(vcf="cohort.vcf.gz", pheno="pheno.tsv",
     genes="genes.bed", perms=100_000)`. Files are written only if `out` is given. The result is a DataFrame. Its `genes`
-    is the table of genes.tsv, which has one p for each gene, and its `attrs["run"]` holds what run.json does.
+    is the table of genes.tsv, which has one p for each gene. Its `variants`, `samples` and `carriers` are the other
+    tables, and its `attrs["run"]` holds what run.json does.
     `progress(stage, done, total)` is called as the work goes on, from any thread.
 
     Raises a GpuameliaError, with a short message, for bad input or options.

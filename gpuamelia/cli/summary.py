@@ -8,6 +8,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from gpuamelia.errors import shortened
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
 _LEVEL = 0.05  # of p_fwer
 _FEWEST_SHOWN = 8
 _MOST_SHOWN = 30
+_LONGEST_NAME = 40
 _QUALITY_SOURCES = {"genotype": "each call's (GQ, PL or GL)", "site": "each site's (QUAL)", "none": "none"}
 
 Line = tuple[str, str]  # a label and its text
@@ -108,7 +111,11 @@ def _top_genes(genes: "pd.DataFrame", run: dict[str, Any]) -> Table:
         table.add_column(heading, justify="right", no_wrap=True)
     for row in best.to_dict("records"):
         carriers = [str(count) for count in (row["case_carriers"], row["control_carriers"]) if count is not None]
-        cells = [*(row[name] for name in labels), str(row["n_variants"]), " + ".join(carriers)]
+        cells = [
+            *(shortened(row[name], _LONGEST_NAME) for name in labels),
+            str(row["n_variants"]),
+            " + ".join(carriers),
+        ]
         cells.append("" if math.isnan(row["effect"]) else f"{row['effect']:.3g}")
         cells += [f"{row['p']:.2g}", f"{row['p_fwer']:.2g}"]
         table.add_row(*map(Text, cells), style="bold green" if row["p_fwer"] < _LEVEL else None)

@@ -6,7 +6,9 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
+from gpuamelia.errors import OptionError
 from gpuamelia.model.arrays import Floats
+from gpuamelia.output.saved_table import SavedTable
 
 RESULT_COLUMNS = [
     *("trait", "gene", "chrom", "start", "end", "mask", "test", "n_variants", "case_carriers", "control_carriers"),
@@ -25,14 +27,32 @@ _WHOLE_NUMBERS = (
 
 
 class ScanResults(pd.DataFrame):
-    """The table of results.tsv, with the table of genes.tsv as `genes` and the contents of run.json as `attrs["run"]`.
+    """The table of results.tsv, with the scan's other tables as attributes, and run.json as `attrs["run"]`.
 
-    `genes` is not among the attrs because pandas copies and compares those in many operations, which a table in them
-    would slow or break. Tables derived from this one are plain DataFrames.
+    The tables are not among the attrs because pandas copies and compares those in many operations, which a table in
+    them would slow or break. Tables derived from this one are plain DataFrames.
     """
 
-    _metadata: ClassVar[list[str]] = ["genes"]
+    _metadata: ClassVar[list[str]] = ["genes", "saved_tables"]
     genes: pd.DataFrame
+    saved_tables: dict[str, SavedTable]  # by file name
+
+    @property
+    def variants(self) -> pd.DataFrame:
+        return self._saved("variants.tsv", "A shard has no tables until it is merged.")
+
+    @property
+    def samples(self) -> pd.DataFrame:
+        return self._saved("samples.tsv", "A shard has no tables until it is merged.")
+
+    @property
+    def carriers(self) -> pd.DataFrame:
+        return self._saved("carriers.tsv", "It names people, so it needs carriers=True.")
+
+    def _saved(self, name: str, why_absent: str) -> pd.DataFrame:
+        if name not in self.saved_tables:
+            raise OptionError(f"This scan made no {name}. {why_absent}")
+        return self.saved_tables[name].frame
 
 
 def adjusted(p: Floats) -> tuple[Floats, Floats]:

@@ -169,13 +169,24 @@ class _Scan:
 
         empty = ScanResults()
         empty.genes = empty.copy()
+        empty.saved_tables = {}
         empty.attrs["run"] = self._record | {"folder": str(self._store.folder)}
         return empty
 
     def results(self, pool: WorkerPool) -> "ScanResults":
         """Return the results, having written all the outputs if there is an --out."""
         self._stages.enter("writing")
-        results = self._write(pool) if self._settings.run.out else self._assemble()
+        from gpuamelia.output.saved_table import SavedTable
+
+        staged = self._store.scratch.absolute()
+        with writing.copying_stored_lines(staged, self._study, self._accounts, self._stored_lines):
+            results = self._assemble()
+            writing.write_samples(staged, self._accounts, self._cohort)
+        names = [path.name for path in staged.glob("*.tsv")]
+        out = self._settings.run.out
+        if out:
+            self._publish(staged, results, pool)
+        results.saved_tables = {name: SavedTable((out or staged) / name, is_temporary=not out) for name in names}
         self._store.discard()
         results.attrs["run"] = self._record
         return results
@@ -213,11 +224,8 @@ class _Scan:
             "seconds_over_all_workers": dict(zip(STEPS, effort.tolist(), strict=True)),
         }
 
-    def _write(self, pool: WorkerPool) -> "ScanResults":
-        staged = self._store.scratch.absolute()
-        with writing.copying_stored_lines(staged, self._study, self._accounts, self._stored_lines):
-            results = self._assemble()
-            writing.write_samples(staged, self._accounts, self._cohort)
+    def _publish(self, staged: Path, results: "ScanResults", pool: WorkerPool) -> None:
+        """Write the rest of the outputs, and move them all into --out."""
         with writing.writing_results(staged, results, pool):
             if self._has_report:
                 self._stages.enter("drawing the report")
@@ -227,7 +235,6 @@ class _Scan:
         self._stages.enter("finishing")
         (staged / RUN_RECORD).write_text(json.dumps(self._record, indent=2) + "\n")
         publish(staged, self._out, self._record)
-        return results
 
     def _stored_lines(self, table: str) -> Iterator[memoryview]:
         for piece in self._first_round:

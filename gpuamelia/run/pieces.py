@@ -21,7 +21,7 @@ _FEWEST_RECORDS = 256
 _MOST_RECORDS = 8192
 _USUAL_RECORDS = 2048
 _USUAL_CALLS = 8_000_000  # a small study has more records in a piece, to reach this many calls
-_MOST_CALLS = 256_000_000  # from a dense file, where the number of carriers isn't known beforehand
+_MOST_CALLS = 256_000_000  # from a dense file for a few traits, as the number of carriers isn't known beforehand
 _MOST_CARRIERS = 2_000_000  # from a sparse file, over all traits. Each takes about 100 bytes.
 _MOST_LITERAL_CALLS = 1_000_000  # the literal null keeps every call that is less than certain
 
@@ -64,7 +64,7 @@ def _most_records(study: Study, source: Source) -> int:
     """Return how many of a source's records fit in a piece's memory."""
     carriers_a_record = getattr(source, "entries_per_record", None)
     if carriers_a_record is None:
-        return _MOST_CALLS // len(source.samples)
+        return _MOST_CALLS // (len(source.samples) * max(len(study.analyses) // 2, 1))
     return int(_MOST_CARRIERS / max(carriers_a_record * len(study.analyses), 1))
 
 

@@ -38,6 +38,26 @@ def test_genes_have_the_omnibus_p_and_the_counts_of_their_best_test(study):
     assert len(pd.concat([results[:2], results[2:]])) == len(results)
 
 
+def test_the_other_tables_come_back_with_their_names_as_given(study):
+    study |= {"tests": "kbat", "refine": False, "carriers": True, "trait": "=2+2"}
+    study["pheno"].write_text(study["pheno"].read_text().replace("status", "=2+2"))
+    study["genes"].write_text(study["genes"].read_text().replace("G1_0", "007").replace("G1_1", '+"x'))
+    written, in_memory = gpuamelia.scan(**study), gpuamelia.scan(**study | {"out": None})
+    for name in "variants", "samples", "carriers":
+        table = getattr(in_memory, name)
+        assert table.equals(getattr(written, name)) and set(table["trait"]) == {"=2+2"}
+        assert len(table) == len(pd.read_csv(study["out"] / f"{name}.tsv", sep="\t")) >= 120
+    assert set(in_memory.variants["gene"]) == set(in_memory.genes["gene"]) >= {"007", '+"x'}
+    assert pickle.loads(pickle.dumps(in_memory)).samples.equals(in_memory.samples)
+
+    replaced = gpuamelia.scan(**study)
+    latest = gpuamelia.scan(**study | {"carriers": False, "force": True})
+    with pytest.raises(gpuamelia.InputError, match="changed or removed since"):
+        len(replaced.variants)
+    with pytest.raises(gpuamelia.OptionError, match="needs carriers=True"):
+        len(latest.carriers)
+
+
 @pytest.mark.parametrize("name", AWKWARD)
 def test_a_name_is_never_a_formula_and_reads_back_whole(tmp_path, name):
     table = pd.DataFrame({"name": [name, "next", name], "p": [0.5, np.nan, 1e-300]})
