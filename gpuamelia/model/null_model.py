@@ -32,6 +32,7 @@ class NullModel:
     variance_note: str = ""  # for the summary: what the variance was found to depend on; empty if nothing
     # After conditional logistic regression, each person's chance of being a case given their stratum's total.
     conditional_mean: Floats | None = None
+    separated: int = 0  # how many people the covariates predict perfectly, and so affect no test
 
     @property
     def conditional(self) -> bool:

@@ -37,6 +37,8 @@ def binary_tails(null: NullModel, doses: sparse.csr_array, projection: Projectio
     unit = np.minimum.reduceat(carriers.dose, offsets[:-1])
     copies = carriers.dose / np.repeat(unit, counts)
     whole = np.logical_and.reduceat((copies == 1) | (copies == 2), offsets[:-1])
+    # Weighted burdens are on no lattice. A continuity correction of half their mean dose errs on the safe side.
+    unit = np.where(whole, unit, ragged.sums(offsets, carriers.dose) / counts)
     unexplained = projection.adjusted > (1 - NEGLIGIBLE_SHARE) * projection.within_strata
     convolved = whole & (counts <= np.where(unexplained, MAX_CONVOLVED, FEW_CARRIERS))
 

@@ -1,16 +1,20 @@
 """Fitting a trait on its covariates and strata alone."""
 
 from bisect import bisect_left
+from dataclasses import replace
 
 import numpy as np
 
 from gpuamelia.errors import InputError
-from gpuamelia.model.arrays import Floats, Ints
+from gpuamelia.model.arrays import Flags, Floats, Ints
 from gpuamelia.model.null_model import NullModel
 from gpuamelia.model.people import Trait
 from gpuamelia.regression.basis import REDUNDANT, centred, orthonormal, reweighted
-from gpuamelia.regression.null_logistic import fit_chances, needs_conditioning, refuse_separation
+from gpuamelia.regression.null_logistic import fit_chances, needs_conditioning, refuse_separation, separated_people
 from gpuamelia.regression.variance_model import fit_variance
+
+# Covariates may predict this share of the cases, and of the controls, perfectly. More suggests a mistake.
+MOST_SEPARATED = 0.05
 
 
 def fit_null(trait: Trait, *, drop_redundant: bool = False) -> NullModel:
@@ -44,6 +48,10 @@ def _fit_binary(trait: Trait, outcome: Floats, strata: Ints, basis: Floats, case
         _, mixed_strata = np.unique(strata[mixed], return_inverse=True)
         chances = fit_chances(outcome[mixed], basis[mixed], mixed_strata, conditional)
         if chances is None:
+            separated = np.zeros(len(outcome), bool)
+            separated[mixed] = separated_people(outcome[mixed], basis[mixed], mixed_strata)
+            if _are_few(separated, outcome):
+                return _fit_without(trait, strata, separated)
             refuse_separation(trait.name, trait.covariate_names, outcome[mixed], trait.covariates[mixed], mixed_strata)
         fitted[mixed] = chances.fitted
         expected[mixed] = chances.expected
@@ -51,6 +59,21 @@ def _fit_binary(trait: Trait, outcome: Floats, strata: Ints, basis: Floats, case
     basis = reweighted(basis, strata, variance)
     conditional_mean = expected if conditional else None
     return NullModel(True, trait.people, outcome, fitted, variance, basis, strata, conditional_mean=conditional_mean)
+
+
+def _are_few(separated: Flags, outcome: Floats) -> bool:
+    return bool(separated.any()) and all(separated[outcome == label].mean() <= MOST_SEPARATED for label in (0, 1))
+
+
+def _fit_without(trait: Trait, strata: Ints, separated: Flags) -> NullModel:
+    """Return the limit that the fit approaches when the covariates predict a few people perfectly.
+
+    That happens with a small batch of controls, or a rare variant given as a covariate. Those people are then fitted
+    exactly, as they are in a stratum of their own for each outcome.
+    """
+    apart = np.where(separated, -1 - trait.values.astype(np.int64), strata)
+    null = fit_null(replace(trait, strata=apart), drop_redundant=True)
+    return replace(null, separated=null.separated + int(separated.sum()))
 
 
 def _fit_quantitative(trait: Trait, outcome: Floats, strata: Ints, basis: Floats, stratum_mean: Floats) -> NullModel:

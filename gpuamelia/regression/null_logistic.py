@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple, NoReturn
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy.special import expit
 
 from gpuamelia import ragged
 from gpuamelia.errors import InputError
-from gpuamelia.model.arrays import Floats, Ints
+from gpuamelia.model.arrays import Flags, Floats, Ints
 from gpuamelia.regression.basis import centred, orthonormal
 from gpuamelia.regression.case_counts import conditional_means, variance_correction
 
@@ -46,23 +47,30 @@ def fit_chances(outcome: Floats, basis: Floats, strata: Ints, conditional: bool)
 
 
 def _fit_with_intercepts(outcome: Floats, basis: Floats, strata: Ints) -> Chances | None:
-    """Newton's method needs no column for an intercept.
-
-    With the covariates centred in each stratum under the current variances, the two parts of a step are independent.
-    """
-
-    def step_from(log_odds: Floats) -> Floats:
-        chance = expit(log_odds)
-        residual = outcome - chance
-        variance = _variance(chance)
-        intercept_step = np.bincount(strata, residual) / np.bincount(strata, variance)
-        return _covariate_step(basis, strata, residual, variance) + intercept_step[strata]
-
-    log_odds = _converge(step_from, len(outcome))
-    if log_odds is None:
+    log_odds, running_away = _iterate(partial(_step_with_intercepts, outcome, basis, strata), len(outcome))
+    if running_away.any():
         return None
     fitted = np.clip(expit(log_odds), LEAST_CHANCE, 1 - LEAST_CHANCE)
     return Chances(fitted, fitted)
+
+
+def _step_with_intercepts(outcome: Floats, basis: Floats, strata: Ints, log_odds: Floats) -> Floats:
+    """Return how far Newton's step moves each person's log odds.
+
+    It needs no column for an intercept: with the covariates centred in each stratum under the current variances, the
+    two parts of a step are independent.
+    """
+    chance = expit(log_odds)
+    residual = outcome - chance
+    variance = _variance(chance)
+    intercept_step = np.bincount(strata, residual) / np.bincount(strata, variance)
+    return _covariate_step(basis, strata, residual, variance) + intercept_step[strata]
+
+
+def separated_people(outcome: Floats, basis: Floats, strata: Ints) -> Flags:
+    """Return who the covariates predict perfectly. The conditional likelihood is separated by the same people."""
+    _, running_away = _iterate(partial(_step_with_intercepts, outcome, basis, strata), len(outcome))
+    return running_away
 
 
 def _fit_conditional(outcome: Floats, basis: Floats, strata: Ints) -> Chances | None:
@@ -81,27 +89,25 @@ def _fit_conditional(outcome: Floats, basis: Floats, strata: Ints) -> Chances | 
         variance = _variance(expected)
         return _covariate_step(basis, strata, outcome - expected, variance * variance_correction(variance, strata))
 
-    log_odds = _converge(step_from, len(outcome))
-    return None if log_odds is None else chances_at(log_odds)
+    log_odds, running_away = _iterate(step_from, len(outcome))
+    return None if running_away.any() else chances_at(log_odds)
 
 
 def _variance(chance: Floats) -> Floats:
     return np.maximum(chance * (1 - chance), LEAST_CHANCE)
 
 
-def _converge(step_from: Callable[[Floats], Floats], people: int) -> Floats | None:
-    """Return the log odds at which the steps die away, or None if they don't."""
+def _iterate(step_from: Callable[[Floats], Floats], people: int) -> tuple[Floats, Flags]:
+    """Return the log odds at which the steps die away, and the people for whom they don't."""
     # The likelihood curves most at 0, so steps from there fall short. From the strata's own odds they can run away.
     log_odds = np.zeros(people)
-    longest = np.inf
     for _ in range(MAX_STEPS):
         step = step_from(log_odds)
         log_odds += step
-        longest = np.abs(step).max()
-        if not longest > 1e-7:
+        if not np.abs(step).max() > 1e-7:
             break
-    # Under separation each step moves somebody's log odds by about 1, however many came before.
-    return log_odds if longest < 1e-3 else None
+    # Under separation each step moves some people's log odds by about 1 or more, however many came before.
+    return log_odds, ~(np.abs(step) < 1e-3)
 
 
 def _covariate_step(basis: Floats, strata: Ints, residual: Floats, variance: Floats) -> Floats:
@@ -117,14 +123,11 @@ def _covariate_step(basis: Floats, strata: Ints, residual: Floats, variance: Flo
 def refuse_separation(
     trait_name: str, covariate_names: tuple[str, ...], outcome: Floats, covariates: Floats, strata: Ints
 ) -> NoReturn:
-    """Raise an error that names the first covariate with which the likelihood has no maximum.
-
-    The conditional likelihood has one just when the likelihood with intercepts does.
-    """
+    """Raise an error that names the first covariate with which the likelihood has no maximum."""
 
     def separates(columns: Floats) -> bool:
         basis, _ = orthonormal(columns, strata, np.ones(len(outcome)))
-        return _fit_with_intercepts(outcome, basis, strata) is None
+        return bool(separated_people(outcome, basis, strata).any())
 
     candidates = range(covariates.shape[1] - 1)
     culprit = bisect_left(candidates, True, key=lambda last: separates(covariates[:, : last + 1]))

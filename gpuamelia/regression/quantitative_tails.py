@@ -19,10 +19,12 @@ from gpuamelia.regression.batching import once_per_null
 from gpuamelia.regression.carriers import GroupedCarriers, group_carriers
 from gpuamelia.regression.projection import Projection
 from gpuamelia.regression.saddlepoint import MAX_STEPS, has_converged, newton_step, skewness_correction, upper_tail
+from gpuamelia.regression.without_replacement import far_upper_tail
 
 TIED = 1e-9  # standardised residuals this close are equal but for rounding
 MAX_CONVOLVED = 256  # carriers
 SMALL_TAIL = 0.02
+FAR_TAIL = 2e-4
 # The cells of a convolution, for a small tail and for any other.
 FINE_GRID = 2048
 COARSE_GRID = 512
@@ -137,7 +139,28 @@ def _tails_of_sums(null: NullModel, carriers: GroupedCarriers, covariates_leave:
     scaled = ragged.sums(offsets, weight * tables.mean[stratum]) + centred / scale
     tails = np.ones((len(unit), 2))
     _fill_tails(tables.residuals, draws, np.flatnonzero(varies), observed, scaled, tails)
+    in_one_stratum = np.diff(carriers.row_offsets) == 1
+    # A tail may be all the chance of drawing one outlier twice.
+    repeat_chance = (np.diff(offsets) / tables.size[stratum[offsets[:-1]]]) ** 2
+    far = tails.min(1) < np.clip(repeat_chance, FAR_TAIL, SMALL_TAIL)
+    for index in np.flatnonzero(far & in_one_stratum & (np.diff(offsets) > 2)).tolist():
+        column = tails[index].argmin()
+        estimate = _tail_without_repeats(tables, draws, index, observed[index], side=1 - 2 * column)
+        # The estimate is itself rough where residuals are lumpy, and too large where covariates explain the variant.
+        least = estimate / 2 if covariates_leave[index] > 0.99 else 0
+        tails[index, column] = min(max(tails[index, column], least), 2 * estimate)
     return tails
+
+
+def _tail_without_repeats(tables: _Tables, draws: _Draws, row: int, observed: float, side: int) -> float:
+    """Return a far tail of a row with one stratum. Independent draws overstate it by repeating extreme residuals."""
+    classes = slice(draws.offsets[row], draws.offsets[row + 1])
+    stratum = draws.stratum[classes.start]
+    residuals = tables.residuals
+    nodes = slice(residuals.offsets[stratum], residuals.offsets[stratum + 1])
+    people = residuals.chance[nodes] * tables.size[stratum]
+    with_ties = side * observed - residuals.spacing[stratum] * draws.weight[classes].min() / 2
+    return far_upper_tail(side * residuals.node[nodes], people, draws.weight[classes], draws.count[classes], with_ties)
 
 
 class _Range(NamedTuple):

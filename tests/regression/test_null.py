@@ -68,7 +68,7 @@ def test_a_covariate_that_the_strata_explain_is_harmless(binary):
     assert_allclose([null.fitted, null.variance], [plain.fitted, plain.variance], atol=1e-10)
 
 
-@pytest.mark.parametrize("kind", ["the trait", "a threshold", "a batch of cases", "one control", "the other batch"])
+@pytest.mark.parametrize("kind", ["the trait", "a threshold", "a batch of cases", "the other batch"])
 def test_a_separating_covariate_is_named(kind):
     rng = np.random.default_rng(6)
     trait = random_trait(rng, 500, 2)
@@ -77,11 +77,27 @@ def test_a_separating_covariate_is_named(kind):
         "the trait": trait.values,
         "a threshold": trait.values + rng.random(500),
         "a batch of cases": batch,
-        "one control": np.arange(500) == np.argmin(trait.values),
         "the other batch": ~batch,
     }[kind]
     with pytest.raises(InputError, match=r"covariate x2 separates.*--strata"):
         fit_null(with_column(with_column(trait, column), rng.normal(size=500)))
+
+
+@pytest.mark.parametrize("stratum_size", [1000, 4])
+def test_a_few_people_whom_covariates_predict_perfectly_are_fitted_exactly(stratum_size):
+    trait = random_trait(np.random.default_rng(10), 1000, 2, 1000 // stratum_size)
+    mixed = np.isin(trait.strata, trait.strata[trait.values == 0]) & np.isin(
+        trait.strata, trait.strata[trait.values == 1]
+    )
+    dose, batch = np.zeros((2, 1000))
+    dose[np.flatnonzero(mixed & (trait.values == 1))[:4]] = 1, 1, 2, 1
+    batch[np.flatnonzero(mixed & (trait.values == 0))[0]] = 1
+    null = fit_null(with_column(with_column(trait, dose), batch))
+    rest = dose + batch == 0
+    without = fit_null(make_trait(trait.values[rest], trait.covariates[rest], trait.strata[rest]))
+    assert null.separated >= 5
+    assert_array_equal(null.residual[~rest], 0)
+    assert_allclose(null.residual[rest], without.residual, atol=1e-7)
 
 
 def test_covariates_that_separate_only_together_are_named():

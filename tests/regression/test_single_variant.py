@@ -1,9 +1,11 @@
 from functools import reduce
+from itertools import product
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
+from scipy.special import comb
 
 from gpuamelia.regression.null import fit_null
 from gpuamelia.regression.single_variant import tail_probabilities
@@ -78,6 +80,22 @@ def test_small_strata_are_conditioned_on_exactly(covariates, carriers, tolerance
     assert_allclose(tails(null, doses), literal_binary_tails(null, doses), rtol=tolerance)
 
 
+@pytest.mark.parametrize("cases", [10, 500, 2500])
+@pytest.mark.parametrize(
+    "weights", [(1, 0.97, 0.99), (1, 0.05, 0.9, 1, 0.8, 2, 0.95, 1), tuple(np.linspace(0.3, 1, 10))]
+)
+def test_weighted_burdens_keep_their_level(cases, weights):
+    is_case = np.array(list(product([False, True], repeat=len(weights))))
+    count = is_case.sum(axis=1)
+    chance = stats.hypergeom.pmf(count, 5000, cases, len(weights)) / comb(len(weights), count)
+    person = np.where(is_case, 0, cases) + np.arange(len(weights))
+    offsets = np.arange(len(is_case) + 1) * len(weights)
+    burdens = sparse.csr_array((np.tile(weights, len(is_case)), person.ravel(), offsets), (len(is_case), 5000))
+    for p in tail_probabilities(fit_null(make_trait(np.arange(5000) < cases)), burdens):
+        for level in 0.025, 0.005, 0.0005:
+            assert chance[p <= level].sum() <= level
+
+
 @pytest.mark.parametrize("binary", [True, False])
 def test_variants_that_follow_a_covariate_keep_their_level(binary):
     rng = np.random.default_rng(3)
@@ -136,9 +154,7 @@ def test_sums_of_residuals_match_the_exact_permutation_tails(shape, carriers):
             people[0] = 2999
         doses = np.isin(np.arange(3000), people) * 1.0
         expected = literal_sum_tails(values, int(doses.sum()), int(doses @ values))
-        # Independent draws overstate a far tail a little, and by much if they can reach it by repeating an outlier.
-        above = np.inf if doses[-1] and shape == "outlier" and carriers > 5 else np.maximum(3, expected**-0.06)
-        assert_within(tails(null, doses), expected, 0.5, above)
+        assert_within(tails(null, doses), expected, 0.5, 4)
 
 
 def test_a_common_variants_far_tail_is_near_students():
