@@ -156,10 +156,11 @@ def conditional_means(log_odds: Floats, offsets: Ints, cases: Ints, least_chance
     given_total = np.empty(len(log_odds))
     later = np.empty((SMALL_STRATUM + 1, SMALL_STRATUM + 1))
     earlier = np.empty(SMALL_STRATUM + 1)
+    nobody = Pool(0, 0.5, 1.0)
     for stratum in range(len(cases)):
         start = offsets[stratum]
         stop = offsets[stratum + 1]
-        shift = balancing_shift(log_odds[start:stop], Pool(np.int64(0), 0.5, 1.0), cases[stratum], 0.0)
+        shift = balancing_shift(log_odds[start:stop], nobody, cases[stratum], 0.0)
         for person in range(start, stop):
             chance[person] = min(max(logistic(log_odds[person] + shift), least_chance), 1 - least_chance)
             given_total[person] = chance[person]

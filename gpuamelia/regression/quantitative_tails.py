@@ -94,7 +94,7 @@ class _Draws(NamedTuple):
 
     offsets: Ints  # where each row's classes start
     stratum: Ints
-    count: Ints
+    size: Ints  # of the class
     weight: Floats  # what a carrier's standardised residual is multiplied by
 
 
@@ -160,7 +160,7 @@ def _tail_without_repeats(tables: _Tables, draws: _Draws, row: int, observed: fl
     nodes = slice(residuals.offsets[stratum], residuals.offsets[stratum + 1])
     people = residuals.chance[nodes] * tables.size[stratum]
     with_ties = side * observed - residuals.spacing[stratum] * draws.weight[classes].min() / 2
-    return far_upper_tail(side * residuals.node[nodes], people, draws.weight[classes], draws.count[classes], with_ties)
+    return far_upper_tail(side * residuals.node[nodes], people, draws.weight[classes], draws.size[classes], with_ties)
 
 
 class _Range(NamedTuple):
@@ -183,12 +183,12 @@ def _range_of(residuals: _Residuals, draws: _Draws, row: int) -> _Range:
         stratum = draws.stratum[index]
         least = draws.weight[index] * residuals.node[residuals.offsets[stratum]]
         most = draws.weight[index] * residuals.node[residuals.offsets[stratum + 1] - 1]
-        lowest += draws.count[index] * least
-        highest += draws.count[index] * most
+        lowest += draws.size[index] * least
+        highest += draws.size[index] * most
         lowest_draw = min(lowest_draw, least)
         highest_draw = max(highest_draw, most)
         spacing = min(spacing, draws.weight[index] * residuals.spacing[stratum])
-        carriers += draws.count[index]
+        carriers += draws.size[index]
     return _Range(lowest, highest, lowest_draw, highest_draw, spacing, carriers)
 
 
@@ -210,9 +210,9 @@ def _cumulants(residuals: _Residuals, draws: _Draws, row: int, point: float) -> 
             mass += chance
             first += chance * distance
             second += chance * distance * distance
-        value += draws.count[index] * (tilt * end + math.log(mass))
-        mean += draws.count[index] * weight * (end + first / mass)
-        variance += draws.count[index] * weight**2 * (second / mass - (first / mass) ** 2)
+        value += draws.size[index] * (tilt * end + math.log(mass))
+        mean += draws.size[index] * weight * (end + first / mass)
+        variance += draws.size[index] * weight**2 * (second / mass - (first / mass) ** 2)
     return value, mean, variance
 
 
@@ -294,7 +294,7 @@ def _convolved_tails(
     stop = zero + 1
     for index in range(draws.offsets[row], draws.offsets[row + 1]):
         stratum = draws.stratum[index]
-        for _ in range(draws.count[index]):
+        for _ in range(draws.size[index]):
             source = current[start:stop]
             for node in range(residuals.offsets[stratum], residuals.offsets[stratum + 1]):
                 distance = draws.weight[index] * residuals.node[node] / width

@@ -30,7 +30,7 @@ class _Terms(NamedTuple):
 
     fit: Callable[[Floats], Floats]  # gives the least-squares fitted values of a vector
     leverage: Floats  # of each person
-    count: int
+    coefficients: int
 
 
 def fit_variance(residual: Floats, basis: Floats, strata: Ints, covariates: Floats) -> VarianceFit | None:
@@ -101,12 +101,12 @@ def _covariate_terms(basis: Floats) -> _Terms:
 
 def _fit_terms(squares: Floats, terms: _Terms) -> Floats | None:
     """Return the terms' effect on each person's log variance, or None if they don't pass the test."""
-    if not terms.count:
+    if not terms.coefficients:
         return None
     excess = _excess(squares)
     step = terms.fit(excess)
     # Squares that are all alike have only rounding to explain.
-    if not excess.var() > 1e-12 or chdtrc(terms.count, step @ step / excess.var()) > SIGNIFICANCE:
+    if not excess.var() > 1e-12 or chdtrc(terms.coefficients, step @ step / excess.var()) > SIGNIFICANCE:
         return None
     # Fisher's scoring, as for a gamma regression with a log link.
     effect = np.zeros(len(squares))

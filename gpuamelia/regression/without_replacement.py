@@ -44,7 +44,7 @@ def far_upper_tail(value: Floats, people: Floats, weight: Floats, count: Ints, o
         return float(cumulant - point @ target), totals @ drawn - target, curvature
 
     point = np.zeros(2)
-    step = np.zeros(2)
+    step: Floats = np.zeros(2)
     least = np.inf
     for _ in range(100):
         height, gradient, curvature = evaluate(point - step)
