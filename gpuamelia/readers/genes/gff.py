@@ -2,13 +2,14 @@
 
 import re
 from functools import cache
+from itertools import starmap
 from urllib.parse import unquote
 
 from gpuamelia.readers.genes.lines import NOT_DATA, Lines
 from gpuamelia.readers.genes.records import Ranges
 
 _FEATURE_TYPES = ("exon", "CDS", "gene")  # The first that the file has is used.
-_USUAL_GTF_NAME = re.compile(r'gene_name "([^"]+)"')
+_USUAL_GTF = re.compile(r'(?P<id_text>gene_id "(?P<id>[^"]*)").*?(?P<name_text>gene_name "(?P<name>[^"]+)")')
 _GTF_ATTRIBUTE = re.compile(r'(\w+) +"*([^";]+)')
 _GFF_ATTRIBUTE = re.compile(r"([\w-]+)=([^;\n]+)")
 _USUAL_GFF_NAME = re.compile(r"gene_name=([^;\n]+)")
@@ -22,12 +23,12 @@ _Owner = tuple[str, str, str]
 
 def read_gff(lines: Lines) -> Ranges:
     # Transcripts share most of their exons, so each distinct one is kept once, with a line number for messages.
-    features: dict[str, dict[tuple[str, str, str, str, str, str], int]] = {kind: {} for kind in _FEATURE_TYPES}
+    features: dict[str, dict[tuple[_Owner, str, str, str], int]] = {kind: {} for kind in _FEATURE_TYPES}
     exons = features["exon"]
     owner_by_id: dict[str, _Owner] = {}
+    last_owner: _Owner = ("", "", "")
+    id_text = name_text = "\n\n"  # how the last exon wrote these; at first, something that no line has
     for number, text in lines.raw():
-        if exons and "\tCDS\t" in text:  # A third of the lines are these, and they aren't needed beside exons.
-            continue
         cells = text.split("\t", 8)
         if len(cells) < 9 or text[0] == "#":
             if text.startswith("##FASTA"):
@@ -39,15 +40,21 @@ def read_gff(lines: Lines) -> Ranges:
                 raise lines.fault(number, f"GTF and GFF3 have 9 tab-separated columns, and this has {len(cells)}.")
         chrom, _, kind, start, end, _, _, _, attributes = cells
 
-        if kind == "exon" and attributes.startswith('gene_id "') and (name := _USUAL_GTF_NAME.search(attributes)):
-            # Ensembl's and GENCODE's GTF files have millions of such lines, so they skip the general parser.
-            exons[name[1], attributes[9 : attributes.find('"', 9)], "", chrom, start, end] = number
+        if kind == "CDS" and exons:
+            continue
+        # Ensembl's and GENCODE's GTF files have millions of exons, and most are of the same gene as the last.
+        if kind == "exon" and attributes.startswith(id_text) and name_text in attributes:
+            exons[last_owner, chrom, start, end] = number
+        elif kind == "exon" and (usual := _USUAL_GTF.match(attributes)):
+            id_text, name_text = usual["id_text"], usual["name_text"]
+            last_owner = (usual["name"], usual["id"], "")
+            exons[last_owner, chrom, start, end] = number
         elif kind == "exon" or (not exons and kind in features):
             owners = _owners(attributes, is_gene=kind == "gene")
             if not owners:
                 raise lines.fault(number, f"this {kind} has no gene_name, gene_id or Parent.")
             for owner in owners:
-                features[kind][*owner, chrom, start, end] = number
+                features[kind][owner, chrom, start, end] = number
         if kind not in ("exon", "CDS") and "ID=" in attributes:
             feature_id = dict(_GFF_ATTRIBUTE.findall(attributes)).get("ID")
             if feature_id and _IS_GFF.match(attributes):
@@ -66,13 +73,19 @@ def read_gff(lines: Lines) -> Ranges:
 
     kind = next((kind for kind in _FEATURE_TYPES if features[kind]), "exon")
     ranges = Ranges(gene_models=True, has_gene_ids=True, understood_as=f"GTF or GFF3 ({kind} features)")
-    for (gene_name, gene_id, parent, chrom, start, end), number in features[kind].items():
-        first = lines.position(number, start.strip())
-        last = lines.position(number, end.strip())
+    if not features[kind]:
+        return ranges
+    exon_owners, chroms, starts, ends = zip(*features[kind], strict=True)
+    numbers = list(features[kind].values())
+    genes = list(starmap(gene_of, exon_owners))
+    ranges.name = [gene_name for gene_name, _ in genes]
+    ranges.model = [gene_id for _, gene_id in genes]
+    ranges.chrom = list(chroms)
+    ranges.start = lines.positions(numbers, starts)
+    ranges.end = lines.positions(numbers, ends)
+    for number, first, last in zip(numbers, ranges.start, ranges.end, strict=True):
         if not 0 < first <= last:
             raise lines.fault(number, f"the range from {first} to {last} holds no base.")
-        gene_name, gene_id = gene_of(gene_name, gene_id, parent)
-        ranges.add(gene_name, chrom, first, last, gene_id)
     return ranges
 
 

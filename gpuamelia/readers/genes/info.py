@@ -41,10 +41,10 @@ class InfoField:
         if not texts:
             return ""
         alts = sites.alts[index].count(",") + 1
+        if len(texts) == alts == 1 and self.number != "R" and "," not in texts[0] and "\\" not in texts[0]:
+            return texts[0]  # as nearly always
         if len(texts) > 1 or (alts > 1 and "ALLELE_END" in info and self._follows_annovar(info)):
             return self._from_repeats(texts, alts, sites, index)
-        if "," not in texts[0] and alts == 1 and self.number != "R":
-            return _unescaped(texts[0])
         return _unescaped(self._from_list(texts[0], alts, sites, index))
 
     def _follows_annovar(self, info: str) -> bool:

@@ -1,7 +1,7 @@
 """The lines of a gene or group file, and the values in their cells."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 
@@ -129,11 +129,11 @@ class Lines:
                 return int(value)
         raise self.fault(number, f"{cell[:40]!r} isn't a position. Write it as a whole number, with every digit.")
 
-    def positions(self, number: int, cells: list[str]) -> list[int]:
-        """Return the positions in several cells of this line."""
-        if all(cells) and "".join(cells).isdecimal() and max(map(len, cells)) < 12:
+    def positions(self, numbers: Iterable[int], cells: Sequence[str]) -> list[int]:
+        """Return the positions in several cells, given the number of each one's line."""
+        if cells and all(cells) and "".join(cells).isdecimal() and max(map(len, cells)) < 12:
             return list(map(int, cells))
-        return [self.position(number, cell) for cell in cells]
+        return [self.position(number, cell.strip()) for number, cell in zip(numbers, cells, strict=False)]
 
     def score(self, number: int, cell: str) -> float:
         """Return the weight in a cell of this line, or NaN if it has none."""

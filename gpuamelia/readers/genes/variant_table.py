@@ -99,7 +99,7 @@ def variants_of_rows(lines: Lines, table: Table) -> tuple[list[list[str]], bool]
         return None if variant is None else ([[cell] if cell else [] for cell in _cells(table, variant)], True)
 
     contigs = list(map(lines.contig, table.line_numbers, table.column(chrom)))
-    positions = list(map(lines.position, table.line_numbers, table.column(pos)))
+    positions = lines.positions(table.line_numbers, table.column(pos))
     ref = _first(table, headings.REF_NAMES)
     alt = _first(table, headings.ALT_NAMES)
     if ref is None or alt is None:
