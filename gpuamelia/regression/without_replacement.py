@@ -44,7 +44,7 @@ def far_upper_tail(value: Floats, people: Floats, weight: Floats, count: Ints, o
         return float(cumulant - point @ target), totals @ drawn - target, curvature
 
     point = np.zeros(2)
-    step: Floats = np.zeros(2)
+    step = np.zeros(2)
     least = np.inf
     for _ in range(100):
         height, gradient, curvature = evaluate(point - step)
@@ -56,7 +56,7 @@ def far_upper_tail(value: Floats, people: Floats, weight: Floats, count: Ints, o
         determinant = np.linalg.det(curvature)
         if not determinant > 1e-9 * curvature[0, 0] * curvature[1, 1]:
             break
-        step = np.linalg.solve(curvature, gradient)
+        step[:] = np.linalg.solve(curvature, gradient)
         if gradient @ step < 1e-8:
             break
     count_variance = draws * (1 - share)

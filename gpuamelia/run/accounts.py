@@ -176,6 +176,11 @@ class Accounts:
         for analysis in self._study.analyses:
             if note := analysis.nulls[AUTOSOME].variance_note:
                 notes.append(f"{analysis.name}: {note}")
+            if separated := analysis.nulls[AUTOSOME].separated:
+                notes.append(
+                    f"{analysis.name}: the covariates predict the status of {separated:,} of the people perfectly, "
+                    "so those affect no test."
+                )
         if unknown := self._left_out_on_x(cohort).sum():
             notes.append(f"{unknown:,} people of unknown sex are left out on X and Y.")
         return notes
