@@ -70,6 +70,10 @@ class Emitter:
     def __init__(self, context: Any, builder: ir.IRBuilder) -> None:
         self.context = context
         self.builder = builder
+        _, _, features = context.codegen().magic_tuple()
+        self._has_avx512 = "+avx512f" in features
+        # How many values of 32 lanes a loop can add to without spilling. AVX-512 has 4 times AVX2's register space.
+        self.values_in_registers = 6 if self._has_avx512 else 1
 
     def lanes(self, value: Any) -> Any:
         """Return lanes as they are, and a double or a signed integer repeated in every lane."""
@@ -118,8 +122,12 @@ class Emitter:
         return self.builder.select(flags, then, otherwise)
 
     def add_where(self, mask: Any, total: Any, amount: Any) -> Any:
-        """Return the total, with the amount added in the lanes whose bit of the mask is set."""
-        return self.where(mask, self.builder.fadd(total, amount), total)
+        """Return the total, with a finite amount added in the lanes whose bit of the mask is set."""
+        if self._has_avx512:
+            return self.where(mask, self.builder.fadd(total, amount), total)
+        # Other processors have no mask registers, and are slow to turn bits into lanes. A product with 1 or 0 is
+        # exact, so it doesn't matter whether they fuse it with the sum.
+        return self.call("fmuladd", amount, self._ones_where(mask), total)
 
     def maximum(self, first: Any, second: Any) -> Any:
         """Return the larger value in each lane."""
@@ -149,6 +157,25 @@ class Emitter:
             "lookup": lambda index: self.gather(table, index),
         }
         return formula.run(operations | inputs)
+
+    def _ones_where(self, mask: Any) -> Any:
+        """Return lanes that are 1 where the mask's bit is set and 0 elsewhere, by looking up each of its bytes."""
+        builder = self.builder
+        table = builder.module.globals.get("bits_of_byte")
+        if table is None:
+            row_type = ir.VectorType(DOUBLE, 8)
+            rows = [row_type([float(byte >> bit & 1) for bit in range(8)]) for byte in range(256)]
+            table = cgutils.global_constant(builder.module, "bits_of_byte", ir.ArrayType(row_type, 256)(rows))
+        pieces = []
+        for shift in range(0, WORD, 8):
+            byte = builder.and_(builder.lshr(builder.zext(mask, INDEX), INDEX(shift)), INDEX(255))
+            pieces.append(builder.load(builder.gep(table, [INDEX(0), byte], inbounds=True)))
+        return self._joined(self._joined(*pieces[:2]), self._joined(*pieces[2:]))
+
+    def _joined(self, first: Any, second: Any) -> Any:
+        """Return two vectors of the same length, end to end."""
+        length = 2 * first.type.count
+        return self.builder.shuffle_vector(first, second, ir.VectorType(INT32, length)(list(range(length))))
 
     def _as_vector(self, address: Any) -> Any:
         return self.builder.bitcast(address, ir.VectorType(address.type.pointee, WORD).as_pointer())

@@ -9,7 +9,7 @@ import numpy as np
 from gpuamelia.engine.backend import Backend
 from gpuamelia.engine.draws import WORD, width_of
 from gpuamelia.engine.llvm import register
-from gpuamelia.engine.numba_reduction import add_row, add_single, count_scores, start_gene, store_scores, sum_carriers
+from gpuamelia.engine.numba_reduction import add_row, add_singles, count_scores, start_gene, store_scores, sum_carriers
 from gpuamelia.engine.packing import PackedArrays, PackedReduction
 from gpuamelia.engine.permutations import Permutations
 from gpuamelia.engine.program import Program
@@ -30,8 +30,7 @@ def _compile(program: Program, binary: bool) -> Callable[..., None]:
         for gene in range(len(arrays.base)):
             for word in range((size + WORD - 1) // WORD):
                 state = start_gene(name, arrays, gene)
-                for single in range(arrays.single_offsets[gene], arrays.single_offsets[gene + 1]):
-                    state = add_single(name, state, arrays, single, draws, word)
+                state = add_singles(name, state, arrays, gene, draws, word)
                 for row in range(arrays.row_offsets[gene], arrays.row_offsets[gene + 1]):
                     carrier_sums = sum_carriers(name, arrays, row, draws, word)
                     last_list = np.uint64((row + 1) * lists - 1)

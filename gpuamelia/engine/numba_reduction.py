@@ -33,14 +33,24 @@ def start_gene(emit: Emitter, program: Program, arrays: Any, gene: Any) -> list[
 
 
 @intrinsic(state_type)
-def add_single(
-    emit: Emitter, program: Program, state: Any, arrays: Any, single: Any, draws: ArrayAddress, word: Any
+def add_singles(
+    emit: Emitter, program: Program, state: Any, arrays: Any, gene: Any, draws: ArrayAddress, word: Any
 ) -> list[Any]:
-    """Return the state after a row that has only one person."""
-    person = emit.builder.zext(emit.builder.load(arrays.single_person(single)), INDEX)
-    for k in range(program.sums):
-        change = emit.spread(arrays.single_change(single, k))
-        state[k] = emit_weighted_add(emit, state[k], change, draws, person, word)
+    """Return the state after the gene's rows that have only one person."""
+    builder = emit.builder
+    start = builder.load(arrays.single_offsets(gene))
+    stop = builder.load(arrays.single_offsets(builder.add(gene, INDEX(1))))
+    # A pass over the singles takes only as many sums as stay in the registers.
+    for first in range(0, program.sums, emit.values_in_registers):
+        sums = range(first, min(first + emit.values_in_registers, program.sums))
+        totals = {k: cgutils.alloca_once_value(builder, state[k]) for k in sums}
+        with cgutils.for_range(builder, start=start, count=stop) as loop:
+            person = builder.zext(builder.load(arrays.single_person(loop.index)), INDEX)
+            for k, total in totals.items():
+                change = emit.spread(arrays.single_change(loop.index, k))
+                builder.store(emit_weighted_add(emit, builder.load(total), change, draws, person, word), total)
+        for k, total in totals.items():
+            state[k] = builder.load(total)
     return state
 
 

@@ -1,3 +1,8 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 
 from gpuamelia.engine import simd
@@ -39,3 +44,17 @@ def test_lanes_do_the_arithmetic_that_numpy_does():
     assert mask == sum(1 << lane for lane in range(32) if first[lane] >= 0.25)
     assert (whole_numbers == 5).all()
     assert out.ctypes.data % 64 == 0
+
+
+def test_a_processor_without_avx512_gets_the_same_scores(tmp_path):
+    check = """
+import numpy as np
+from gpuamelia.engine.numba_backend import NumbaBackend
+from gpuamelia.engine.numpy_backend import NumpyBackend
+from tests.engine.designs import ready_to_count
+packed, _, permutations = ready_to_count("binary")
+np.testing.assert_equal(*(backend().scores(packed[:1], permutations, 64) for backend in (NumbaBackend, NumpyBackend)))
+"""
+    plainest_processor = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
+    root = Path(__file__).parents[2]
+    subprocess.run([sys.executable, "-c", check], env=os.environ | plainest_processor, cwd=root, check=True)
