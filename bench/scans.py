@@ -1,8 +1,7 @@
-"""The sections on whole scans, through the command and the API."""
+"""The sections on whole scans, through the command and the Python interface."""
 
 import os
 import shutil
-import subprocess
 import sys
 from tempfile import TemporaryDirectory
 from time import perf_counter
@@ -10,158 +9,138 @@ from time import perf_counter
 import numpy as np
 
 import gpuamelia
-from bench.markdown import NOT_MEASURED, gigabytes, goal, rate, section, table, times
-from bench.reading import ONE_THREAD
-from bench.timing import GPUAMELIA, Usage, call, scan, seconds
-from bench.workloads import WORK, reference, simulated
-from gpuamelia.engine.devices import choose
+from bench import tails, workloads
+from bench.markdown import gigabytes, rate, table
+from bench.peers import PLINK_OPTIONS
+from bench.timing import GPUAMELIA, Usage, call, scan, scan_once, seconds, warm_up
+from bench.workloads import WORK
 
 COVARIATES = "age,sex,PC1,PC2"
 
 
-def _stages(usage: Usage) -> str:
-    return ", ".join(f"{stage} {used:.1f}" for stage, used in usage.run["seconds_over_all_workers"].items())
-
-
-def exome() -> str:
-    workload, on_gpu = reference(20_000), bool(choose("auto").gpus)
-    scan(reference(500), tests="all", perms=100)  # compiles everything
-    plain = scan(workload, perms=100_000, refine=False)
-    refined = scan(workload, perms=100_000)
-    scans = {
-        "the defaults: four tests, 10,000 permutations, refined": scan(workload),
-        "four tests, 100,000 permutations, `--no-refine`": plain,
-        "the same, refined": refined,
-        "the same, `--no-refine`, with four covariates": (
-            adjusted := scan(workload, perms=100_000, refine=False, covar=COVARIATES)
-        ),
-        "`--tests all`, 10,000 permutations, `--no-refine`": (everything := scan(workload, tests="all", refine=False)),
+def exome() -> list[str]:
+    changes: dict[str, dict[str, object]] = {
+        "the defaults": {},
+        "100,000 permutations": {"perms": 100_000},
+        "the defaults, with four covariates": {"covar": COVARIATES},
     }
-    report = plain.run["seconds"]["drawing the report"]
-    targets = [
-        ["what the report adds", f"{report:.1f} s", goal("3 s", report <= 3)],
-        [
-            "four covariates, against none",
-            times(adjusted.wall / plain.wall),
-            goal("at most 2x", adjusted.wall <= 2 * plain.wall),
-        ],
+    warm_up()
+    warm_up(covar=COVARIATES)
+    scans = {name: scan(workloads.EXOME, **change) for name, change in changes.items()}
+    variants = scans["the defaults"].run["counts"]["alleles_read"]
+    size = gigabytes(workloads.EXOME.vcf.stat().st_size)
+    rows = [[name, f"{used.wall_seconds:.1f}", gigabytes(used.peak_bytes), used.steps] for name, used in scans.items()]
+    return [
+        f"20,000 genes in 2,000 people ({variants:,} variants, {size} of BGZF), from start to exit with the report.",
+        table(["scan", "seconds", "memory", "seconds of all workers, by step"], rows),
     ]
-    for what, wall, most in (
-        ("four tests, 100,000 permutations, `--no-refine`, on a GPU", plain.wall, 8),
-        ("what refinement adds, on a GPU", refined.wall - plain.wall, 5),
-        ("`--tests all`, on a GPU", everything.wall, 30),
-    ):
-        target = f"{most} s on an H100 with 16 cores"
-        targets.append([what, f"{wall:.1f} s", goal(target, wall <= most)] if on_gpu else [what, NOT_MEASURED, target])
-    return section(
-        "An exome",
-        f"The 20,000-gene workload ({plain.run['counts']['alleles_read']:,} variants, "
-        f"{gigabytes(workload.vcf.stat().st_size)} of BGZF), from start to exit with the report, on "
-        f"{plain.run['threads']} cores and {'the GPU' if on_gpu else 'no GPU'}.",
-        table(
-            ["scan", "seconds", "memory: main, a worker", "seconds of all workers, by stage"],
-            (
-                [name, f"{u.wall:.1f}", f"{gigabytes(u.main_bytes)}, {gigabytes(u.worker_bytes)}", _stages(u)]
-                for name, u in scans.items()
-            ),
-        ),
-        table(["comparison", "figure", "target"], targets),
-    )
 
 
-def features() -> str:
-    workload, quick = simulated(2000, 500, seed=21), {"threads": 1, "refine": False}
-    base = scan(workload, **quick)
-    scans = {
-        "four tests, 10,000 permutations, `--no-refine`": base,
-        "`--no-report`": scan(workload, report=False, **quick),
-        "`--device numpy`": scan(workload, device="numpy", **quick),
-        "four covariates": scan(workload, covar=COVARIATES, **quick),
-        "`--strata sex`": scan(workload, strata="sex", **quick),
-        "`--maf-from cases`": scan(workload, maf_from="cases", **quick),
-        "`--null literal`": scan(workload, null="literal", **quick),
-        "three `--maf` cut-offs": scan(workload, maf="0.001,0.01,0.05", **quick),
-        "`--tests all`": scan(workload, tests="all", **quick),
-        "`--tests all`, quantitative": scan(workload, tests="all", trait="height", **quick),
-        "1:49 cases": scan(simulated(2000, 500, case_share=0.02, seed=21), **quick),
+def refinement() -> list[str]:
+    warm_up()
+    study = scan(workloads.FAR_TAILS)
+    alone = tails.measure()
+    rows = [
+        ["a null gene with p from 1e-5 to 1e-3", f"{alone['null_gene_seconds']:.3f}"],
+        ["p near 1e-20, 200 carriers", f"{alone['p_1e-20_200_carriers_seconds']:.2f}"],
+        ["a planted gene of 60 variants and 570 carriers", f"{alone['planted_gene_seconds']:.2f}"],
+    ]
+    return [
+        "CPU seconds for one p, for AMELIA with quality weights in 1,000 cases and 1,000 controls.",
+        table(["gene", "seconds"], rows),
+        f"A default scan of 60 genes in 20,000 people, with both planted genes among them, takes "
+        f"{study.wall_seconds:.1f} s. Refinement is {study.step_seconds['refinement']:.1f} of its "
+        f"{study.cpu_seconds:.1f} CPU seconds.",
+    ]
+
+
+def options() -> list[str]:
+    changes: dict[str, dict[str, object]] = {
+        "the default tests and permutations, `--no-refine`": {},
+        "`--no-report`": {"report": False},
+        "`--device numpy`": {"device": "numpy"},
+        "four covariates": {"covar": COVARIATES},
+        "`--strata sex`": {"strata": "sex"},
+        "`--maf-from cases`": {"maf_from": "cases"},
+        "`--null literal`": {"null": "literal"},
+        "three `--maf` cut-offs": {"maf": "0.001,0.01,0.05"},
+        "`--tests all`": {"tests": "all"},
+        "`--tests all`, quantitative": {"tests": "all", "trait": "height"},
     }
-    rows = [[name, f"{usage.cpu:.1f}", _stages(usage)] for name, usage in scans.items()]
+    quick = {"threads": 1, "refine": False}
+    scans: dict[str, Usage] = {}
+    for name, change in changes.items():
+        warm_up(**quick, **change)
+        scans[name] = scan_once(workloads.NULL_500, **quick, **change)
+    scans["1:49 cases"] = scan(workloads.NULL_500_FEW_CASES, **quick)
+    rows = [[name, f"{used.cpu_seconds:.1f}", used.steps] for name, used in scans.items()]
     blocks = [
-        "500 simulated genes in 2,000 people, on one core, from start to exit. Each row changes the first.",
-        table(["scan", "CPU seconds", "by stage"], rows),
+        "500 null genes in 2,000 people, with GT:GQ, on one core, from start to exit. Each row changes the first.",
+        table(["scan", "CPU seconds", "by step"], rows),
     ]
     if shutil.which("plink2"):
-        workload = reference(2000)
-        ours = scan(workload, tests="ariel,skat", covar=COVARIATES, threads=1)
-        convert = ["--vcf", workload.vcf, "--vcf-min-gq", 20, "--make-pgen", "--out", WORK / "peer", *ONE_THREAD]
-        peer = seconds(lambda: call("plink2", *convert))
+        ours = scan(workloads.EXOME_2000, tests="ariel,skat", covar=COVARIATES, threads=1)
+        convert = ["--vcf", workloads.EXOME_2000.vcf, "--vcf-min-gq", 20, "--make-pgen", "--out", WORK / "peer"]
+        theirs = seconds(lambda: call("plink2", *convert, *PLINK_OPTIONS))
         blocks.append(
-            f"On the 2,000-gene workload, `--tests ariel,skat` with four covariates, 10,000 permutations, refinement "
-            f"and the report takes {ours.cpu:.1f} CPU seconds ({_stages(ours)}). `plink2 --vcf-min-gq` takes "
-            f"{peer:.1f} just to convert the file. {goal('The target is to take no longer', ours.cpu <= peer)}."
+            f"On 2,000 genes of the exome, `--tests ariel,skat` with four covariates, refinement and the report takes "
+            f"{ours.cpu_seconds:.1f} CPU seconds. `plink2 --vcf-min-gq` takes {theirs:.1f} to convert the file."
         )
-    return section("Options", *blocks)
+    return blocks
 
 
-def sizes() -> str:
-    rows = []
-    for people, genes in (200, 2000), (2000, 2000), (20_000, 2000), (50_000, 400), (200_000, 100):
-        rows.append((f"{people:,} people, {genes:,} genes", scan(simulated(people, genes), perms=1000, refine=False)))
-    for people in 2000, 20_000:
-        workload = simulated(people, 2000)
+def sizes() -> list[str]:
+    quick = {"perms": 1000, "refine": False}
+    warm_up(**quick)
+    scans = {}
+    for workload in workloads.BY_SIZE:
+        scans[f"{workload.design.people:,} people, {workload.design.genes:,} genes"] = scan_once(workload, **quick)
+    for workload in workloads.BY_SIZE[1:3]:
         ranges = [line.rsplit("\t", 1)[0] for line in (workload.folder / "genes.bed").read_text().splitlines()[:670]]
-        (WORK / "one.bed").write_text("".join(f"{line}\tHUGE\n" for line in ranges))
-        usage = scan(workload.indexed(), genes=WORK / "one.bed", perms=1000, refine=False)
-        variants = usage.run["counts"]["alleles_read"] - usage.run["counts"]["alleles_in_no_set"]
-        rows.append((f"{people:,} people, one gene of {variants:,} variants", usage))
-    many = scan(reference(500).indexed(), gene="GENE1", tests="amelia", perms=10**9, refine=False)
-    held = rows[2][1].total_bytes
-    return section(
-        "Size",
-        "Four tests and 1,000 permutations on simulated GT:GQ calls, on all cores. Memory is that of all processes.",
-        table(
-            ["study", "calls", "seconds", "CPU ns a call", "memory"],
-            (
-                [name, rate(u.calls), f"{u.wall:.1f}", f"{u.cpu / u.calls * 1e9:.0f}", gigabytes(u.total_bytes)]
-                for name, u in rows
-            ),
-        ),
-        goal("The target for 20,000 people and 2,000 genes is 4 GB", held <= 4e9) + ".",
-        f"`--perms 1000000000` on one gene takes {many.wall:.0f} s and {gigabytes(many.total_bytes)}. Nearly all of "
-        "that time goes on drawing everyone's labels, which refinement avoids.",
-    )
-
-
-def latency() -> str:
-    exome = reference(20_000).indexed()
-    with TemporaryDirectory(dir=WORK) as folder:
-        cold, start = os.environ | {"NUMBA_CACHE_DIR": folder, "MPLCONFIGDIR": folder}, perf_counter()
-        call(GPUAMELIA, "demo", "--out", WORK / "demo", "--force", env=cold, stderr=subprocess.DEVNULL)
-        first_demo = perf_counter() - start
-    rng = np.random.default_rng(22)
-    doses, status = rng.binomial(2, 0.003, (2000, 30)), np.arange(2000) % 2
-    jobs = {
-        "`--help`": (lambda: call(GPUAMELIA, "--help"), 0.3),
-        "the demo again": (lambda: call(GPUAMELIA, "demo", "--out", WORK / "demo", "--force"), None),
-        "`import gpuamelia; gpuamelia.scan`": (
-            lambda: call(sys.executable, "-c", "import gpuamelia; gpuamelia.scan"),
-            None,
-        ),
-        "`gpuamelia.scan` of that gene, in a running session": (
-            lambda: gpuamelia.scan(gene="GENE12345", **exome.files),
-            None,
-        ),
-        "`gpuamelia.scan_gene`, 2,000 people and 30 variants": (lambda: gpuamelia.scan_gene(doses, status), None),
-    }
-    found = [
-        ("the first demo, which compiles the code", first_demo, 20),
-        ("one gene of the indexed exome, with the report", scan(exome, gene="GENE12345").wall, 2),
+        one_gene = WORK / "one.bed"
+        one_gene.write_text("".join(f"{line}\tHUGE\n" for line in ranges))
+        used = scan_once(workload, genes=one_gene, **quick)
+        variants = used.run["counts"]["alleles_read"] - used.run["counts"]["alleles_in_no_set"]
+        scans[f"{workload.design.people:,} people, one gene of {variants:,} variants"] = used
+    rows = [
+        [
+            name,
+            rate(used.calls),
+            f"{used.wall_seconds:.1f}",
+            f"{used.cpu_seconds / used.calls * 1e9:.0f}",
+            gigabytes(used.peak_bytes),
+        ]
+        for name, used in scans.items()
     ]
-    found += [(name, seconds(job, perf_counter), most) for name, (job, most) in jobs.items()]
-    return section(
-        "Start-up",
-        table(
-            ["what", "seconds", "target"],
-            ([name, f"{wall:.2f}", goal(f"{most} s", wall <= most) if most else ""] for name, wall, most in found),
+    many = scan_once(workloads.INDEXED_EXOME, gene="GENE1", tests="amelia", perms=30_000_000, refine=False)
+    return [
+        "The default tests and 1,000 permutations, unrefined, on null genes with GT:GQ, on all cores.",
+        table(["study", "calls", "seconds", "CPU ns a call", "memory"], rows),
+        f"`--perms 30000000` on one gene takes {many.wall_seconds:.0f} s and {gigabytes(many.peak_bytes)}. Nearly all "
+        "of that time goes on drawing everyone's labels, which refinement avoids.",
+    ]
+
+
+def start_up() -> list[str]:
+    indexed = workloads.INDEXED_EXOME
+    demo = [GPUAMELIA, "demo", "--out", WORK / "demo", "--force"]
+    with TemporaryDirectory(dir=WORK) as empty:
+        start = perf_counter()
+        call(*demo, env=os.environ | {"NUMBA_CACHE_DIR": empty, "MPLCONFIGDIR": empty})
+        first_demo = perf_counter() - start
+    call(*demo)
+    doses = np.random.default_rng(22).binomial(2, 0.003, (2000, 30))
+    status = np.arange(2000) % 2
+    jobs = {
+        "the demo again": lambda: call(*demo),
+        "`--help`": lambda: call(GPUAMELIA, "--help"),
+        "one gene of an indexed VCF of 2,000, with the report": lambda: scan_once(indexed, gene="GENE1234"),
+        "`import gpuamelia; gpuamelia.scan`": lambda: call(sys.executable, "-c", "import gpuamelia; gpuamelia.scan"),
+        "`gpuamelia.scan` of that gene, in a running program": lambda: gpuamelia.scan(
+            gene="GENE1234", **indexed.options
         ),
-    )
+        "`gpuamelia.scan_gene`, 2,000 people and 30 variants": lambda: gpuamelia.scan_gene(doses, status),
+    }
+    rows = [["the first demo, which compiles the code", f"{first_demo:.1f}"]]
+    rows += [[name, f"{seconds(job, perf_counter):.2f}"] for name, job in jobs.items()]
+    return [table(["what", "seconds"], rows)]

@@ -1,0 +1,104 @@
+"""The section on processors without AVX-512: the command's AMELIA, beside a straightforward Numba loop.
+
+Run as a program, it prints the loop's variant-permutations a second. Numba reads the processor to compile for when it
+is imported, so each processor needs a new process.
+"""
+
+import os
+import subprocess
+import sys
+
+import numba
+import numpy as np
+
+from bench import workloads
+from bench.make_exome import Exome
+from bench.markdown import rate, table, times
+from bench.permutations import GenesInMemory
+from bench.timing import scan_once, seconds
+from gpuamelia.engine.draws import unpack
+from gpuamelia.model.arrays import Flags, Floats, Ints
+
+PROCESSORS = {
+    "this processor": {},
+    "AVX2": {"NUMBA_CPU_NAME": "znver3", "NUMBA_CPU_FEATURES": "+avx2,+fma,+bmi,+bmi2,+popcnt,+lzcnt"},
+}
+_FEW_PERMS = 10_000
+_MANY_PERMS = 410_000
+
+
+def beside_the_command() -> list[str]:
+    variants = GenesInMemory(workloads.EXOME_500.design).is_rare.sum()
+    options = {"tests": "amelia", "refine": False, "report": False, "threads": 1, "device": "cpu"}
+    rows = []
+    for name, environment in PROCESSORS.items():
+        scan_once(workloads.WARM_UP, environment, **options)
+        few = scan_once(workloads.EXOME_500, environment, perms=_FEW_PERMS, **options)
+        many = scan_once(workloads.EXOME_500, environment, perms=_MANY_PERMS, **options)
+        ours = variants * (_MANY_PERMS - _FEW_PERMS) / (many.cpu_seconds - few.cpu_seconds)
+        plain = float(subprocess.check_output([sys.executable, "-m", __name__], env=os.environ | environment))
+        rows.append([name, rate(ours), rate(plain), times(ours / plain)])
+    return [
+        "Variant-permutations a CPU second, on 500 genes of the exome. The command's rate comes from the difference "
+        f"between {_MANY_PERMS:,} and {_FEW_PERMS:,} permutations, so it includes drawing them. The plain loop "
+        "(`bench/plain_loop.py`) keeps a byte for each label and leaves the vectorising to Numba, and its labels are "
+        "drawn beforehand. The AVX2 row compiles both for a Zen 3, by `NUMBA_CPU_NAME` and `NUMBA_CPU_FEATURES`.",
+        table(["compiled for", "the command", "a plain loop", "ratio"], rows),
+    ]
+
+
+@numba.njit(error_model="numpy", fastmath={"contract"})
+def _add_up_cases(carriers: tuple[Ints, Ints, Floats], variant: int, labels: Flags, in_cases: Floats) -> float:
+    """Fill `in_cases` with the weight of a variant's carriers who are cases, and return the weight of them all."""
+    offsets, person, weight = carriers
+    for permutation in range(len(in_cases)):
+        in_cases[permutation] = 0
+    total = 0.0
+    for entry in range(offsets[variant], offsets[variant + 1]):
+        is_case = labels[person[entry]]
+        quality = weight[entry]
+        total += quality
+        for permutation in range(len(in_cases)):
+            in_cases[permutation] += quality if is_case[permutation] else 0.0
+    return total
+
+
+@numba.njit(fastmath={"contract"})
+def _distances(het: float, hom: float, size: float, per_pair: float) -> tuple[float, float]:
+    """Return a group's mean distance between two people's genotypes, and the sum of squares about that mean."""
+    opposite = 2 * (size - het - hom) * hom
+    total = het * (size - het) + opposite
+    mean = total * per_pair
+    return mean, total - total * mean + opposite
+
+
+@numba.njit(error_model="numpy", fastmath={"contract"})
+def _amelia(variant_offsets: Ints, hets: tuple, homs: tuple, labels: Flags) -> Floats:
+    """Return genes x permutations of scores, for two groups of equal size."""
+    people, permutations = labels.shape
+    size = people / 2
+    per_pair = 2 / (size * (size - 1))
+    scores = np.empty((len(variant_offsets) - 1, permutations))
+    het = np.empty(permutations)
+    hom = np.empty(permutations)
+    for gene in range(len(scores)):
+        between = np.zeros(permutations)
+        within = np.zeros(permutations)
+        for variant in range(variant_offsets[gene], variant_offsets[gene + 1]):
+            all_het = _add_up_cases(hets, variant, labels, het)
+            all_hom = _add_up_cases(homs, variant, labels, hom)
+            for k in range(permutations):
+                case_mean, case_squares = _distances(het[k], hom[k], size, per_pair)
+                control_mean, control_squares = _distances(all_het - het[k], all_hom - hom[k], size, per_pair)
+                between[k] += (case_mean - control_mean) ** 2 * per_pair
+                within[k] += case_squares + control_squares
+        scores[gene] = between / within
+    return scores
+
+
+if __name__ == "__main__":
+    reduction, permutations = GenesInMemory(Exome(500)).alone("amelia")
+    hets, homs = map(tuple, reduction.rows.carrier_sums.values())
+    labels = unpack(permutations.draw(0, 1024)).astype(bool)
+    _amelia(reduction.rows.offsets, hets, homs, labels)
+    print(reduction.rows.offsets[-1] * 1024 / seconds(lambda: _amelia(reduction.rows.offsets, hets, homs, labels)))
