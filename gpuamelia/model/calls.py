@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -75,10 +74,6 @@ class Calls:
         allele = np.repeat(np.arange(len(codes)), np.diff(self.offsets))
         codes[allele, self.person] = self.code
         return codes
-
-    @cached_property
-    def codes(self) -> NDArray[np.uint8]:
-        return self.dense_codes()
 
 
 class Span(NamedTuple):
