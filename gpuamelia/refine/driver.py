@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from gpuamelia.engine.draws import WORD, words_for
 from gpuamelia.engine.numba_backend import NumbaBackend
 from gpuamelia.engine.packing import pack
 from gpuamelia.engine.permutations import Permutations
@@ -19,8 +20,11 @@ from gpuamelia.refine.tilting import tail_by_tilting
 
 # Each of these is for a relative error of 0.2.
 _USUAL_ESTIMATE = 5e6  # the cost of tilting or splitting for a small gene
+_SPLITTING_COST_PER_ENTRY = 5e3  # for a p near the reach of permutations
 _PERMUTATION_BUDGET = 3e9
 _EXACT_PREMIUM = 4  # an exact answer is worth this many times the cost of an estimate
+# Past so many (row, person) entries, one population would take minutes. Only --null literal comes near this.
+_MOST_ENTRIES_TO_SPLIT = 3_000_000
 
 
 def solve_one(problem: TailProblem, scheme: PermutationScheme) -> Estimate:
@@ -29,7 +33,8 @@ def solve_one(problem: TailProblem, scheme: PermutationScheme) -> Estimate:
     threshold = problem.threshold
     effort = (0.2 / problem.rel_error) ** 2
     # The cohort's permutations know nothing of a tilt.
-    if problem.only_permutations and problem.tilt is None:
+    can_permute = problem.tilt is None
+    if can_permute and problem.only_permutations:
         return _more_permutations(problem, scheme, rng)
 
     null = GeneNull(problem.reduction, scheme, problem.tilt)
@@ -37,10 +42,14 @@ def solve_one(problem: TailProblem, scheme: PermutationScheme) -> Estimate:
     outcomes = enumeration(null, linear)
     if outcomes.cost <= _EXACT_PREMIUM * _USUAL_ESTIMATE * max(effort, 1):
         return outcomes.p_value(threshold)
-    if problem.tilt is None and _cost_by_permutation(problem, scheme) <= _USUAL_ESTIMATE * effort:
+    if can_permute and _cost_by_permutation(problem, scheme) <= _USUAL_ESTIMATE * effort:
         return _more_permutations(problem, scheme, rng)
     if linear is not None and (estimate := tail_by_tilting(null, linear, threshold, rng, problem.rel_error)):
         return estimate
+    entries = _entries(problem)
+    cheaper_to_permute = _cost_by_permutation(problem, scheme) <= _SPLITTING_COST_PER_ENTRY * entries * effort
+    if can_permute and (cheaper_to_permute or entries > _MOST_ENTRIES_TO_SPLIT):
+        return _more_permutations(problem, scheme, rng)
     if ways := wakings(null.gene):
         return tail_by_parts(null, ways, threshold, rng, problem.rel_error)
     splitting = Splitting(null, threshold, rng, problem.rel_error)
@@ -53,10 +62,13 @@ def _hits_wanted(problem: TailProblem) -> int:
     return math.ceil(problem.rel_error**-2)
 
 
+def _entries(problem: TailProblem) -> int:
+    return sum(len(carriers.person) for carriers in problem.reduction.rows.carrier_sums.values())
+
+
 def _cost_of_a_permutation(problem: TailProblem, scheme: PermutationScheme) -> float:
-    rows = problem.reduction.rows
-    entries = sum(len(carriers.person) for carriers in rows.carrier_sums.values())
-    return (0.7 if scheme.binary else 5) * len(scheme) + 0.3 * entries + rows.offsets[-1]
+    drawing = (0.7 if scheme.binary else 5) * len(scheme)
+    return drawing + 0.3 * _entries(problem) + int(problem.reduction.rows.offsets[-1])
 
 
 def _cost_by_permutation(problem: TailProblem, scheme: PermutationScheme) -> float:
@@ -78,11 +90,12 @@ def _more_permutations(problem: TailProblem, scheme: PermutationScheme, rng: np.
     backend = NumbaBackend()
     backend.kept_bytes = 0
     thresholds = np.full((1, 1), problem.threshold)
+    packed = pack(problem.reduction, singles=scheme.binary)
+    permutations = Permutations(scheme, int(rng.integers(2**62)))
     while hits < wanted and perms < most:
-        more = min(max(1024, min(perms, (wanted - hits) * perms // (hits + 1))), most - perms)
-        packed = pack(problem.reduction, singles=scheme.binary)
-        permutations = Permutations(scheme, int(rng.integers(2**62)))
-        hits += int(backend.count([packed], [thresholds], permutations, more)[0][0, 0])
+        likely_needed = (wanted - hits) * perms // (hits + 1)
+        more = WORD * words_for(min(max(1024, min(perms, likely_needed)), most - perms))
+        hits += int(backend.count([packed], [thresholds], permutations, more, first=perms - problem.perms)[0][0, 0])
         perms += more
     p, low, high = map(float, from_counts(hits, perms))
     return Estimate(p, low, high, perms, "permutation")

@@ -27,6 +27,7 @@ LEAP = 3  # one person takes one of their stratum's most extreme residuals, or g
 
 _LEAST_SWAP_SHARE = 0.15  # it is more where the pool is small
 _MIRROR_SHARE = 0.1  # of the rows, in each sweep
+_LARGEST_MIRROR = 2**13  # links, each of which needs room to be undone
 _LEAST_LEAP_SHARE = 0.1
 
 
@@ -68,7 +69,9 @@ def _with_mirrors(moves: Moves, gene: GenePeople, rng: np.random.Generator, swee
     count = len(moves.kind)
     row_sizes = np.bincount(gene.links.row, minlength=gene.rows)
     people_by_row = ragged.owners(gene.links.offsets)[np.argsort(gene.links.row, kind="stable")]
-    rows = np.nonzero((rng.random((sweeps, gene.rows)) < _MIRROR_SHARE) & (row_sizes > 1))[1]
+    links_moved = ragged.sums(ragged.offsets(row_sizes), np.diff(gene.links.offsets)[people_by_row])
+    worth_trying = (row_sizes > 1) & (links_moved <= _LARGEST_MIRROR)
+    rows = np.nonzero((rng.random((sweeps, gene.rows)) < _MIRROR_SHARE) & worth_trying)[1]
     kind = np.append(moves.kind, np.full(len(rows), MIRROR))
     lengths = np.append(np.diff(moves.offsets), row_sizes[rows])
     movers = np.append(moves.person, people_by_row[ragged.take(ragged.offsets(row_sizes), rows)[1]])
