@@ -7,16 +7,18 @@ import argparse
 import math
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import binom
 
 from gpuamelia.engine.reduction import GeneReduction
+from gpuamelia.engine.scheme import PermutationScheme
 from gpuamelia.model.arrays import Floats
 from gpuamelia.model.null_model import NullModel
 from gpuamelia.refine.estimate import Estimate
+from gpuamelia.refine.linear import linear_form
 from tests.refine import known
 from tests.refine.studies import Question, as_observed, brute_force, gene_for, random_gene, random_null, spectrum
 
@@ -31,8 +33,8 @@ class Truth(NamedTuple):
 
 def enumerated() -> Iterator[Truth]:
     """Three genes of each design, the smaller ones nearer the bulk."""
-    for place, full in enumerate(known.DESIGNS):
-        for size, depth in (0.5, 6 + place % 7), (0.8, 15 + place * 5 % 16), (1, 50 - place * 7 % 19):
+    for index, full in enumerate(known.DESIGNS):
+        for size, depth in (0.5, 6 + index % 7), (0.8, 15 + index * 5 % 16), (1, 50 - index * 7 % 19):
             design = full._replace(carriers=tuple(max(2, round(size * carriers)) for carriers in full.carriers))
             name = f"{design.test}, {design.cases} + {design.controls}, {design.singletons} x 1, {design.carriers}"
             yield Truth(name, *next(known.questions(design, [10.0**-depth])))
@@ -52,16 +54,18 @@ def convolved() -> Iterator[Truth]:
 
 
 def permuted() -> Iterator[Truth]:
+    """Tails counted among the engine's own permutations, which keep the covariates' totals."""
     rng = np.random.default_rng(2)
     for binary, perms, tests in (
-        (True, 16_000_000, ("amelia", "ariel-perm", "we", "vt", "skat", "skato", "calpha", "kbac")),
-        (False, 2_000_000, ("we", "vt", "skat", "skato", "wod5")),
+        (True, 4_000_000, ("amelia", "ariel-perm", "we", "vt", "skat", "skato", "calpha", "kbac")),
+        (False, 1_000_000, ("we", "vt", "skat", "skato", "wod5")),
     ):
         for test in tests:
             for options in {"share": 0.5}, {"share": 0.1, "covariates": 2, "strata": 3}:
                 null = random_null(rng, 400, binary=binary, **options)
                 doses, quality = random_gene(rng, null, spectrum(rng, 25, 150))
-                question, hits = brute_force(gene_for(test, doses, null, quality), null, perms, BRUTE_FORCE_HITS)
+                reduction = gene_for(test, doses, null, quality)
+                question, hits = brute_force(reduction, null, perms, BRUTE_FORCE_HITS, PermutationScheme.of(null))
                 kind = f"{options['share']:.0%} cases" if binary else "quantitative"
                 yield Truth(f"{test}, {kind}{', covariates' * (len(options) > 1)}", question, hits / perms)
 
@@ -73,18 +77,29 @@ def covers(estimate: Estimate, p: float, error: float) -> bool:
 
 
 def check(truths: Iterator[Truth], seed: int, error: float = 0.0) -> bool:
-    """Splitting is forced, whatever would be cheapest."""
-    factors, covered, passed = [], 0, True
-    for place, (name, question, p) in enumerate(truths):
-        estimate = question.split(seed=[seed, place])
+    """Return whether splitting, and tilting where it applies, find these tails. Both are forced."""
+    listed = list(truths)
+    linear = [truth for truth in listed if linear_form(truth.question.null.gene) is not None]
+    by_splitting = _check_method(Question.split, listed, seed, error)
+    by_tilting = _check_method(Question.by_tilting, linear, seed, error)
+    return by_splitting and by_tilting
+
+
+def _check_method(method: Callable[..., Estimate], truths: list[Truth], seed: int, error: float) -> bool:
+    factors = []
+    covered = 0
+    passed = True
+    for index, (name, question, p) in enumerate(truths):
+        estimate = method(question, seed=[seed, index])
         factors.append(max(estimate.p / p, p / estimate.p))
         close = factors[-1] <= (2 if p >= 1e-30 else 3)
-        covered, passed = covered + covers(estimate, p, error), passed and close
+        passed &= close
+        covered += covers(estimate, p, error)
         ratios = " ".join(f"{value / p:6.2f}" for value in (estimate.p, estimate.low, estimate.high))
         print(f"{name:62} {p:8.1e} {ratios}{'' if close else '  FAILED'}", flush=True)
     passed &= bool(binom.cdf(covered, len(factors), 0.95) > 0.01)
     summary = f"median factor {np.median(factors):.2f}, worst {max(factors):.2f}, {covered} of {len(factors)} covered"
-    print(f"{summary}: {'passed' if passed else 'FAILED'}\n")
+    print(f"{estimate.method}: {summary}: {'passed' if passed else 'FAILED'}\n")
     return passed
 
 
@@ -122,7 +137,7 @@ def _near(reduction: GeneReduction, null: NullModel, p: float) -> Question:
     question, _ = brute_force(reduction, null, 10_000, 10)
     for _ in range(3):
         stretch = math.log(p) / math.log(question.refine(rel_error=0.5).p)
-        question = Question(reduction, question.threshold * stretch, null)
+        question = Question(reduction, question.threshold * stretch, question.scheme)
     return question
 
 

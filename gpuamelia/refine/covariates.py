@@ -45,7 +45,7 @@ class CovariateFactor(NamedTuple):
         means = _sums_by_group(group, variance[:, None] * self.rows) / np.bincount(group, variance)[:, None]
         spread = self.rows - means[group]
         covariance = self.covariance + (spread.T * variance) @ spread
-        return CovariateFactor(means, covariance, np.bincount(group, self.expected))
+        return CovariateFactor(means, covariance, ragged.sums_by(group, self.expected, len(means)))
 
 
 def covariate_factor(gene: GenePeople) -> CovariateFactor:

@@ -98,7 +98,8 @@ def _parts(ways: list[Waking]) -> list[tuple[list[Waking], list[Waking]]]:
 
 
 def _total(parts: Sequence[Estimate]) -> Estimate:
-    p, low, high = (min(max(sum(part[k] for part in parts), SMALLEST_P), 1.0) for k in range(3))
+    sums = sum((np.array([part.p, part.low, part.high]) for part in parts), np.zeros(3))
+    p, low, high = np.clip(sums, SMALLEST_P, 1).tolist()
     return Estimate(p, low, high, 0, "splitting")
 
 
@@ -125,7 +126,7 @@ class _Part:
         if self._awake and null.reweighting.is_constant and proposal.log_bound < math.log(negligible):
             return nothing
         limited = np.flatnonzero(np.isfinite(self._limits).any(axis=1))
-        limited_weights = np.array([self._row_weights(row) for row in limited])
+        limited_weights = np.array([self._row_weights(row) for row in limited.tolist()])
 
         def draw(count: int) -> tuple[np.ndarray, Floats]:
             states = []

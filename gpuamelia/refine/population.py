@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpuamelia import ragged
 from gpuamelia.model.arrays import Floats, Ints
 from gpuamelia.refine.chain import Attraction, Chain
 from gpuamelia.refine.estimate import sampling_error
@@ -79,10 +80,10 @@ class Population:
     def result(self) -> Run:
         """Return the estimate of the chance of everything that the population has been through."""
         variance = self._earlier_variance + self._recent_error()[1]
-        return Run(self.size, self.log_p, np.bincount(self._family, self.weights), variance)
+        return Run(self.size, self.log_p, ragged.sums_by(self._family, self.weights, self.size), variance)
 
     def _recent_error(self) -> tuple[float, float]:
-        return sampling_error(np.bincount(self._recent_family, self.weights), self.size)
+        return sampling_error(ragged.sums_by(self._recent_family, self.weights, self.size), self.size)
 
     def _favour(self) -> Floats:
         """Return how many times its fair number of copies each particle gets, at weights that many times lower.

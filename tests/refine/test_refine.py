@@ -8,7 +8,11 @@ import pytest
 from scipy.stats import hypergeom
 
 from gpuamelia.model.p_values import SMALLEST_P
+from gpuamelia.refine.chain import Chain
 from gpuamelia.refine.dormant import tail_by_parts, wakings
+from gpuamelia.refine.levels import climb
+from gpuamelia.refine.population import Population
+from gpuamelia.refine.tempering import temper
 from tests.refine import known
 from tests.refine.known import Design
 from tests.refine.studies import (
@@ -52,6 +56,36 @@ def weighted_gene(seed, **null_options):
 def test_splitting_finds_exact_tails(design, target):
     ((question, p),) = known.questions(design, [target])
     assert_close(question.split(), p)
+
+
+def population_for(question, particles):
+    null = question.null
+    rng = np.random.default_rng(0)
+    states, _ = null.law.tilted(np.zeros(null.gene.size)).draw(rng, particles)
+    return Population(Chain(null, rng), states, 0)
+
+
+@pytest.mark.parametrize("design", [Design("kbat", 900, 1100, (12, 14, 16, 18)), Design("t5", 40, 1960, (10,), 12)])
+def test_hard_levels_find_exact_tails(design):
+    ((question, p),) = known.questions(design, [1e-15])
+    run = climb(population_for(question, 4096), question.threshold, -700)
+    assert run.log_p == pytest.approx(np.log(p), abs=0.5)
+
+
+def test_tempering_gives_way_when_a_second_variant_must_turn_over():
+    """With one variant's carriers all cases, a first case among the other's adds almost nothing to the score."""
+    ((question, p),) = known.questions(Design("calpha", 40, 1960, (10, 10)), [1e-29])
+    assert temper(population_for(question, 512), question.threshold, -700) is None
+    assert_close(question.split(), p)
+
+
+def test_splitting_finds_the_outliers_of_a_quantitative_trait():
+    rng = np.random.default_rng(1)
+    null = null_for(np.append([6, 9, -14], rng.normal(size=5000).round()))
+    doses = np.zeros((2, 5003), int)
+    doses[0, :2] = doses[1, 2:4] = 1
+    question = as_observed(gene_for("skat", doses, null), null)
+    assert_close(question.split(), question.enumerated().p)
 
 
 def test_splitting_with_covariates_and_strata():
