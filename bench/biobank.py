@@ -22,7 +22,7 @@ def beside_regenie() -> list[str]:
     rows = []
     for kind, trait in _TRAITS.items():
         options = _OPTIONS | {"trait": trait, "tests": "collapsing,skato", "perms": 10_000}
-        warm_up(**options | {"covar": "age,sex"})
+        warm_up(workloads.BIOBANK_WARM_UP, **options)
         small = scan_once(few, **options)
         large = scan_once(many, **options)
         ours = _per_extra_gene(large.cpu_seconds - small.cpu_seconds, few.design.genes, many.design.genes)
@@ -64,7 +64,7 @@ def _regenie_seconds(regenie: str, trait: str, genes: int) -> float:
 
 
 def whole_scan() -> list[str]:
-    warm_up(covar="age,sex")
+    warm_up(workloads.BIOBANK_WARM_UP, **_OPTIONS)
     used = scan_once(workloads.BIOBANK, **_OPTIONS)
     variants = used.run["counts"]["alleles_read"]
     return [

@@ -83,9 +83,9 @@ class Usage(NamedTuple):
         return ", ".join(f"{step} {used:.1f}" for step, used in self.step_seconds.items())
 
 
-def warm_up(**options: object) -> None:
-    """Compile the code that a scan with these options needs."""
-    scan_once(WARM_UP, **options | {"perms": 100})
+def warm_up(workload: Workload = WARM_UP, **options: object) -> None:
+    """Compile the code that a scan with these options needs, by scanning a small study."""
+    scan_once(workload, **options | {"perms": 100})
 
 
 def scan(workload: Workload, **options: object) -> Usage:

@@ -57,11 +57,12 @@ BY_SIZE = [
     Workload(f"null-{people}-{genes}", Exome(genes, people, "GT:GQ", planted=False))
     for people, genes in ((200, 2000), (2000, 2000), (20_000, 700), (200_000, 70))
 ]
+BIOBANK_WARM_UP = Workload("biobank-warm-up", Biobank(8, people=20_000))
 BIOBANK_8 = Workload("biobank-8", Biobank(8))
 BIOBANK_108 = Workload("biobank-108", Biobank(108))
 BIOBANK = Workload("biobank", Biobank(2000))
 
 ALL = [
     *(WARM_UP, EXOME_500, EXOME_500_GT, EXOME_2000, INDEXED_EXOME, FAR_TAILS, NULL_500, NULL_500_FEW_CASES, *BY_SIZE),
-    *(BIOBANK_8, BIOBANK_108, EXOME, BIOBANK),
+    *(BIOBANK_WARM_UP, BIOBANK_8, BIOBANK_108, EXOME, BIOBANK),
 ]

@@ -88,6 +88,3 @@ def sequenced_gene(rng: Generator, variants: int, people: int) -> Codes:
 def _genotypes(carrier_haplotypes: Ints, people: int) -> Ints:
     """Return each person's number of copies. Person i has haplotypes 2i and 2i + 1."""
     return np.bincount(carrier_haplotypes // 2, minlength=people)
-
-
-Gene = SimulatedGene
