@@ -1,160 +1,183 @@
-"""The Manhattan and QQ plots as PNG and PDF."""
+"""The Manhattan and QQ plots of genes.tsv, as PNG and PDF."""
 
+import math
 import warnings
-from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import matplotlib
 import numpy as np
 from matplotlib import font_manager
+from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.backends.backend_pdf import FigureCanvasPdf
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.patches import Polygon
-from matplotlib.text import Text
-from matplotlib.transforms import Affine2D
-from numpy.typing import ArrayLike
 
+from gpuamelia.model.arrays import Floats, Ints
+from gpuamelia.output.report.findings import TraitSummary
 from gpuamelia.output.report.scale import Scale
-from gpuamelia.output.report.study import LEVEL, Series, Study
+from gpuamelia.output.report.series import Series
+from gpuamelia.output.report.tables import ReportTables
 
 MOST_PANELS = 4
 _DPI = 150
-_MOST_LABELS, _LONGEST_LABEL = 10, 24
-_INK, _MUTED, _BAND, _HIT, _DARK, _LIGHT = "#1c2530", "#66727f", "#e4e9ef", "#c8401e", "#2b5d8c", "#8fb0cc"
+_POINTS_AN_INCH = 72
+_MOST_LABELS = 10
+_LONGEST_LABEL = 24
+
+_INK = "#1c2530"
+_MUTED = "#66727f"
+_BAND = "#e4e9ef"
+_SIGNIFICANT = "#c8401e"
+_DARK = "#2b5d8c"
+_LIGHT = "#8fb0cc"
 _SCORE = "\N{MINUS SIGN}log₁₀ p"
-# All the defaults, because the user's own settings might turn on TeX or name a font that isn't there.
+# All the defaults, because the user's settings might turn on TeX or name a font that isn't there.
 _STYLE: Any = {key: value for key, value in dict.items(matplotlib.rcParamsDefault) if key != "backend"} | {
     "text.parse_math": False,
     "text.color": _INK,
     "font.size": 7,
+    "axes.edgecolor": _MUTED,
+    "axes.spines.right": False,
+    "axes.spines.top": False,
     "path.simplify": False,
 }
 
 
 def load_font() -> None:
+    """Have Matplotlib find and open its font, which it then keeps."""
     font_manager.get_font(font_manager.findfont(font_manager.FontProperties(family=["DejaVu Sans"])))
 
 
-def panels(study: Study) -> list[Series]:
-    """The first few series, taking the traits in turn."""
-    seen: Counter[str] = Counter()
-    turns = []
-    for place, series in enumerate(study.series):
-        seen[series.trait] += 1
-        turns.append((seen[series.trait], place))
-    return [study.series[place] for place in sorted(place for _, place in sorted(turns)[:MOST_PANELS])]
-
-
-def save_figures(study: Study, folder: Path) -> None:
-    shown = panels(study)
-    layouts = [("manhattan", _manhattan, 1, 650, 205 if len(shown) < 2 else 140), ("qq", _qq, 2, 235, 215)]
+def save_figures(tables: ReportTables, summaries: list[TraitSummary], folder: Path) -> None:
+    """Write manhattan and qq in both formats, with a panel for each of the first few traits."""
+    tested = [(summary.trait["name"], summary.gene_series) for summary in summaries if summary.gene_series]
+    panels = dict(tested[:MOST_PANELS])
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in a script that the font lacks
-        for name, draw, columns, width, height in layouts:
-            columns, rows = min(columns, len(shown)) or 1, -(-len(shown) // columns) or 1
-            figure = Figure((columns * width / 72, (rows * height + 22) / 72), _DPI)
-            if not shown:
-                figure.text(0.5, 0.5, "No gene could be tested", ha="center")
-            for place, series in enumerate(shown):
-                left, bottom = place % columns * width + 42, (rows - 1 - place // columns) * height + 32
-                panel = _Panel(figure, (left, bottom, width - 52, height - 32), place + columns >= len(shown))
-                draw(panel, study, series)
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # A name may be in a script that the font lacks.
+        figures = {
+            "manhattan": _figure(tables, panels, _manhattan, columns=1, width=650, height=225),
+            "qq": _figure(tables, panels, _qq, columns=2 if len(panels) > 1 else 1, width=235, height=235),
+        }
+        for name, figure in figures.items():
             FigureCanvasAgg(figure).print_png(folder / f"{name}.png", pil_kwargs={"compress_level": 1})
             FigureCanvasPdf(figure).print_pdf(folder / f"{name}.pdf", metadata={"CreationDate": None})
 
 
-class _Panel:
-    """A box whose coordinates run from 0 to 1. Axes, with their ticks, would double the report's time."""
-
-    def __init__(self, figure: Figure, points: tuple[float, float, float, float], lowest: bool) -> None:
-        left, bottom, self.width, self.height = points
-        self.figure, self.lowest = figure, lowest
-        inches = Affine2D().scale(self.width, self.height).translate(left, bottom).scale(1 / 72)
-        self.transform = inches + figure.dpi_scale_trans
-
-    def line(self, x: ArrayLike, y: ArrayLike, colour: str, width: float = 0.7, **style: Any) -> None:
-        self.figure.add_artist(Line2D(x, y, linewidth=width, color=colour, transform=self.transform, **style))
-
-    def dashes(self, x: ArrayLike, y: ArrayLike, points: tuple[float, float], colour: str, **style: Any) -> None:
-        """A short stroke from each point, all in one path."""
-        x, y = np.broadcast_arrays(x, y)
-        ends = (
-            np.add.outer(x, [0, points[0] / self.width, np.nan]),
-            np.add.outer(y, [0, points[1] / self.height, np.nan]),
-        )
-        self.line(ends[0].ravel(), ends[1].ravel(), colour, **style)
-
-    def dots(self, x: ArrayLike, y: ArrayLike, colour: str, size: float) -> None:
-        """Not markers, which the PDF backend writes one by one."""
-        self.dashes(x, y, (0.02, 0), colour, width=size, solid_capstyle="round", snap=False)
-
-    def write(self, text: str, x: float, y: float, points: tuple[float, float], **style: Any) -> None:
-        x, y = x + points[0] / self.width, y + points[1] / self.height
-        self.figure.add_artist(Text(x, y, text, transform=self.transform, **style))
-
-    def frame(self, title: str, scale: Scale, floor: float | None, across: str, up: str) -> None:
-        if len(scale.scores) > 2:
-            self.line([0, 1], [scale.heights[1]] * 2, _BAND)
-            up += f" (squeezed above {scale.scores[1]})"
-        if floor:
-            self.line([0, 1], scale([floor] * 2), _MUTED, linestyle=":")
-        self.line([0, 0, 1], [1, 0, 0], _MUTED)
-        self.dashes(0, scale(scale.ticks), (-2.5, 0), _MUTED)
-        for tick, height in zip(scale.ticks, scale(scale.ticks), strict=True):
-            self.write(str(tick), 0, height, (-5, -2.5), ha="right")
-        self.write(title, 0, 1, (0, 7), size=8.5)
-        self.write(up, 0, 0.5, (-23, 0), ha="right", va="center", rotation=90)
-        if self.lowest:
-            self.write(across, 0.5, 0, (0, -24), ha="center")
+def _figure(
+    tables: ReportTables,
+    panels: dict[str, Series],
+    draw: Callable[[Axes, ReportTables, Series], None],
+    *,
+    columns: int,
+    width: int,
+    height: int,
+) -> Figure:
+    """Return a grid of panels, each of this width and height in points."""
+    rows = max(math.ceil(len(panels) / columns), 1)
+    whole_size = np.array([columns * width, rows * height])
+    figure = Figure(tuple(whole_size / _POINTS_AN_INCH), _DPI)
+    if not panels:
+        figure.text(0.5, 0.5, "No gene could be tested", ha="center")
+    for index, (trait, series) in enumerate(panels.items()):
+        # The margins are fixed, because Matplotlib's automatic layouts draw everything twice.
+        row, column = divmod(index, columns)
+        left, bottom = np.array([column * width + 42, (rows - 1 - row) * height + 32]) / whole_size
+        inner_width, inner_height = np.array([width - 52, height - 54]) / whole_size
+        axes = figure.add_axes((left, bottom, inner_width, inner_height))
+        axes.set_title(trait, loc="left", y=1, size=8.5)
+        draw(axes, tables, series)
+    return figure
 
 
-def _manhattan(panel: _Panel, study: Study, series: Series) -> None:
-    panel.frame(study.title(series), series.scale, series.floor, "Chromosome", _SCORE)
-    rows = series.rows[~np.isnan(study.x[study.codes["gene"][series.rows]])]
-    x, y, hit = study.x[study.codes["gene"][rows]], series.scale(study.score[rows]), study.fwer[rows] < LEVEL
-    distinct = np.unique((x * 400).round() * 100 + (y * 70).round(), return_index=True)[1]
-    odd = np.searchsorted([right for *_, right in study.contigs], x[distinct]) % 2 == 1
+def _score_axis(axes: Axes, scale: Scale, floor: float | None, label: str) -> None:
+    """Set up the vertical axis, on which everything is drawn at the height that the scale gives."""
+    axes.set_ylim(0, 1)
+    axes.set_yticks(scale(scale.ticks), map(str, scale.ticks))
+    if scale.knee:
+        axes.axhline(float(scale(scale.knee)), color=_BAND, linewidth=0.7, zorder=0)
+        label += f" (squeezed above {scale.knee})"
+    if floor:
+        axes.axhline(float(scale(floor)), color=_MUTED, linewidth=0.7, linestyle=":")
+    axes.set_ylabel(label)
+
+
+def _dots(axes: Axes, x: Floats, y: Floats, colour: str, size: float) -> None:
+    """Draw dots as one path of tiny round strokes. The PDF backend would write markers one by one, far more slowly."""
+    strokes_x = np.add.outer(x, [0, 1e-4, np.nan]).ravel()
+    strokes_y = np.repeat(y, 3)
+    axes.plot(strokes_x, strokes_y, color=colour, linewidth=size, solid_capstyle="round", snap=False, clip_on=False)
+
+
+def _manhattan(axes: Axes, tables: ReportTables, series: Series) -> None:
+    _score_axis(axes, series.scale, series.floor, _SCORE)
+    _chromosome_axis(axes, tables)
+    x = tables.axis.x[tables.codes["gene"][series.rows]]
+    has_position = ~np.isnan(x)
+    rows = series.rows[has_position]
+    x = x[has_position]
+    y = series.scale(tables.score[rows])
+
+    # Of the dots in one cell of a 400 x 70 grid, one is enough.
+    _, distinct = np.unique((x * 400).round() * 100 + (y * 70).round(), return_index=True)
+    contig = np.searchsorted([span.right for span in tables.axis.contigs], x[distinct])
     size = 2.8 if len(rows) > 300 else 4
-    for colour, kept in (_DARK, distinct[~odd]), (_LIGHT, distinct[odd]):
-        panel.dots(x[kept], y[kept], colour, size)
-    panel.line([0, 1], series.scale([series.threshold] * 2), _HIT, linestyle="--")
-    panel.dots(x[hit], y[hit], _HIT, size + 1.4)
-
-    taken = -1.0
-    for name, left, right in study.contigs if panel.lowest else ():
-        middle, half = (left + right) / 2, (2.25 * len(name) + 0.5) / panel.width
-        if middle - half > taken:
-            panel.write(name, middle, 0, (0, -11), ha="center")
-            taken = middle + half
-    boxes: list[tuple[float, float, float]] = []
-    for place in np.flatnonzero(hit):
-        if len(boxes) == _MOST_LABELS:
-            break
-        name = study.name("gene", rows[place])
-        name = name if len(name) <= _LONGEST_LABEL else name[: _LONGEST_LABEL - 1] + "…"
-        width = (4.8 * len(name) + 6) / panel.width
-        left, side, shift = (x[place], "left", 4) if x[place] + width < 1 else (x[place] - width, "right", -4)
-        if all(abs(y[place] - at) * panel.height > 8 or left > end or left + width < start for start, end, at in boxes):
-            boxes.append((left, left + width, y[place]))
-            panel.write(name, x[place], y[place], (shift, -2.5), ha=side)
+    for parity, colour in enumerate((_DARK, _LIGHT)):
+        shown = distinct[contig % 2 == parity]
+        _dots(axes, x[shown], y[shown], colour, size)
+    axes.axhline(float(series.scale(series.threshold)), color=_SIGNIFICANT, linewidth=0.7, linestyle="--")
+    significant = tables.is_significant[rows]
+    _dots(axes, x[significant], y[significant], _SIGNIFICANT, size + 1.4)
+    _name_genes(axes, tables, rows[significant], x[significant], y[significant])
 
 
-def _qq(panel: _Panel, study: Study, series: Series) -> None:
-    right, scale = max(1, *(curve.expected[0] for curve in series.curves)) * 1.05, series.qq_scale
-    panel.frame(study.title(series), scale, series.floor, f"Expected {_SCORE}", f"Observed {_SCORE}")
-    ticks = np.arange(0, right, 1 if right > 2 else 0.5)
-    panel.dashes(ticks / right, 0, (0, -2.5), _MUTED)
-    for tick in ticks:
-        panel.write(f"{tick:g}", tick / right, 0, (0, -11), ha="center")
+def _chromosome_axis(axes: Axes, tables: ReportTables) -> None:
+    """Name each contig whose name doesn't run into the one before."""
+    axes.set_xlim(0, 1)
+    axes.set_xticks([])
+    axes.set_xlabel("Chromosome", labelpad=15)
+    free_from = -1.0
+    for span in tables.axis.contigs:
+        middle = (span.left + span.right) / 2
+        half_width = 0.004 * len(span.name)
+        if middle - half_width > free_from:
+            axes.text(middle, -0.03, span.name, ha="center", va="top")
+            free_from = middle + half_width
+
+
+def _name_genes(axes: Axes, tables: ReportTables, rows: Ints, x: Floats, y: Floats) -> None:
+    """Write the names of the first few genes beside their dots, wherever they cover no other name."""
+    written: list[tuple[float, float, float]] = []  # the left end, right end and height of each name
+    for row, dot_x, dot_y in zip(rows.tolist(), x.tolist(), y.tolist(), strict=True):
+        if len(written) == _MOST_LABELS:
+            return
+        name = tables.name("gene", row)
+        if len(name) > _LONGEST_LABEL:
+            name = name[: _LONGEST_LABEL - 1] + "…"
+        width = 0.008 * (len(name) + 1)
+        fits_on_right = dot_x + width < 1
+        left = dot_x if fits_on_right else dot_x - width
+        if all(abs(dot_y - height) > 0.05 or left > end or left + width < start for start, end, height in written):
+            written.append((left, left + width, dot_y))
+            axes.text(dot_x, dot_y, f"  {name}  ", ha="left" if fits_on_right else "right", va="center")
+
+
+def _qq(axes: Axes, tables: ReportTables, series: Series) -> None:
+    scale = series.qq_scale
+    _score_axis(axes, scale, series.floor, f"Observed {_SCORE}")
+    right = 1.05 * max(1, *(curve.expected[0] for curve in series.curves))
+    axes.set_xlim(0, right)
+    axes.set_xticks(np.arange(0, right, 1 if right > 2 else 0.5))
+    axes.set_xlabel(f"Expected {_SCORE}")
+
     expected, low, high = series.curves[0].band
-    outline = np.column_stack([np.r_[expected, expected[::-1]] / right, scale(np.r_[low, high[::-1]])])
-    panel.figure.add_artist(Polygon(outline, color=_BAND, linewidth=0, transform=panel.transform))
-    panel.line([0, 1], scale([0, right]), _MUTED)
-    for place, curve in reversed(list(enumerate(series.curves))):
-        key = 0.97 - 0.06 * place
-        x, y = np.r_[curve.expected / right, 0.04], np.r_[scale(curve.observed), key]
-        panel.dots(x, y, _LIGHT if curve.few else _DARK, 3.2)
-        panel.write(curve.label, 0.04, key, (5, -2.5), size=6.5)
+    axes.fill_between(expected, scale(low), scale(high), color=_BAND, linewidth=0)
+    axes.plot([0, right], scale([0, right]), color=_MUTED, linewidth=0.7)
+    for index, curve in reversed(list(enumerate(series.curves))):
+        # The curve's last dot is its key in the legend.
+        key_x = 0.04 * right
+        key_y = 0.97 - 0.06 * index
+        colour = _LIGHT if curve.few_carriers else _DARK
+        _dots(axes, np.append(curve.expected, key_x), np.append(scale(curve.observed), key_y), colour, 3.2)
+        axes.text(key_x, key_y, f"   {curve.label}", size=6.5, va="center")

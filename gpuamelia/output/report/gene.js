@@ -1,109 +1,166 @@
-// One gene: its picture, the variants that drive it, and every test's result.
+// The open gene: its counts and effect, its variants, and every test's result.
 
-const LISTED_VARIANTS = 6;
-const size = (variant) => Math.abs(variants.z[variant]) || 0;
+const FEWEST_LISTED_VARIANTS = 6;
 
-// The drivers are the fewest variants that give half of the sum of z², less any below |z| = 2 and plus any above 2.5.
-// A fixed cut at 2 won't do: with one case to four controls, every singleton in a case reaches it.
-function drivers(picture, ranked, binary) {
-  if (!picture.squares) return { strong: () => false, summary: "No variant leans either way." };
-  let needed = 0, sum = 0;
-  while (sum < 0.5 && needed < ranked.length) sum += size(ranked[needed++]) ** 2 / picture.squares;
-  const cut = Math.min(Math.max(Math.floor(10 * size(ranked[needed - 1])) / 10, 2), 2.5);
-  const strong = (variant) => size(variant) >= cut;
-
-  const who = needed > 1 ? `The strongest ${needed} of ${whole(picture.used)} variants give` : `One variant, ${variantName(ranked[0])}, gives`;
-  const ways = binary ? ["in excess in cases", "in excess in controls"] : ["with higher values", "with lower values"];
-  const sides = [1, -1].map((sign) => ranked.filter((variant) => strong(variant) && sign * variants.z[variant] > 0).length);
-  const parts = sides.map((number, side) => number && `${counted(number, "variant")} ${ways[side]}`).filter(Boolean);
-  const shaded = parts.length ? `Shaded, at |z| ≥ ${cut}: ${parts.join(" and ")}.` : `None reaches |z| = ${cut}.`;
-  return { strong, summary: `${who} ${Math.round(100 * sum)}% of the sum of z². ${shaded}` };
+// Returns the row whose variants are shown. The omnibus test has none of its own, so the best test stands for it.
+function countedRowFor(row) {
+  if (!isGeneRow(row) || !selection.mask || selection.mask === nameOf("mask", row)) return row;
+  const inMask = siblingsOf(row).filter((other) => !isGeneRow(other) && nameOf("mask", other) === selection.mask);
+  return inMask.sort(byP)[0] ?? row;
 }
 
-function variantSection(row, picture) {
-  const binary = data.binary[rows.trait[row]], groups = groupsOf(binary);
-  const members = range(picture.drawn).map((place) => picture.first + place);
-  const ranked = [...members].sort((a, b) => size(b) - size(a)), { strong, summary } = drivers(picture, ranked, binary);
-  const leftOut = picture.leftOut.map(([reason, number]) => `${reason} (${whole(number)})`).join(", ");
-  const caption = [
-    "Bars give the share who carry each variant, on a square-root scale, and the number of carriers. z is its score over its standard error.",
-    picture.drawn < picture.used && `Only the ${picture.drawn} strongest of ${whole(picture.used)} variants are drawn.`,
-    leftOut && `Left out: ${leftOut}.`,
-  ].filter(Boolean).join(" ");
-  const each = (column, format) => (variant) => groups.map(({ key }) => format(variants[`${key}_${column}`][variant])).filter(Boolean).join(" / ");
+// Returns words for whose variants a row counts, as in "the variants that VT used in the mask lof".
+function variantSource(row) {
+  const mask = chosenTrait().masks.length > 1 ? ` in the mask ${nameOf("mask", row)}` : "";
+  return `the variants that ${testName(countedTest(row))} used${mask}`;
+}
+
+function effectSentence(row) {
+  const source = effectRow(row);
+  if (source === undefined || !isTested(row)) return "";
+  const { binary } = chosenTrait();
+  const none = binary ? 1 : 0;
+  let reading = "the interval allows either direction";
+  if (rows.effect_low[source] > none) reading = binary ? "on average, a higher risk" : "on average, higher values";
+  if (rows.effect_high[source] < none) reading = binary ? "on average, a lower risk" : "on average, lower values";
+  const exposure = data.isRecessive ? "having two minor alleles" : "carrying one variant";
+  return `The ${binary ? "odds ratio" : "change in the trait"} for ${exposure} is ${effectText(rows, source)}: ${reading}.`;
+}
+
+function countSentence(row) {
+  if (!isTested(row)) return `Not tested: ${nameOf("note", row) || "no variant qualified"}.`;
+  const homozygotes = byGroup(rows, "homozygotes", homozygoteRow(row));
+  const mask = chosenTrait().masks.length > 1 ? ` in the mask ${nameOf("mask", row)}` : "";
+  const used = `${testName(countedTest(row))} used ${counted(rows.n_variants[row], "variant")}${mask}`;
+  const link = chosenTrait().binary ? ", " : ", with ";
+  return `${used}${link}${carriersText(row)}${homozygotes && ` (homozygotes: ${homozygotes})`}.`;
+}
+
+// A variant's own p is exact, so that a singleton in one of a few cases is no driver, however large its z.
+function driverSentence(picture, drivers) {
+  const level = data.driverLevel;
+  if (!picture.drivers) return `No variant has p below ${level} on its own.`;
+  const ways = chosenTrait().binary ? ["commoner in cases", "commoner in controls"] : ["with higher values", "with lower values"];
+  const up = drivers.filter((variant) => variants.z[variant] > 0).length;
+  const sides = [up, drivers.length - up].map((count, side) => count && `${whole(count)} ${ways[side]}`);
+  const byChance = Number((level * picture.used).toPrecision(2));
+  const share = `${whole(picture.drivers)} of ${counted(picture.used, "variant")}`;
+  const claim = picture.drivers === 1 ? `has p below ${level} on its own` : `have p below ${level} on their own`;
+  return `${share} ${claim}, where chance alone would give up to ${byChance} on average. Shaded: ${joined(sides, " and ")}.`;
+}
+
+function variantTable(members) {
   const columns = [
-    { title: "Variant", text: "text", cell: variantName },
-    { title: "ID", text: "text", cell: (variant) => shortened(known(variants.id[variant]), 24) },
-    { title: "Consequence", text: "text", cell: (variant) => shortened(known(variants.consequence[variant]), 32) },
-    { title: "MAF", cell: (variant) => percent(variants.maf[variant]) },
-    { title: binary ? "Case / control carriers" : "Carriers", cell: each("carriers", whole) },
-    { title: "Quality", cell: (variant) => data.hasQuality && each("quality", percent)(variant) },
+    { title: "Variant", kind: "text", cell: (variant) => variantName(variants, variant) },
+    { title: "p", cell: (variant) => pValue(variants.p[variant]) },
     { title: "z", cell: (variant) => orBlank((z) => z.toFixed(2))(variants.z[variant]) },
-    { title: "Share of z²", cell: (variant) => `${Math.round((100 * size(variant) ** 2) / picture.squares || 0)}%` },
+    { title: groupTitle("Carriers"), cell: (variant) => byGroup(variants, "carriers", variant) },
+    { title: "Homozygotes", cell: (variant) => byGroup(variants, "homozygotes", variant) },
+    { title: "MAF", cell: (variant) => percent(variants.maf[variant]) },
+    data.hasQuality && { title: "Quality", cell: (variant) => byGroup(variants, "quality", variant, percent) },
+    { title: "ID", kind: "text", cell: (variant) => shortened(unlessMissing(variants.id[variant]), 24) },
+    { title: "Consequence", kind: "text", cell: (variant) => shortened(unlessMissing(variants.consequence[variant]), 32) },
   ];
+  return tableOf(usedColumns(columns, members), members);
+}
+
+function variantSection(row, width) {
+  const gene = nameOf("gene", row);
+  const mask = nameOf("mask", row);
+  const picture = data.pictures.find((one) => one.trait === selection.trait && one.gene === gene && one.mask === mask);
+  if (!picture?.drawn) {
+    if (data.isMeta) return html("p", { class: "muted" }, "Each study's own report shows its variants.");
+    return html("p", { class: "muted" }, isTested(row) && "Only the top genes have a picture. ", "variants.tsv lists every gene's variants.");
+  }
+  const members = range(picture.drawn).map((index) => picture.offset + index);
+  const ranked = [...members].sort((a, b) => (variants.p[b] || 0) - (variants.p[a] || 0));
+  const drivers = ranked.filter(isDriver);
+  const listed = ranked.slice(0, Math.max(drivers.length, FEWEST_LISTED_VARIANTS));
+  const words = [gene, selection.trait, chosenTrait().masks.length > 1 && mask];
+  const leftOut = picture.leftOut.map(([reason, count]) => `${reason} (${whole(count)})`).join(", ");
+  const difference = isTested(row) && rows.n_variants[row] !== picture.used &&
+    `What follows is about all ${counted(picture.used, "variant")} that passed the filters. ${testName(countedTest(row))} counts ` +
+    `${whole(rows.n_variants[row])}: a test may have its own cut-off, need a weight, or count several variants as one.`;
   return [
-    html("p", { class: "drivers" }, summary),
-    html("figure", {}, variantPicture(members, strong, binary, `Variants of ${picture.gene}`), html("figcaption", {}, caption)),
-    html("h4", {}, "Strongest variants"),
-    tableOf(columns, ranked.slice(0, LISTED_VARIANTS)),
+    difference && html("p", { class: "difference" }, difference),
+    html("p", { class: "drivers" }, driverSentence(picture, drivers)),
+    figure(
+      variantPicture(members, width, joined(words, " · ")),
+      ["variants", ...words],
+      "Bars give the share who carry each variant, on a square-root scale, and the number of carriers.",
+      "z is a variant's score over its standard error.",
+      picture.drawn < picture.used && `Only the ${picture.drawn} of ${whole(picture.used)} variants with the smallest p are drawn.`,
+      leftOut && `Left out: ${leftOut}.`,
+    ),
+    html("h4", {}, listed.length < picture.used ? `The ${listed.length} variants with the smallest p` : "Variants"),
+    html("div", { id: "variants" }, variantTable(listed)),
   ];
 }
 
 function testTable(members) {
-  const between = (low, high) => low && high && `${low} to ${high}`;
-  const ratio = (row) => `${decimal(rows.odds_ratio[row])} (${between(decimal(rows.or_low[row]), decimal(rows.or_high[row]))})`;
-  return tableOf([
-    { title: "Mask", text: "text", cell: (row) => names.mask.length > 1 && nameOf("mask", row) },
-    { title: "Test", text: "text", cell: (row) => nameOf("test", row) },
-    { title: "p", cell: (row) => pValue(rows.p[row]), style: (row) => (rows.significant[row] ? "hit" : "") },
-    { title: "95% interval of p", cell: (row) => rows.p_low[row] !== rows.p_high[row] && between(pValue(rows.p_low[row]), pValue(rows.p_high[row])) },
-    { title: "Method", text: "text", cell: (row) => nameOf("method", row) },
-    { title: "Holm p", cell: (row) => pValue(rows.p_fwer[row]) },
-    { title: "FDR q", cell: (row) => pValue(rows.q_fdr[row]) },
-    { title: "Odds ratio (95% CI)", cell: (row) => !Number.isNaN(rows.odds_ratio[row]) && ratio(row).replace(" ()", "") },
-    { title: "Beta (SE)", cell: (row) => !Number.isNaN(rows.beta[row]) && `${decimal(rows.beta[row])} (${decimal(rows.se[row])})` },
-    { title: "Note", text: "text note", cell: (row) => nameOf("note", row) },
-  ], members);
+  const interval = (row) => rows.p_low[row] !== rows.p_high[row] && between(pValue(rows.p_low[row]), pValue(rows.p_high[row]));
+  // The omnibus test's counts would only repeat those of the best test.
+  const ofTestsOnly = (column) => ({ ...column, cell: (row) => !isGeneRow(row) && isTested(row) && column.cell(row) });
+  const [variantCount, carrierCount] = countColumns();
+  const columns = [
+    textColumn("test", "Test", (row) => testName(nameOf("test", row))),
+    pColumn("p", "p", "p"),
+    chosenTrait().masks.length > 1 && textColumn("mask", "Mask", (row) => (isGeneRow(row) ? "" : nameOf("mask", row))),
+    pColumn("holm", "Holm p", "p_fwer"),
+    ...[variantCount, carrierCount].map(ofTestsOnly),
+    ofTestsOnly({ title: effectTitle(), cell: (row) => effectText(rows, row) }),
+    { title: "95% interval of p", cell: interval },
+    textColumn("method", "Method", (row) => (isTested(row) ? nameOf("method", row) : "")),
+    noteColumn(),
+  ];
+  return tableOf(usedColumns(columns, members), members);
 }
 
-function showGene(chosen) {
-  const sameGene = (row) => rows.gene[row] === rows.gene[chosen] && rows.trait[row] === rows.trait[chosen];
-  const members = rowsWhere(sameGene), [trait, gene] = [nameOf("trait", chosen), nameOf("gene", chosen)];
-  const pictures = data.pictures.filter((one) => one.trait === trait && one.gene === gene && one.drawn);
-  const pictureOf = (row) => pictures.find((one) => one.mask === nameOf("mask", row));
-  const ranked = members.filter(pictureOf).sort((a, b) => (rows.p[b] || 0) - (rows.p[a] || 0));
-  // The omnibus test has no variants of its own, so it shows the gene's best mask.
-  const row = pictureOf(chosen) || nameOf("test", chosen) !== "omnibus" ? chosen : ranked[0] ?? chosen;
-  const picture = pictureOf(row), widest = members.filter((other) => rows.mask[other] === rows.mask[row])
-    .reduce((a, b) => (rows.n_variants[b] > rows.n_variants[a] ? b : a));
-
-  const masks = names.mask.length > 1 && pictures.map((one) =>
-    html("button", { "aria-pressed": one === picture, onclick: () => showGene(ranked.find((other) => pictureOf(other) === one)) }, one.mask));
-  const facts = [names.trait.length > 1 && trait, position(rows.gene[row], true)];
-  if (rows.n_variants[widest]) facts.push(counted(rows.n_variants[widest], "variant"), carriers(widest));
-  const why = rows.n_variants[widest] ? "Only the top genes have a picture." : "No variant was tested.";
-  byId("gene").replaceChildren(
-    html("div", { class: "bar" }, html("h3", {}, gene), html("span", { class: "muted" }, facts.filter(Boolean).join(" · ")), html("span", { class: "push" }), masks),
-    ...(picture ? variantSection(row, picture) : [html("p", { class: "muted" }, `${why} variants.tsv lists every gene's variants.`)]),
-    html("h4", {}, "Tests"),
-    testTable(members));
-  for (const button of byId("gene-list").querySelectorAll("button")) button.setAttribute("aria-pressed", sameGene(+button.value));
+// Returns the row of the open gene in the chosen test and mask. Until one is chosen, the top gene is open.
+function openRow(top) {
+  const byGene = rowsByGene(selection.trait);
+  const [geneRow] = byGene.get(names.gene.indexOf(selection.gene)) ?? [];
+  if (geneRow === undefined) return top[0] ?? chosenRows()[0];
+  return siblingWith(geneRow, selection.mask, selection.test) ?? geneRow;
 }
 
+function drawGene(top) {
+  const row = openRow(top);
+  const countedRow = countedRowFor(row);
+  const holder = byId("gene");
+  const width = plotWidth(holder);
+  const p = isTested(row) && `${testName(nameOf("test", row))} p = ${pValue(rows.p[row])}`;
+  fill(holder,
+    html("div", { class: "bar" },
+      html("h3", { id: "gene-name", tabindex: -1 }, nameOf("gene", row)),
+      html("span", { class: "muted" }, joined([selection.trait, positionText(rows.gene[row], { withEnd: true }), p], " · "))),
+    html("p", { class: "counts" }, joined([countSentence(countedRow), effectSentence(countedRow)], " ")),
+    variantSection(countedRow, width),
+    forestSection(siblingsOf(row)[0], width),
+    leaveOneOutSection(row, countedRow, width),
+    html("h4", {}, "Every test"),
+    html("div", { id: "tests" }, testTable(siblingsOf(row))));
+  drawGeneList(top, rows.gene[row]);
+}
+
+function drawGeneList(top, openGeneCode) {
+  function button(row) {
+    const gene = nameOf("gene", row);
+    const attributes = {
+      id: `list-${rows.gene[row]}`,
+      "aria-pressed": rows.gene[row] === openGeneCode,
+      onclick: () => choose({ gene }),
+    };
+    const p = html("small", { class: rows.significant[row] ? "hit" : undefined }, pValue(rows.p[row]));
+    return html("button", attributes, html("span", {}, gene), p);
+  }
+  fill(byId("gene-list"), top.map(button));
+}
+
+// Opens a row's gene, and takes the reader and the keyboard's focus there.
 function openGene(row) {
-  showGene(row);
-  byId("genes").hidden = false;
+  choose({ gene: nameOf("gene", row) });
   byId("tip").hidden = true;
   byId("genes").scrollIntoView();
-}
-
-function listTopGenes() {
-  data.top.forEach((row, place) => {
-    const newTrait = names.trait.length > 1 && rows.trait[row] !== rows.trait[data.top[place - 1]];
-    filled(byId("gene-list"), {}, [
-      newTrait && html("h4", {}, nameOf("trait", row)),
-      html("button", { value: row, onclick: () => showGene(row) }, html("span", {}, nameOf("gene", row)),
-        html("small", { class: rows.significant[row] ? "hit" : undefined }, pValue(rows.p[row]))),
-    ]);
-  });
+  byId("gene-name").focus({ preventScroll: true });
 }

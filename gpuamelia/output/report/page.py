@@ -1,78 +1,75 @@
-"""report.html: the prose and fixed tables are rendered here, and the scripts draw the rest."""
+"""report.html. Its prose and fixed tables are rendered here, and its scripts draw the rest."""
 
+from collections import Counter
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import jinja2
 from markupsafe import Markup
 
-from gpuamelia.output.report.calls import measures
-from gpuamelia.output.report.findings import findings_of
-from gpuamelia.output.report.paragraph import counted, covariates, listed, paragraph
+from gpuamelia.output.report.calls import call_measures
+from gpuamelia.output.report.findings import TraitSummary
+from gpuamelia.output.report.paragraph import covariate_columns, methods_paragraph
 from gpuamelia.output.report.payload import payload
-from gpuamelia.output.report.qq import MANY_CARRIERS
-from gpuamelia.output.report.study import LEVEL, Study
+from gpuamelia.output.report.tables import LEVEL, ReportTables
 from gpuamelia.output.report.variants import read_variants
+from gpuamelia.output.report.wording import counted, listed
+from gpuamelia.sets.filters import Status
 
 _FOLDER = Path(__file__).parent
-_SCRIPTS = ("common.js", "plots.js", "picture.js", "gene.js", "table.js", "main.js")
-_LISTED = 10  # top genes in the opening table
-
-
-def _own(*names: str) -> Markup:
-    return Markup("\n".join((_FOLDER / name).read_text(encoding="utf-8") for name in names))
-
-
-def p_value(p: float) -> str:
-    return f"{p:#.2g}" if p >= 0.001 else f"{p:.1e}".replace("e-0", "e-")
+# The scripts share one scope. Each may use, as it loads, what the earlier ones define.
+_SCRIPTS = (
+    *("data", "format", "elements", "selection", "columns", "search", "table"),
+    *("plots", "scatter", "picture", "follow_up", "gene", "main"),
+)
 
 
 @cache
 def template() -> jinja2.Template:
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    environment.filters |= {"counted": counted, "listed": listed, "p": p_value, "n": lambda number: f"{number:,.0f}"}
+    environment.filters |= {"counted": counted, "listed": listed, "whole": "{:,}".format}
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    return environment.from_string(str(_own("report.html")))
+    return environment.from_string((_FOLDER / "report.html").read_text(encoding="utf-8"))
 
 
-def render(study: Study, variants: Path) -> str:
-    findings = [findings_of(study, name) for name in study.traits]
-    top_genes = [(study.name("trait", row), study.name("gene", row)) for found in findings for row in found.top]
-    pictured, sample, whole = read_variants(variants, top_genes, study.traits)
+def render(tables: ReportTables, summaries: list[TraitSummary], variants_path: Path) -> str:
+    """Return the page's text."""
+    run = tables.run
+    pictured = {(summary.trait["name"], gene) for summary in summaries for gene in summary.pictured}
+    variants = read_variants(variants_path, pictured, tables)
+    calls = [call_measures(variants.sample, summary.trait, run.get("quality") == "genotype") for summary in summaries]
     sections = [
         {
-            "found": found,
-            "trait": found.trait,
-            "top": study.results.iloc[found.top[:_LISTED]].to_dict("records"),
-            "calls": measures(sample, found.trait, study.run["quality"]),
-            "paragraph": paragraph(study, found.trait["name"]),
-            "covariates": covariates(found.trait, study.run["options"]),
-            "reasons": _reasons(found.trait["variants"]),
+            "summary": summary,
+            "trait": summary.trait,
+            "calls": measures,
+            "paragraph": methods_paragraph(run, summary),
+            "covariates": covariate_columns(summary.trait, run["options"]),
+            "statuses": _variant_statuses(summary.trait),
         }
-        for found in findings
+        for summary, measures in zip(summaries, calls, strict=True)
     ]
     return template().render(
-        run=study.run,
+        run=run,
         sections=sections,
-        several_masks=len(study.names["mask"]) > 1,
-        has_results=bool(study.series),
-        sampled=not whole,
+        is_sampled=not variants.is_whole,
         level=LEVEL,
-        many_carriers=MANY_CARRIERS,
-        data=payload(study, pictured) | {"top": [int(row) for found in findings for row in found.top]},
-        style=_own("report.css"),
-        script=_own(*_SCRIPTS),
+        data=payload(tables, summaries, calls, variants.pictured),
+        style=_trusted_text("report.css"),
+        script=_trusted_text(*(f"{name}.js" for name in _SCRIPTS)),
     )
 
 
-def _reasons(masks: dict[str, dict[str, int]]) -> list[str]:
-    """First "used", then the reasons for leaving a variant out, the commonest first."""
-    totals = {
-        reason: sum(one.get(reason, 0) for one in masks.values()) for counts in masks.values() for reason in counts
-    }
-    return [
-        "used",
-        *sorted(
-            (reason for reason in totals if reason != "used" and totals[reason]), key=lambda reason: -totals[reason]
-        ),
-    ]
+def _trusted_text(*names: str) -> Markup:
+    """Return the text of some of this package's files, marked so that the template doesn't escape it."""
+    return Markup("\n".join((_FOLDER / name).read_text(encoding="utf-8") for name in names))
+
+
+def _variant_statuses(trait: dict[str, Any]) -> list[str]:
+    """Return "used", and then the reasons for which variants were left out, the commonest first."""
+    totals: Counter[str] = Counter()
+    for counts in trait.get("variants", {}).values():
+        totals.update(counts)
+    used = Status.USED.label
+    return [used, *(status for status, _ in totals.most_common() if status != used)]

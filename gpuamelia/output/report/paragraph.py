@@ -1,187 +1,355 @@
-"""A methods paragraph that says what this run did, and nothing that it didn't."""
+"""A methods paragraph that says what this run did, and nothing that it didn't.
 
-from collections.abc import Iterable
+Every option that can change a result needs a sentence here, and tests/output/report/test_paragraph.py checks that.
+"""
+
+from collections.abc import Iterator
 from pathlib import PurePath
 from typing import Any
 
-import numpy as np
+from gpuamelia.analysis.plan import SMALL_REGRESSION_P
+from gpuamelia.analysis.trait_analysis import _CONTROL_MASK
+from gpuamelia.contigs import HUMAN_AUTOSOMES, canonical
+from gpuamelia.methods.registry import OMNIBUS, find_test
+from gpuamelia.output.report.findings import TraitSummary
+from gpuamelia.output.report.tables import LEVEL
+from gpuamelia.output.report.wording import counted, listed, percent
+from gpuamelia.regression.logistic import FEW_CARRIERS
 
-from gpuamelia.contigs import canonical
-from gpuamelia.methods.registry import METHODS
-from gpuamelia.output.report.study import LEVEL, Study
-
-TESTS = {
-    "amelia": "AMELIA",
-    "kbat": "KBAT",
-    "ariel": "ARIEL",
-    "collapsing": "the collapsing test",
-    "ariel-perm": "ARIEL by permutation",
-    "collapsing-perm": "the collapsing test by permutation",
-    "t1": "a burden test below 1% frequency (T1)",
-    "t5": "a burden test below 5% frequency (T5)",
-    "we": "a frequency-weighted burden test (WE)",
-    "vt": "the variable-threshold test (VT)",
-    "skat": "SKAT",
-    "skato": "SKAT-O",
-    "calpha": "C-alpha",
-    "cmc": "a test of carrier status (CMC)",
-    "kbac": "KBAC",
-    "wod1": "a reconstruction of weighted outlier detection below 1% frequency (WOD1)",
-    "wod5": "a reconstruction of weighted outlier detection below 5% frequency (WOD5)",
-    "single": "the best single variant with Bonferroni's correction",
-    "omnibus": "an omnibus test of the smallest p-value over the permutation tests and masks",
+_REFINEMENTS = {
+    "exact": "exact enumeration",
+    "tilting": "importance sampling with exponential tilting",
+    "splitting": "sequential Monte Carlo sampling",
 }
-_SOURCES = {
-    "Asimit et al. 2012": {"amelia", "kbat", "ariel", "collapsing", "ariel-perm", "collapsing-perm"},
-    "Price et al. 2010": {"t1", "t5", "we", "vt"},
-    "Ladouceur et al. 2012": {"wod1", "wod5"},
-}
-_REGRESSIONS = {"ml", "firth", "ols"}
 
 
-def listed(items: Iterable[object], word: str = "and") -> str:
-    *others, last = map(str, items)
-    return f"{', '.join(others)} {word} {last}" if others else last
+def methods_paragraph(run: dict[str, Any], summary: TraitSummary) -> str:
+    """Return the paragraph for one trait of a scan or of a meta-analysis."""
+    methods = _Methods(run, summary)
+    return " ".join(methods.of_meta_analysis() if "meta" in run else methods.of_scan())
 
 
-def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+def covariate_columns(trait: dict[str, Any], options: dict[str, Any]) -> list[str]:
+    """Return the covariates' columns. run.json lists an indicator for each level of one, as in pop=EUR."""
+    given = options.get("covar", ())
+    return list(dict.fromkeys(name if name in given else name.split("=")[0] for name in trait.get("covariates", ())))
 
 
-def covariates(trait: dict[str, Any], options: dict[str, Any]) -> list[str]:
-    """The columns, where the run lists an indicator for each level, as in pop=EUR."""
-    return list(dict.fromkeys(name if name in options["covar"] else name.split("=")[0] for name in trait["covariates"]))
+def _file_name(path: str) -> str:
+    return PurePath(path).name
 
 
-def paragraph(study: Study, name: str) -> str:
-    trait, options = study.traits[name], study.run["options"]
-    rows = study.tested_rows(name)
-    genes = np.flatnonzero(np.bincount(study.codes["gene"][rows]))
-    methods = {study.names["method"][code] for code in np.flatnonzero(np.bincount(study.codes["method"][rows]))}
-    contigs = {canonical(contig) for chrom in study.genes["chrom"].iloc[genes].unique() for contig in chrom.split(",")}
-    sentences = [
-        f"We tested {counted(len(genes), 'window' if options['window'] else 'gene')} for association between rare "
-        f"variants and {name} in {_people(trait, options)}, with gpuamelia {study.run['version']}.",
-        _sets(trait, options),
-        *_filters(trait, options, study.run["quality"]),
-        *_tests(trait, options, study.run["quality"], methods),
-        *_permutations(trait, options, study.run["seed"], methods),
-    ]
-    if options["null"] == "held":
-        sentences.append(
-            "Where call rate or quality at a variant was associated with the trait, we report the more conservative "
-            "p-value, which holds whether or not carriers were lost with the missing calls."
+def _names_or_files(values: list[str]) -> str:
+    """Return an option's names in words, where @FILE stands for a list of them."""
+    return listed(f"those in {_file_name(value[1:])}" if value.startswith("@") else value for value in values)
+
+
+class _Methods:
+    """Each method yields the sentences on one topic."""
+
+    def __init__(self, run: dict[str, Any], summary: TraitSummary) -> None:
+        self.run = run
+        self.options = run["options"]
+        self.summary = summary
+        self.trait = summary.trait
+        self.is_binary = self.trait["type"] == "binary"
+        self.tests = [find_test(name) for name in self.trait["tests"] if name != OMNIBUS]
+
+    def of_scan(self) -> Iterator[str]:
+        yield self._opening()
+        yield from self._people()
+        yield from self._relatives_and_ancestry()
+        yield from self._sets()
+        yield from self._calls()
+        yield from self._variants()
+        yield from self._sex_chromosomes()
+        yield from self._tests()
+        yield from self._weights()
+        yield from self._adjustments()
+        yield from self._regressions()
+        yield from self._permutations()
+        yield from self._gene_p()
+        yield from self._follow_up()
+
+    def of_meta_analysis(self) -> Iterator[str]:
+        studies = [study["name"] for study in self.run["meta"]["studies"]]
+        yield self._opening()
+        yield f"This was a meta-analysis of the summary results of {listed(studies)}, each analysed separately."
+        yield f"The studies applied {listed(test.description for test in self.tests)}."
+        yield (
+            "Tests with a direction were combined by signed, weighted z-scores, and the others by their p-values. "
+            "Effects were pooled over the studies and tested for heterogeneity."
         )
-    if contigs & {"X", "Y"}:
-        sentences.append(
-            "On the sex chromosomes, outside the pseudo-autosomal regions, sex was a stratum and a covariate, "
-            "and heterozygous calls in males were set to missing." + " Y was tested in males alone." * ("Y" in contigs)
+        yield from self._gene_p()
+
+    def _opening(self) -> str:
+        trait = self.trait
+        unit = "gene set" if self.options.get("gene_sets") else "window" if self.options.get("window") else "gene"
+        people = f"{trait['people']:,} people"
+        if self.is_binary:
+            people = f"{counted(trait['cases'], 'case')} and {counted(trait['controls'], 'control')}"
+        return (
+            f"We tested {counted(self.summary.tested, unit)} for association between rare variants and "
+            f"{trait['name']} in {people}, with gpuamelia {self.run['version']}."
         )
-    each = "test and mask" if len(trait["variants"]) > 1 else "test"
-    sentences.append(
-        f"Within each {each}, p-values were adjusted for the number of genes by Holm's method (significant below "
-        f"{LEVEL}) and by the Benjamini-Hochberg method."
-    )
-    return " ".join(sentences)
 
+    def _people(self) -> Iterator[str]:
+        options = self.options
+        if options["keep"]:
+            yield "Only the people on a given list were analysed."
+        if options["remove"]:
+            yield "The people on an exclusion list were left out."
+        if (share := options.get("max_sample_missing")) is not None and share < 1:
+            yield f"We left out people who were missing in more than {percent(share)} of the variants."
+        if options["extremes"]:
+            yield f"Cases and controls were the highest and lowest {percent(options['extremes'])} of the trait."
+        if options["rank_normal"] and not self.is_binary:
+            yield "The trait was replaced by the normal scores of its ranks."
 
-def _people(trait: dict[str, Any], options: dict[str, Any]) -> str:
-    if trait["type"] != "binary":
-        return f"{trait['people']:,} people" + (", after a rank-normal transformation" * options["rank_normal"])
-    groups = f"{counted(trait['cases'], 'case')} and {counted(trait['controls'], 'control')}"
-    if options["extremes"]:
-        return f"{groups} (the highest and lowest {_percent(options['extremes'])} of the trait)"
-    return groups
+    def _relatives_and_ancestry(self) -> Iterator[str]:
+        structure = self.run.get("structure")
+        verdict = self.trait.get("verdict")
+        if not structure or not verdict:
+            return
+        threshold = structure["kinship_threshold"]
+        if threshold is None:
+            yield "Relatedness was not checked."
+        elif self.options["relatives"] == "prune":
+            yield (
+                f"We left out {counted(verdict['pruned'], 'person', 'people')}, so that no pair had a KING-robust "
+                f"kinship (Manichaikul et al. 2010) above {threshold:.3g}."
+            )
+        else:
+            yield "Relatives were not left out."
+        if verdict["components"]:
+            yield (
+                f"We added {counted(len(verdict['components']), 'principal component')} of ancestry as covariates, "
+                f"from {structure['component_variants']:,} autosomal variants, thinned for linkage, in the unrelated "
+                "people."
+            )
+        else:
+            yield "No principal components of ancestry were added."
 
+    def _sets(self) -> Iterator[str]:
+        options = self.options
+        files = [_file_name(options[name]) for name in ("genes", "anno_file", "set_list") if options[name]]
+        if options["window"]:
+            grouping = f"into adjacent windows of {options['window']:,} bp"
+        elif files:
+            grouping = f"as defined in {listed(files)}"
+        else:
+            grouping = "by the genes in the VCF's annotations"
+        if options["flank"]:
+            grouping += f", with {options['flank']:,} bp flanks"
+        if options["region"]:
+            grouping += f", within {listed(options['region'])}"
+        yield f"Variants were grouped {grouping}."
+        if options["gene_sets"]:
+            yield f"Each set in {_file_name(options['gene_sets'])} joined the variants of its genes."
+        if options["gene"]:
+            yield f"Testing was limited to {_names_or_files(options['gene'])}."
 
-def _percent(share: float) -> str:
-    return f"{100 * share:.6g}%"
+        masks = self.summary.masks
+        if options["mask"] or options["mask_def"] or len(masks) > 1:
+            source = f", as defined in {_file_name(options['mask_def'])}" if options["mask_def"] else ""
+            yield f"We used the {'masks' if len(masks) > 1 else 'mask'} {listed(masks)}{source}."
+        for mask in options["mask"]:
+            name, equals, expression = mask.partition("=")
+            if equals:
+                yield f"The mask {name.strip()} was {expression.strip()}."
 
+    def _calls(self) -> Iterator[str]:
+        options = self.options
+        faults = []
+        if options["vcf"] and not options["keep_filtered"]:
+            faults.append("failed a genotype filter (FT)")
+        if self.run["quality"] == "genotype" and options["min_quality"] > 0:
+            faults.append(f"had a Phred-scaled genotype quality below {options['min_quality']:g}")
+        if options["min_depth"]:
+            faults.append(f"had fewer than {counted(options['min_depth'], 'read')}")
+        if balance := options["min_allele_balance"]:
+            faults.append(f"were heterozygous with under {percent(balance)} of the reads for the rarer allele")
+        if faults:
+            yield f"Calls were set to missing if they {listed(faults, 'or')}."
 
-def _sets(trait: dict[str, Any], options: dict[str, Any]) -> str:
-    files = [PurePath(options[key]).name for key in ("genes", "anno_file", "set_list") if options[key]]
-    if options["window"]:
-        grouping = f"into adjacent windows of {options['window']:,} bp"
-    else:
-        grouping = f"as defined in {listed(files)}" if files else "by the genes in the VCF's annotations"
-    if options["flank"]:
-        grouping += f", with {options['flank']:,} bp flanks"
-    if options["region"]:
-        grouping += f", within {listed(options['region'])}"
-    if options["mask"] or options["mask_def"] or len(trait["variants"]) > 1:
-        grouping += (
-            f", under the mask{'s' * (len(trait['variants']) > 1)} {listed(trait['variants'] or options['mask'])}"
+    def _variants(self) -> Iterator[str]:
+        options = self.options
+        faults = []
+        if options["exclude_variants"]:
+            faults.append(f"were listed in {_file_name(options['exclude_variants'])}")
+        if (options["vcf"] or options["pfile"]) and not options["keep_filtered"]:
+            faults.append("failed FILTER")
+        if self.run["quality"] == "site" and options["min_quality"] > 0:
+            faults.append(f"had a QUAL below {options['min_quality']:g}")
+        if options["max_missing"] < 1:
+            whom = "cases or of controls" if self.is_binary else "people"
+            faults.append(f"were missing in more than {percent(options['max_missing'])} of {whom}")
+        if options["hwe"]:
+            where = " in controls" if self.is_binary else ""
+            faults.append(f"had too many heterozygotes{where} (exact Hardy-Weinberg p below {options['hwe']:g})")
+        if faults:
+            yield f"We excluded variants that {listed(faults, 'or')}."
+
+        kept = f"We kept variants with a minor allele frequency below {listed(map(percent, options['maf']), 'or')}"
+        if options["frequency"]:
+            yield (
+                f"{kept} in {options['frequency']}, where an absent variant counted as novel; the sample's "
+                "frequency overruled a lower one if it was at least 1%, with 5 copies or more."
+            )
+        elif options["maf_from"] == "all":
+            yield f"{kept} in the whole sample."
+        else:
+            yield f"{kept} in the {options['maf_from']}; this choice was redone in every permutation."
+        if options["pool"]:
+            copies = counted(options["pool"], "copy", "copies")
+            yield f"Within each set, the variants with at most {copies} of the minor allele were pooled into one."
+        if options["model"] == "recessive":
+            yield (
+                "The model was recessive: we counted the people with two or more minor alleles in a set, or a haploid "
+                "one, unless their phase put all of them on one haplotype."
+            )
+
+    def _sex_chromosomes(self) -> Iterator[str]:
+        options = self.options
+        if options["autosomes"]:
+            yield f"The species was taken to have {counted(options['autosomes'], 'pair')} of autosomes."
+        autosomes = self.run.get("autosomes", HUMAN_AUTOSOMES)
+        chromosomes = {canonical(name, autosomes) for name in self.summary.chromosomes}
+        if chromosomes & {"X", "Y"}:
+            build = "" if options["build"] == "auto" else f" of {options['build']}"
+            source = f" (from the column {options['sex']})" if options["sex"] else ""
+            yield (
+                f"On the sex chromosomes, outside the pseudo-autosomal regions{build}, sex{source} was a stratum, "
+                "and heterozygous calls in males were set to missing."
+            )
+        if "Y" in chromosomes:
+            yield "Y was tested in males alone."
+
+    def _tests(self) -> Iterator[str]:
+        yield f"We applied {listed(test.description for test in self.tests)}."
+        alternative = self.options["alternative"]
+        if alternative != "two-sided":
+            direction = "higher" if alternative == "greater" else "lower"
+            yield f"Tests were one-sided, for {direction} {'risk' if self.is_binary else 'values'} in carriers."
+        elif signed := [test.display_name for test in self.tests if test.one_sided]:
+            yield f"For {listed(signed)}, the two-sided p-value was twice the smaller tail."
+
+    def _weights(self) -> Iterator[str]:
+        options = self.options
+        families = dict.fromkeys(name.removesuffix("-perm") for name in self.trait["tests"])
+        if by_quality := [find_test(name).display_name for name in families if name in ("amelia", "ariel")]:
+            what = {
+                "genotype": "each call by its genotype quality",
+                "site": "each variant by its site quality",
+                "none": "all calls equally",
+            }
+            yield f"{listed(by_quality)} weighted {what[self.run['quality']]}."
+        if with_beta := [find_test(name).display_name for name in families if name in ("skat", "skato")]:
+            first, second = options.get("beta", (1, 25))
+            density = f"the Beta({first:g}, {second:g}) density"
+            yield f"{listed(with_beta)} weighted each variant by {density} at its frequency in the sample."
+        weighted = [test.display_name for test in self.tests if test.weighted]
+        if options["weights"] and weighted:
+            source = "the group file's weights" if options["weights"] == "group" else options["weights"]
+            yield f"In {listed(weighted)}, variants were weighted by {source}."
+            if missing := self.trait["variants_without_weight"]:
+                scope = "that test" if len(weighted) == 1 else "those tests"
+                only = " only" if len(weighted) < len(self.tests) else ""
+                yield f"We left {counted(missing, 'variant')} with no weight out of {scope}{only}."
+
+    def _adjustments(self) -> Iterator[str]:
+        options = self.options
+        if columns := covariate_columns(self.trait, options):
+            yield f"All tests were adjusted for {listed(columns)}."
+        if options["categorical"]:
+            yield f"We took {listed(options['categorical'])} as categorical."
+        if options.get("condition"):
+            yield (
+                f"We conditioned on the doses of {_names_or_files(options['condition'])}, which were covariates and "
+                "were left out of the sets."
+            )
+        if options["strata"]:
+            yield f"The analysis was stratified by {listed(options['strata'])}."
+        if self.trait.get("variance_note"):
+            yield self.trait["variance_note"]
+
+    def _regressions(self) -> Iterator[str]:
+        names = [test.display_name for test in self.tests if test.predictor]
+        if not self.is_binary:
+            fit = "weighted least squares" if self.trait.get("variance_note") else "least squares"
+        elif self.trait.get("conditional") or "conditional" in self.summary.methods:
+            fit = "penalised conditional logistic regression, as the strata were small"
+        else:
+            fit = (
+                f"logistic regression, with Firth's penalty where either group had fewer than {FEW_CARRIERS} carriers "
+                "or the fit separated"
+            )
+        effect = "odds ratios" if self.is_binary else "changes in the trait"
+        exposure = "having two minor alleles" if self.options["model"] == "recessive" else "carrying one variant"
+        yield f"Effects are {effect} for {exposure}, from {fit}."
+        if not names:
+            return
+        if self.options["maf_from"] != "all":
+            yield f"The p-values of {listed(names)} came from permutations, not from that regression."
+        else:
+            yield (
+                f"That regression gave the p-values of {listed(names)}, except that any below {SMALL_REGRESSION_P:g} "
+                "was replaced by the p-value of a permutation test of the same burden."
+            )
+
+    def _permutations(self) -> Iterator[str]:
+        options = self.options
+        moved = "case status" if self.is_binary else "the null model's standardised residuals"
+        how = f"{counted(options['perms'], 'permutation')} of {moved}"
+        if options["strata"]:
+            how += " within strata"
+        how += f" (seed {self.run['seed']})"
+        if self.trait["covariates"]:
+            odds = "each person's odds of being a case (Epstein et al. 2012) and " if self.is_binary else ""
+            how += f", drawn so as to keep {odds}the covariates' totals"
+        yield f"Permutation tests used {how}."
+
+        if options["refine"]:
+            ways = [
+                "further permutations",
+                *(text for name, text in _REFINEMENTS.items() if name in self.summary.methods),
+            ]
+            yield (
+                f"Small p-values were refined by {listed(ways, 'or')}, aiming at a relative standard error of "
+                f"{percent(options['rel_error'])}."
+            )
+        else:
+            yield f"Their p-values were not refined, so none is below 1/{options['perms'] + 1:,}."
+
+        if options["null"] == "held":
+            yield (
+                "The totals that depend on missing calls and call quality were held at their observed values. To guard "
+                "against differences in call rate or quality, we report the larger p-value under two nulls: that "
+                "missing calls are non-carriers, and that carriers fall among the called alone."
+            )
+        else:
+            yield "The totals that depend on missing calls and call quality were recomputed in each permutation."
+
+    def _gene_p(self) -> Iterator[str]:
+        masks = self.summary.masks
+        controls = [mask for mask in masks if _CONTROL_MASK.fullmatch(mask)]
+        if len(controls) == len(masks):
+            controls = []
+        counts = {"tests": len(self.tests), "masks": len(masks) - len(controls)}
+        if over := [noun for noun, count in counts.items() if count > 1]:
+            yield (
+                f"A gene's p-value was the harmonic mean (Wilson 2019) of its p-values over the {listed(over)}, "
+                "raised slightly to keep its level."
+            )
+        if controls:
+            yield f"Synonymous variants ({listed(controls)}) were a control, and were left out of a gene's p-value."
+        yield (
+            f"The genes' p-values were adjusted for their number by Holm's method (significant below {LEVEL}) and by "
+            "the Benjamini-Hochberg method."
         )
-    return f"Variants were grouped {grouping}."
 
-
-def _filters(trait: dict[str, Any], options: dict[str, Any], quality: str) -> Iterable[str]:
-    least = options["min_quality"]
-    if quality == "genotype" and least > 0:
-        yield f"Calls with a Phred-scaled genotype quality below {least:g} were set to missing."
-    where = "cases or of controls" if trait["type"] == "binary" else "people"
-    faults = ["failed the VCF's FILTER"] if options["vcf"] and not options["keep_filtered"] else []
-    faults += [f"had a QUAL below {least:g}"] if quality == "site" and least > 0 else []
-    faults += [f"were missing in more than {_percent(options['max_missing'])} of {where}"] * (
-        options["max_missing"] < 1
-    )
-    if faults:
-        yield f"We excluded variants that {listed(faults, 'or')}."
-    source = "the whole sample" if options["maf_from"] == "all" else f"the {options['maf_from']}"
-    if options["frequency"]:
-        source = f"{options['frequency']}, or else in {source}"
-    redone = "; this choice was redone in every permutation" * (options["maf_from"] != "all")
-    cutoffs = listed(map(_percent, options["maf"]), "or")
-    yield f"We kept variants with a minor allele frequency below {cutoffs} in {source}{redone}."
-
-
-def _tests(trait: dict[str, Any], options: dict[str, Any], quality: str, methods: set[str]) -> Iterable[str]:
-    tests = trait["tests"]
-    by_source: dict[str, list[str]] = {}
-    for test in tests:
-        source = next((f" ({source})" for source, described in _SOURCES.items() if test in described), "")
-        by_source.setdefault(source, []).append(TESTS[test])
-    yield f"We applied {'; '.join(listed(names) + source for source, names in by_source.items())}."
-    if options["alternative"] != "two-sided":
-        binary, up = trait["type"] == "binary", options["alternative"] == "greater"
-        effect = f"{'higher' if up else 'lower'} {'risk' if binary else 'values'}"
-        yield f"Tests were one-sided, for {effect} in carriers."
-    if aware := dict.fromkeys(
-        test.removesuffix("-perm").upper() for test in tests if test.startswith(("amelia", "ariel"))
-    ):
-        weights = {"genotype": "each call by its genotype quality", "site": "each variant by its site quality"}
-        yield f"{listed(aware)} weighted {weights.get(quality, 'all calls equally')}."
-    if options["weights"] and (weighted := [test.upper() for test in tests if METHODS[test].weighted]):
-        source = "the group file's weights" if options["weights"] == "group" else options["weights"]
-        yield f"In {listed(weighted)}, variants were weighted by {source}."
-        yield "Variants with no weight were left out of every test."
-    if trait["covariates"]:
-        yield f"All tests were adjusted for {listed(covariates(trait, options))}."
-    if options["strata"]:
-        yield f"The analysis was stratified by {options['strata']}."
-    if methods & _REGRESSIONS:
-        fit = "least squares" if "ols" in methods else "logistic regression and the likelihood-ratio test"
-        firth = ", with Firth's penalty where either group had fewer than 20 carriers or the fit separated"
-        fitted = listed(TESTS[test] for test in tests if test in ("ariel", "collapsing"))
-        yield f"For {fitted} we used {fit}{firth * ('firth' in methods)}."
-
-
-def _permutations(trait: dict[str, Any], options: dict[str, Any], seed: int, methods: set[str]) -> Iterable[str]:
-    if not methods - _REGRESSIONS:
-        return
-    binary = trait["type"] == "binary"
-    how = f"{options['perms']:,} permutations of {'case status' if binary else 'the residuals of the null model'}"
-    how += " within strata" * bool(options["strata"]) + f" (seed {seed})"
-    if binary and trait["covariates"]:
-        how += ", drawn so as to preserve each person's odds of being a case given the covariates (Epstein et al. 2012)"
-    totals = "held at their observed values" if options["null"] == "held" else "recomputed in each permutation"
-    yield (
-        f"{'The other p' if methods & _REGRESSIONS else 'P'}-values came from {how}; "
-        f"the totals that depend on missing calls and call quality were {totals}."
-    )
-    if options["refine"]:
-        ways = ["further permutations"] + ["exact enumeration"] * ("exact" in methods)
-        ways += ["rare-event sampling (multilevel splitting)"] * ("splitting" in methods)
-        yield f"Small p-values were refined by {listed(ways, 'or')}."
-    else:
-        yield f"These p-values were not refined, so none is below 1/{options['perms'] + 1:,}."
+    def _follow_up(self) -> Iterator[str]:
+        if column := self.options.get("by"):
+            yield f"We also tested within each group of {column}, and tested the groups' effects for heterogeneity."
+        if self.options.get("leave_one_out"):
+            yield "Each test was repeated without each variant in turn."

@@ -1,4 +1,4 @@
-"""The data that the page's scripts draw from."""
+"""The data that the page's scripts draw from. data.js unpacks it."""
 
 import base64
 from typing import Any
@@ -7,62 +7,141 @@ import deflate
 import numpy as np
 import pandas as pd
 
-from gpuamelia.contigs import rank
+from gpuamelia.contigs import canonical
+from gpuamelia.methods.registry import OMNIBUS, find_test
+from gpuamelia.output.report.calls import CallMeasure
+from gpuamelia.output.report.findings import FEWEST_TOP_GENES, MOST_TOP_GENES, TraitSummary
+from gpuamelia.output.report.pictures import DRIVER_LEVEL, choose_variants
 from gpuamelia.output.report.qq import Curve
-from gpuamelia.output.report.study import LEVEL, Series, Study
+from gpuamelia.output.report.series import Series
+from gpuamelia.output.report.tables import ReportTables, as_numbers, as_scores
 from gpuamelia.output.report.variants import GROUPS
 
-MOST_VARIANTS = 300  # in a picture
-_P_VALUES = ("p", "p_low", "p_high", "p_fwer", "q_fdr")
-_NUMBERS = ("n_variants", "case_carriers", "control_carriers", "odds_ratio", "or_low", "or_high")
-_VARIANT_TEXT = ("chrom", "id", "ref", "alt", "consequence", "minor")
-_PER_GROUP = ("carriers", "called", "rate", "quality")
-_VARIANT_NUMBERS = ("pos", "maf", "z", *(f"{group}_{name}" for group in GROUPS for name in _PER_GROUP))
+# A column is a list of text, or else numbers as the name of their type and their compressed bytes.
+PageTable = dict[str, list[str] | dict[str, str]]
+
+_COUNTS = ("n_variants", "case_carriers", "control_carriers")
+_HOMOZYGOTES = ("case_homozygotes", "control_homozygotes")
+_EFFECTS = ("effect", "effect_low", "effect_high")
+_PER_GROUP = ("carriers", "homozygotes", "called", "rate", "quality")
 
 
-def _packed(values: np.ndarray, kind: str = "float32") -> list[str]:
-    """A typed array, which is smaller than JSON and far quicker to write."""
-    data = values.astype(np.dtype(kind).newbyteorder("<")).tobytes()
-    return [kind, base64.b64encode(deflate.zlib_compress(data, 1)).decode()]
-
-
-def payload(study: Study, variants: pd.DataFrame) -> dict[str, Any]:
-    lines, line_rows = study.group("trait", "gene", "mask")
-    columns = {name: _packed(codes, "int32") for name, codes in (study.codes | {"line": lines}).items()}
-    columns |= {name: _packed(study.minus_log(name)) for name in _P_VALUES}
-    columns |= {name: _packed(study.numbers(name)) for name in _NUMBERS}
-    # Where there is an odds ratio, the page shows that alone.
-    linear = np.isnan(study.numbers("odds_ratio"))
-    columns |= {name: _packed(np.where(linear, study.numbers(name), np.nan)) for name in ("beta", "se")}
-    columns["significant"] = _packed(study.fwer < LEVEL, "uint8")
-
-    chroms, chrom_names = pd.factorize(study.genes["chrom"])
-    genes = {"x": _packed(study.x), "chrom": _packed(chroms, "int32")}
-    genes |= {end: _packed(study.genes[end].to_numpy(float, na_value=np.nan), "float64") for end in ("start", "end")}
-    kept, pictures = _pictures(variants)
-    return {
-        "names": study.names | {"chrom": chrom_names.tolist()},
-        "packed": {
-            "rows": columns,
-            "genes": genes,
-            "variants": {name: _packed(kept[name].to_numpy(), "float64") for name in _VARIANT_NUMBERS},
+def payload(
+    tables: ReportTables, summaries: list[TraitSummary], calls: list[list[CallMeasure]], variants: pd.DataFrame
+) -> dict[str, Any]:
+    """Return the page's data. `calls` follows the traits, and `variants` has the pictured genes' lines."""
+    drawn, pictures = choose_variants(variants, tables.autosomes)
+    chromosome, chromosome_names = pd.factorize(tables.positions["chrom"])
+    page_tables = {
+        "rows": _rows(tables),
+        "genes": {
+            "x": _packed(tables.axis.x),
+            "chrom": _packed(chromosome, "int32"),
+            **_number_columns(tables.positions, ("start", "end"), "float64"),
         },
-        "variantText": {name: kept[name].tolist() for name in _VARIANT_TEXT},
+        "variants": _variants(drawn),
+        "groups": _groups(tables),
+        "leaveOneOut": _leave_one_out(tables),
+    }
+    return {
+        "names": tables.names | {"chrom": chromosome_names.tolist()},
+        "canonicalChroms": [canonical(name, tables.autosomes) for name in chromosome_names],
+        "testNames": {test: find_test(test).display_name for test in tables.names["test"]},
+        "tables": page_tables,
         "pictures": pictures,
-        "lines": len(line_rows),
-        "contigs": study.contigs,
-        "series": [_series(study, series) for series in study.series],
-        "binary": [study.traits[name]["type"] == "binary" for name in study.names["trait"]],
-        "hasQuality": study.run["quality"] != "none",
+        "contigs": tables.axis.contigs,
+        "traits": [_trait(tables, summary, measures) for summary, measures in zip(summaries, calls, strict=True)],
+        "hasQuality": tables.run.get("quality", "none") != "none",
+        "isRecessive": tables.run["options"].get("model") == "recessive",
+        "isMeta": "meta" in tables.run,
+        "driverLevel": DRIVER_LEVEL,
+        "topGenes": {"fewest": FEWEST_TOP_GENES, "most": MOST_TOP_GENES},
     }
 
 
-def _series(study: Study, series: Series) -> dict[str, Any]:
-    return {name: int(study.codes[name][series.rows[0]]) for name in ("trait", "mask", "test")} | {
-        "title": study.title(series),
+def _packed(values: np.ndarray, kind: str = "float32") -> dict[str, str]:
+    """Return the makings of a typed array, which is smaller than JSON and far quicker to write."""
+    with np.errstate(over="ignore"):  # An odds ratio's upper limit may be beyond single precision.
+        raw = values.astype(np.dtype(kind).newbyteorder("<")).tobytes()
+    return {"kind": kind, "bytes": base64.b64encode(deflate.zlib_compress(raw, 1)).decode()}
+
+
+def _number_columns(table: pd.DataFrame, names: tuple[str, ...], kind: str = "float32") -> PageTable:
+    return {name: _packed(as_numbers(table[name]), kind) for name in names}
+
+
+def _score_columns(table: pd.DataFrame, names: tuple[str, ...]) -> PageTable:
+    return {name: _packed(as_scores(as_numbers(table[name]))) for name in names}
+
+
+def _code_columns(tables: ReportTables, table: pd.DataFrame, names: tuple[str, ...]) -> PageTable:
+    return {name: _packed(tables.codes_of(name, table[name]), "int32") for name in names}
+
+
+def _rows(tables: ReportTables) -> PageTable:
+    columns: PageTable = {name: _packed(codes, "int32") for name, codes in tables.codes.items()}
+    columns |= {name: _packed(as_scores(tables.numbers(name))) for name in ("p", "p_low", "p_high", "p_fwer", "q_fdr")}
+    columns |= {name: _packed(tables.numbers(name)) for name in _COUNTS}
+    columns |= {name: _packed(values) for name, values in tables.effects().items()}
+    columns["significant"] = _packed(tables.is_significant, "uint8")
+    # These stop after the rows of genes.tsv, which come first.
+    columns["best_test"] = _packed(tables.codes_of("test", tables.genes["best_test"]), "int32")
+    return columns | _number_columns(tables.genes, _HOMOZYGOTES)
+
+
+def _variants(variants: pd.DataFrame) -> PageTable:
+    text: PageTable = {name: variants[name].tolist() for name in ("chrom", "id", "ref", "alt", "consequence", "minor")}
+    numbers = ("pos", "maf", "z", *(f"{group}_{name}" for group in GROUPS for name in _PER_GROUP))
+    return text | _number_columns(variants, numbers, "float64") | _score_columns(variants, ("p",))
+
+
+def _groups(tables: ReportTables) -> PageTable:
+    """Return each gene's results in the groups of --by, or in the studies of a meta-analysis."""
+    groups = getattr(tables.results, "groups", None)
+    if groups is None:
+        return {}
+    group, group_names = pd.factorize(groups["group"])
+    return {
+        "group": _packed(group, "int32"),
+        "groupNames": [str(name) for name in group_names],
+        **_code_columns(tables, groups, ("trait", "gene")),
+        **_number_columns(groups, ("case_carriers", "control_carriers", "i_squared", *_EFFECTS)),
+        **_score_columns(groups, ("p", "p_heterogeneity")),
+    }
+
+
+def _leave_one_out(tables: ReportTables) -> PageTable:
+    table = getattr(tables.results, "leave_one_out", None)
+    if table is None:
+        return {}
+    return {
+        **{name: table[name].tolist() for name in ("chrom", "ref", "alt")},
+        **_number_columns(table, ("pos",), "float64"),
+        **_code_columns(tables, table, ("trait", "gene", "mask", "test")),
+        **_score_columns(table, ("p",)),
+    }
+
+
+def _trait(tables: ReportTables, summary: TraitSummary, calls: list[CallMeasure]) -> dict[str, Any]:
+    trait = summary.trait
+    return {
+        "name": trait["name"],
+        "binary": trait["type"] == "binary",
+        "masks": summary.masks,
+        "tests": [OMNIBUS, *(test for test in trait["tests"] if test != OMNIBUS)],
+        "series": [_series(tables, series) for series in summary.series],
+        "calls": [measure._asdict() for measure in calls if measure.cells],
+        "ancestry": trait.get("verdict", {}).get("ancestry_plot"),
+    }
+
+
+def _series(tables: ReportTables, series: Series) -> dict[str, Any]:
+    return {
+        "mask": series.mask,
+        "test": series.test,
         "threshold": series.threshold,
         "floor": series.floor,
-        "significant": int((study.fwer[series.rows] < LEVEL).sum()),
+        "significant": int(tables.is_significant[series.rows].sum()),
         "scale": series.scale._asdict(),
         "qqScale": series.qq_scale._asdict(),
         "curves": [_curve(curve) for curve in series.curves],
@@ -70,25 +149,5 @@ def _series(study: Study, series: Series) -> dict[str, Any]:
 
 
 def _curve(curve: Curve) -> dict[str, Any]:
-    points = {name: getattr(curve, name).round(3).tolist() for name in ("expected", "observed", "gene", "band")}
-    return points | {"few": curve.few, "label": curve.label}
-
-
-def _pictures(variants: pd.DataFrame) -> tuple[pd.DataFrame, list[dict[str, Any]]]:
-    """The variants to draw, and for each trait, gene and mask its stretch of them."""
-    status, squares = variants["status"].to_numpy(), np.nan_to_num(variants["z"].to_numpy()) ** 2
-    order = {name: place for place, name in enumerate(sorted(variants["chrom"].unique(), key=rank))}
-    contig, pos = variants["chrom"].map(order).to_numpy(int), variants["pos"].to_numpy()
-    kept: list[int] = []
-    pictures = []
-    for (trait, gene, mask), members in variants.groupby(["trait", "gene", "mask"], sort=False).indices.items():
-        is_used = status[members] == "used"
-        used = members[is_used]
-        drawn = np.sort(used[np.argsort(-squares[used], kind="stable")[:MOST_VARIANTS]])
-        reasons, counts = np.unique(status[members[~is_used]], return_counts=True)
-        pictures.append(
-            {"trait": trait, "gene": gene, "mask": mask, "first": len(kept), "drawn": len(drawn), "used": len(used)}
-            | {"squares": squares[used].sum(), "leftOut": list(zip(reasons, counts.tolist(), strict=True))}
-        )
-        kept += drawn[np.lexsort((pos[drawn], contig[drawn]))].tolist()
-    return variants.iloc[kept], pictures
+    points = {name: getattr(curve, name).round(3).tolist() for name in ("expected", "observed", "rows", "band")}
+    return points | {"fewCarriers": curve.few_carriers, "label": curve.label}

@@ -1,117 +1,147 @@
 // A gene's variants, evenly spaced, with tracks for carriers, z, quality and call rate, above their true positions.
+// Each track draws itself from `top` down, and returns where the next one starts.
 
-const known = (text) => (text === "NA" || text === "." ? "" : text);
+const isDriver = (variant) => variants.p[variant] > -Math.log10(data.driverLevel);
 
-function variantName(variant) {
-  const { chrom, pos, ref, alt, minor } = variants;
-  const alleles = `${shortened(ref[variant], 12)}>${shortened(alt[variant], 12)}`;
-  return `${chrom[variant]}:${pos[variant]} ${alleles}${minor[variant] === "REF" ? " (REF is minor)" : ""}`;
+// A quantitative trait's counts are in the cases' columns.
+function groupsOfPeople() {
+  if (!chosenTrait().binary) return [{ key: "case", name: "carriers", colour: DARK }];
+  return [{ key: "case", name: "cases", colour: RED }, { key: "control", name: "controls", colour: DARK }];
 }
 
-function groupsOf(binary) {
-  if (!binary) return [{ key: "case", name: "everyone", colour: DARK }];
-  return [{ key: "case", name: "cases", colour: HIT }, { key: "control", name: "controls", colour: DARK }];
-}
-
-function describeVariant(variant, groups) {
-  const lines = groups.map(({ key, name }) => {
-    const of = (column) => variants[`${key}_${column}`][variant];
-    const quality = data.hasQuality ? `, quality ${percent(of("quality"))}` : "";
-    return `${name}: ${counted(of("carriers"), "carrier")} of ${whole(of("called"))} called${quality}`;
+function describeVariant(variant) {
+  const counts = groupsOfPeople().map(({ key, name }) => {
+    const value = (column) => variants[`${key}_${column}`][variant];
+    const quality = data.hasQuality ? `, quality ${percent(value("quality"))}` : "";
+    return `${name}: ${whole(value("carriers"))} of ${whole(value("called"))} called${quality}`;
   });
-  const about = [known(variants.id[variant]), known(variants.consequence[variant])].join(" ").trim();
-  return [variantName(variant), about, ...lines, `z = ${decimal(variants.z[variant])}`].filter(Boolean).join("\n");
+  const annotation = joined([variants.id[variant], variants.consequence[variant]].map(unlessMissing), " ");
+  const evidence = `z = ${decimal(variants.z[variant])}, p = ${pValue(variants.p[variant])}`;
+  return joined([variantName(variants, variant), annotation, ...counts, evidence], "\n");
 }
+
+const trackTitle = (y, text, colour = INK) => label(0, y + 4, text, "start", { ...BOLD, fill: colour });
 
 // Bars of the share who carry each variant, so that unequal groups compare fairly. Cases go up, and controls down.
-function carrierTrack({ plot, members, strong, groups, x, step, left, right }, top) {
-  const reach = groups.length > 1 ? 78 : 110, base = top + reach + 14, width = Math.max(Math.min(step * 0.62, 22), 1);
-  const share = (key, variant) => variants[`${key}_carriers`][variant] / variants[`${key}_called`][variant] || 0;
-  const most = Math.max(...groups.flatMap(({ key }) => members.map((variant) => share(key, variant)))) || 1;
-  groups.forEach(({ key, name, colour }, side) => {
-    const y = (value) => base + (side ? reach : -reach) * Math.sqrt(value / most);
-    for (const tick of [most, most / 4].map((value) => +value.toPrecision(1)).filter((value) => value < 1.2 * most)) {
-      plot.append(rule(left, y(tick), right, y(tick), LINE), label(left - 6, y(tick) + 4, percent(tick), "end", { fill: MUTED, "font-size": 11 }));
-    }
-    plot.append(label(0, (base + y(most)) / 2 + 4, groups.length > 1 ? name : "carriers", "start", { fill: colour, "font-weight": 600 }));
-    members.forEach((variant, place) => {
-      const end = y(share(key, variant)), number = variants[`${key}_carriers`][variant];
-      if (!number) return;
-      plot.append(svg("rect", { x: x(place) - width / 2, y: Math.min(base, end), width, height: Math.abs(end - base), fill: colour }));
-      if (step >= (strong(variant) ? 4 : 6) * String(number).length + 2) plot.append(label(x(place), end + (side ? 11 : -3), String(number), "middle", { "font-size": 10 }));
+function carrierTrack({ plot, members, x, step, left, right }, top) {
+  const people = groupsOfPeople();
+  const reach = people.length > 1 ? 78 : 110;
+  const base = top + reach + 14;
+  const width = Math.max(Math.min(step * 0.62, 22), 1);
+  const shareOf = (key, variant) => variants[`${key}_carriers`][variant] / variants[`${key}_called`][variant] || 0;
+  const largest = Math.max(...people.flatMap(({ key }) => members.map((variant) => shareOf(key, variant)))) || 1;
+  const ticks = [largest, largest / 4].map((share) => Number(share.toPrecision(1))).filter((share) => share < 1.2 * largest);
+
+  people.forEach(({ key, name, colour }, side) => {
+    const direction = side === 0 ? -1 : 1;
+    const y = (share) => base + direction * reach * Math.sqrt(share / largest);
+    plot.append(...ticks.flatMap((tick) => gridLine(left, right, y(tick), percent(tick))));
+    plot.append(trackTitle(base + direction * 14, name, colour));
+    members.forEach((variant, index) => {
+      const carriers = variants[`${key}_carriers`][variant];
+      if (!carriers) return;
+      const end = y(shareOf(key, variant));
+      const bar = { x: x(index) - width / 2, y: Math.min(base, end), width, height: Math.abs(end - base) };
+      plot.append(svg("rect", { ...bar, fill: colour }));
+      const hasRoom = step >= (isDriver(variant) ? 4 : 6) * String(carriers).length + 2;
+      if (hasRoom) plot.append(label(x(index), end + (side === 0 ? -3 : 11), String(carriers), "middle", { "font-size": 10 }));
     });
   });
-  plot.append(rule(left, base, right, base, INK));
-  return base + (groups.length > 1 ? reach + 32 : 24);
+  plot.append(line(left, base, right, base, INK));
+  return base + (people.length > 1 ? reach + 32 : 24);
 }
 
-function zTrack({ plot, members, strong, x, step, left, right }, top) {
-  const most = Math.ceil(Math.max(3, ...members.map((variant) => Math.abs(variants.z[variant]) || 0)));
-  const y = (z) => top + 32 - (32 * z) / most;
-  plot.append(label(0, y(0) + 4, "z", "start", { "font-weight": 600 }));
-  for (const tick of [-most, 0, most]) {
-    plot.append(rule(left, y(tick), right, y(tick), tick ? LINE : MUTED), label(left - 6, y(tick) + 4, String(tick).replace("-", "−"), "end", { fill: MUTED, "font-size": 11 }));
+function zTrack({ plot, members, x, step, left, right }, top) {
+  const zOf = (variant) => variants.z[variant] || 0;
+  const largest = Math.ceil(Math.max(3, ...members.map((variant) => Math.abs(zOf(variant)))));
+  const y = linearScale(largest, -largest, top, top + 64);
+  plot.append(trackTitle(y(0), "z"));
+  for (const tick of [-largest, 0, largest]) {
+    plot.append(...gridLine(left, right, y(tick), String(tick).replace("-", "−"), tick ? GRID : MUTED));
   }
-  members.forEach((variant, place) => {
-    const z = variants.z[variant] || 0, colour = strong(variant) ? INK : "#9aa5b1";
-    plot.append(rule(x(place), y(0), x(place), y(z), colour), dots([{ x: x(place), y: y(z) }], colour, Math.min(step + 1, 6)));
+  members.forEach((variant, index) => {
+    const tip = { x: x(index), y: y(zOf(variant)) };
+    const colour = isDriver(variant) ? INK : "#9aa5b1";
+    plot.append(line(tip.x, y(0), tip.x, tip.y, colour), dots([tip], colour, Math.min(step + 1, 6)));
   });
-  return top + 64 + 26;
+  return top + 90;
 }
 
-function shareTrack({ plot, members, groups, x, step, left, right }, top, column, title) {
-  const values = groups.map(({ key }) => members.map((variant) => variants[`${key}_${column}`][variant]));
-  const present = values.flat().filter((value) => !Number.isNaN(value));
-  if (!present.length) return top;
-  const least = Math.min(Math.floor(100 * Math.min(...present)) / 100, 0.99), y = (value) => top + (30 * (1 - value)) / (1 - least);
-  plot.append(label(0, top + 19, title, "start", { "font-weight": 600 }));
-  for (const tick of [least, 1]) {
-    plot.append(rule(left, y(tick), right, y(tick), LINE), label(left - 6, y(tick) + 4, percent(tick), "end", { fill: MUTED, "font-size": 11 }));
-  }
-  groups.forEach(({ colour }, side) => {
-    const aside = groups.length > 1 ? (side - 0.5) * Math.min(step / 3, 5) : 0;
-    const points = values[side].map((value, place) => ({ x: x(place) + aside, y: y(value) })).filter((point) => point.y);
-    plot.append(dots(points, colour, Math.min(step + 1, 4.5), { opacity: 0.85 }));
+// Dots for each group's call rate or quality, on an axis that ends at 100%.
+function shareTrack({ plot, members, x, step, left, right }, top, column, title) {
+  const people = groupsOfPeople();
+  const valuesByGroup = people.map(({ key }) => members.map((variant) => variants[`${key}_${column}`][variant]));
+  const known = valuesByGroup.flat().filter((value) => !Number.isNaN(value));
+  if (!known.length) return top;
+  const least = Math.min(Math.floor(100 * Math.min(...known)) / 100, 0.99);
+  const y = linearScale(1, least, top, top + 30);
+  plot.append(trackTitle(top + 15, title), ...[least, 1].flatMap((tick) => gridLine(left, right, y(tick), percent(tick))));
+  people.forEach(({ colour }, side) => {
+    const shift = people.length > 1 ? (side - 0.5) * Math.min(step / 3, 5) : 0;
+    const points = valuesByGroup[side].map((value, index) => ({ x: x(index) + shift, y: y(value) }));
+    plot.append(dots(points.filter((point) => !Number.isNaN(point.y)), colour, Math.min(step + 1, 4.5), { opacity: 0.85 }));
   });
-  return top + 30 + 24;
+  return top + 54;
 }
 
-function positionTrack({ plot, members, strong, x, left, right }, top) {
-  const first = members[0], last = members.at(-1), base = top + 22, { chrom, pos } = variants;
-  if (chrom[first] !== chrom[last]) {
-    members.forEach((variant, place) => {
-      if (chrom[variant] === chrom[variant - 1] && place) return;
-      plot.append(rule(x(place), top - 8, x(place), top, MUTED), label(x(place), top + 13, chrom[variant], "middle", { fill: MUTED, "font-size": 11 }));
-    });
-    plot.append(label(0, top + 13, "chromosome", "start", { "font-weight": 600 }));
-    return top + 20;
-  }
-  members.forEach((variant, place) => {
-    const at = left + (right - left) * (pos[last] > pos[first] ? (pos[variant] - pos[first]) / (pos[last] - pos[first]) : 0.5);
-    plot.append(svg("path", { d: `M${x(place)} ${top - 10}L${at} ${base - 7}V${base}`, fill: "none", stroke: strong(variant) ? INK : "#cbd3dc" }));
+// For a set on several chromosomes: where each one starts.
+function chromosomeTrack({ plot, members, x }, top) {
+  let freeFrom = 0;
+  members.forEach((variant, index) => {
+    const chrom = variants.chrom[variant];
+    if (index > 0 && chrom === variants.chrom[members[index - 1]]) return;
+    plot.append(line(x(index), top - 8, x(index), top, MUTED));
+    if (x(index) < freeFrom) return;
+    plot.append(label(x(index), top + 13, chrom, "middle", TICK_STYLE));
+    freeFrom = x(index) + 7 * chrom.length + 2;
   });
-  plot.append(rule(left, base, right, base, MUTED, { "stroke-width": 2 }), label(0, base + 4, "position", "start", { "font-weight": 600 }));
-  for (const [at, variant, anchor] of [[left, first, "start"], [right, last, "end"]]) {
-    plot.append(label(at, base + 16, `${chrom[variant]}:${whole(pos[variant])}`, anchor, { fill: MUTED, "font-size": 11 }));
-  }
+  plot.append(trackTitle(top + 9, "chrom"));
+  return top + 20;
+}
+
+// Lines from each variant's column to its true position.
+function positionTrack({ plot, members, x, left, right }, top) {
+  const first = members[0];
+  const last = members[members.length - 1];
+  const base = top + 22;
+  const along = linearScale(variants.pos[first], variants.pos[last], left, right);
+  members.forEach((variant, index) => {
+    const d = `M${x(index)} ${top - 10}L${along(variants.pos[variant])} ${base - 7}V${base}`;
+    plot.append(svg("path", { d, fill: "none", stroke: isDriver(variant) ? INK : "#cbd3dc" }));
+  });
+  plot.append(
+    line(left, base, right, base, MUTED, { "stroke-width": 2 }),
+    trackTitle(base, "position"),
+    label(left, base + 16, `${variants.chrom[first]}:${whole(variants.pos[first])}`, "start", TICK_STYLE),
+    label(right, base + 16, whole(variants.pos[last]), "end", TICK_STYLE),
+  );
   return base + 22;
 }
 
-function variantPicture(members, strong, binary, title) {
-  const width = 920, left = 104, right = width - 4, step = (right - left) / members.length, groups = groupsOf(binary);
-  const plot = drawing(width, 0, title), x = (place) => left + step * (place + 0.5);
-  const layout = { plot, members, strong, groups, x, step, left, right };
-  let bottom = zTrack(layout, carrierTrack(layout, 8));
+// `members` are indices of `variants`, in genome order.
+function variantPicture(members, width, title) {
+  const plot = newPlot(width, 0, title);
+  const left = width < 500 ? 66 : 96;
+  const right = width - 4;
+  const step = (right - left) / members.length;
+  const x = (index) => left + step * (index + 0.5);
+  const layout = { plot, members, x, step, left, right };
+
+  plot.append(label(0, 12, shortened(title, Math.floor(width / 6.5)), "start", BOLD));
+  let bottom = carrierTrack(layout, 22);
+  bottom = zTrack(layout, bottom);
   if (data.hasQuality) bottom = shareTrack(layout, bottom, "quality", "quality");
   bottom = shareTrack(layout, bottom, "rate", "call rate");
-  plot.setAttribute("viewBox", `0 0 ${width} ${positionTrack(layout, bottom)}`);
+  const hasOneChromosome = new Set(members.map((variant) => variants.chrom[variant])).size === 1;
+  const height = hasOneChromosome ? positionTrack(layout, bottom) : chromosomeTrack(layout, bottom);
+  plot.setAttribute("viewBox", `0 0 ${width} ${height}`);
 
-  const lane = Math.min(step, 40);
-  members.forEach((variant, place) => {
-    const box = { x: x(place) - lane / 2, y: 0, width: lane, height: bottom - 10 };
-    if (strong(variant)) plot.prepend(svg("rect", { ...box, class: "driver", fill: "#fff3d1" }));
-    const onmousemove = (event) => showTip(event, describeVariant(variant, groups));
-    plot.append(svg("rect", { ...box, fill: "transparent", onmousemove, onmouseleave: showTip }));
+  const laneWidth = Math.min(step, 40);
+  members.forEach((variant, index) => {
+    const lane = { x: x(index) - laneWidth / 2, y: 20, width: laneWidth, height: bottom - 30 };
+    if (isDriver(variant)) plot.prepend(svg("rect", { ...lane, class: "driver", fill: "#fff3d1" }));
+    const onmousemove = (event) => showTip(event, describeVariant(variant));
+    plot.append(svg("rect", { ...lane, "fill-opacity": 0, onmousemove, onmouseleave: showTip }));
   });
   return plot;
 }

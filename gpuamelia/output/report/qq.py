@@ -1,7 +1,7 @@
 """QQ curves that allow for discrete p-values.
 
 A gene with few carriers has few possible p-values and no small ones. Ranked among the other genes, it drags the curve
-below the diagonal and hides inflation. So those genes get a curve of their own, and no say in lambda.
+below the diagonal and hides inflation. So those genes get a separate curve, and don't count towards lambda.
 """
 
 from typing import NamedTuple
@@ -10,45 +10,61 @@ import numpy as np
 from scipy.special import betaincinv, chdtri
 
 from gpuamelia.model.arrays import Floats, Ints
+from gpuamelia.output.report.wording import counted
 
 # Twenty carriers, all in one of two equal groups, just reach exome-wide significance: 2 / 2**20 < 2.5e-6.
 MANY_CARRIERS = 20
 FEWEST_FOR_INFLATION = 100
-_POINTS, _BAND_POINTS = 400, 30
+_CURVE_POINTS = 400
+_BAND_POINTS = 30
 
 
 class Curve(NamedTuple):
-    """Thinned where points would overlap. Every value is -log10 p."""
+    """The points of a QQ plot as -log10 p, thinned where they would overlap."""
 
-    few: bool
-    size: int
-    inflation: float | None
+    few_carriers: bool
+    size: int  # the number of genes, before thinning
+    inflation: float | None  # lambda: the median chi-square over its null value
     expected: Floats
     observed: Floats
-    gene: Ints
-    band: Floats  # three rows: expected, and the ends of its pointwise 95% interval
+    rows: Ints  # of each point
+    band: Floats  # three rows: the expected value, and the ends of its pointwise 95% interval
 
     @property
     def label(self) -> str:
-        carriers = f"under {MANY_CARRIERS} carriers" if self.few else f"{MANY_CARRIERS}+ carriers"
+        carriers = f"under {MANY_CARRIERS} carriers" if self.few_carriers else f"{MANY_CARRIERS}+ carriers"
         inflation = "" if self.inflation is None else f", λ = {self.inflation:.2f}"
-        return f"{carriers}: {self.size:,} gene{'s' * (self.size != 1)}{inflation}"
+        return f"{carriers}: {counted(self.size, 'gene')}{inflation}"
 
 
-def curves(scores: Floats, carriers: Floats, genes: Ints) -> list[Curve]:
-    """`scores` are -log10 p, descending. The curve of the genes with many carriers comes first."""
-    many = carriers >= MANY_CARRIERS
-    return [_curve(few, scores[kept], genes[kept]) for few, kept in ((False, many), (True, ~many)) if kept.any()]
+def curves(scores: Floats, carriers: Floats, rows: Ints) -> list[Curve]:
+    """Return the curve of the genes with many carriers and then that of the rest, but no empty one.
+
+    `scores` are -log10 p, in descending order.
+    """
+    has_many = carriers >= MANY_CARRIERS
+    groups = {False: has_many, True: ~has_many}
+    return [_curve(few_carriers, scores[kept], rows[kept]) for few_carriers, kept in groups.items() if kept.any()]
 
 
-def _ranks(size: int, points: int) -> Ints:
-    return np.unique(np.geomspace(1, size, points).round().astype(int))
-
-
-def _curve(few: bool, scores: Floats, genes: Ints) -> Curve:
-    size, inflation = len(scores), None
-    if not few and size >= FEWEST_FOR_INFLATION:
+def _curve(few_carriers: bool, scores: Floats, rows: Ints) -> Curve:
+    size = len(scores)
+    inflation = None
+    if not few_carriers and size >= FEWEST_FOR_INFLATION:
         inflation = float(chdtri(1, 10 ** -np.median(scores)) / chdtri(1, 0.5))
-    ranks, knots = _ranks(size, _POINTS), _ranks(size, _BAND_POINTS)
-    band = -np.log10([knots / (size + 1), *(betaincinv(knots, size + 1 - knots, tail) for tail in (0.975, 0.025))])
-    return Curve(few, size, inflation, -np.log10(ranks / (size + 1)), scores[ranks - 1], genes[ranks - 1], band)
+    ranks = _thinned_ranks(size, _CURVE_POINTS)
+    expected = -np.log10(ranks / (size + 1))
+    return Curve(few_carriers, size, inflation, expected, scores[ranks - 1], rows[ranks - 1], _band(size))
+
+
+def _band(size: int) -> Floats:
+    """Return `Curve.band`. The k-th smallest of n uniform p-values has the law Beta(k, n + 1 - k)."""
+    ranks = _thinned_ranks(size, _BAND_POINTS)
+    largest_p = betaincinv(ranks, size + 1 - ranks, 0.975)
+    smallest_p = betaincinv(ranks, size + 1 - ranks, 0.025)
+    return -np.log10([ranks / (size + 1), largest_p, smallest_p])
+
+
+def _thinned_ranks(size: int, points: int) -> Ints:
+    """Return at most `points` of the ranks from 1 to `size`, evenly spread on a log scale."""
+    return np.unique(np.geomspace(1, size, points).round().astype(int))

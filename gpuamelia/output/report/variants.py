@@ -1,69 +1,76 @@
 """The little that the report needs from variants.tsv, found without parsing all of it."""
 
-import csv
 import io
-import mmap
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import BinaryIO, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from gpuamelia.contigs import canonical
+from gpuamelia.output import tsv
+from gpuamelia.output.report.tables import ReportTables
 
-SAMPLE = 8000  # lines for each trait
+SAMPLED_LINES = 8000  # for each trait
 GROUPS = ("case", "control")
-_TEXT = ("trait", "gene", "mask", "chrom", "id", "ref", "alt", "consequence", "minor", "status")
+_TEXT_COLUMNS = ("trait", "gene", "mask", "chrom", "id", "ref", "alt", "consequence", "minor", "status")
+_BYTES_A_LINE = 200  # more than most lines have
 
 
-def _parse(header: bytes, lines: Iterable[bytes], traits: dict[str, dict[str, Any]]) -> pd.DataFrame:
-    """Each line starts with its line break. Adds each group's call rate."""
+class VariantLines(NamedTuple):
+    """Parts of variants.tsv, with the call rates `case_rate` and `control_rate` added."""
+
+    pictured: pd.DataFrame  # every line of the genes that were asked for
+    sample: pd.DataFrame  # lines evenly spread over the file
+    is_whole: bool  # the sample is the whole file
+
+
+def read_variants(path: Path, genes: set[tuple[str, str]], tables: ReportTables) -> VariantLines:
+    """Return the lines of each (trait, gene), and a sample of all the lines."""
+    size = path.stat().st_size
+    stride = size // (SAMPLED_LINES * len(tables.traits))
+    # A name that holds a tab or a line break is quoted, and only a full parser can then tell where cells end.
+    names = "".join(tables.names["trait"] + tables.names["gene"] + tables.names["mask"])
+    is_whole = stride < _BYTES_A_LINE or re.search("[\t\r\n]", names) is not None
+    with path.open("rb") as file:
+        header = file.readline()
+        if is_whole:
+            candidates = sample = _parse(header, [file.read()], tables)
+        else:
+            cells = {tsv.text_cell(gene).encode() for _, gene in genes}
+            candidates = _parse(header, [line for line in file if line.split(b"\t", 2)[1] in cells], tables)
+            sample = _parse(header, _lines_after(file, range(0, size, stride)), tables)
+    pairs = zip(candidates["trait"].tolist(), candidates["gene"].tolist(), strict=True)
+    return VariantLines(candidates.loc[[pair in genes for pair in pairs]], sample, is_whole)
+
+
+def _lines_after(file: BinaryIO, offsets: Iterable[int]) -> Iterable[bytes]:
+    """Yield the first line that starts after each offset."""
+    for offset in offsets:
+        file.seek(offset)
+        file.readline()
+        yield file.readline()
+
+
+def _parse(header: bytes, lines: Iterable[bytes], tables: ReportTables) -> pd.DataFrame:
     columns = header.decode().split()
     table = pd.read_csv(
         io.BytesIO(header + b"".join(lines)),
         sep="\t",
-        quoting=csv.QUOTE_NONE,
-        dtype={name: object if name in _TEXT else float for name in columns},
-        keep_default_na=False,
-        na_values={name: ["NA"] for name in columns if name not in _TEXT},
+        dtype={name: object if name in _TEXT_COLUMNS else float for name in columns},
+        keep_default_na=False,  # A gene may be called NA.
+        na_values={name: [tsv.NO_VALUE] for name in columns if name not in _TEXT_COLUMNS},
     )
-    # Y is called in males alone, whose number isn't recorded.
-    on_y = table["chrom"].isin([name for name in table["chrom"].unique() if canonical(name) == "Y"])
+    for name in _TEXT_COLUMNS:
+        escaped = {cell: tsv.original_text(cell) for cell in table[name].unique() if cell.startswith("'")}
+        if escaped:
+            table[name] = [escaped.get(cell, cell) for cell in table[name]]
+
+    # Y is called in males alone, so a share of everyone would not be its call rate.
+    on_y = table["chrom"].isin([name for name in table["chrom"].unique() if canonical(name, tables.autosomes) == "Y"])
     for group in GROUPS:
-        sizes = {name: trait[f"{group}s"] or trait["people"] for name, trait in traits.items()}
-        table[f"{group}_rate"] = (table[f"{group}_called"] / table["trait"].map(sizes).astype(float)).mask(on_y)
+        sizes = {name: trait[f"{group}s"] or trait["people"] for name, trait in tables.traits.items()}
+        rate = table[f"{group}_called"] / table["trait"].map(sizes).astype(float)
+        table[f"{group}_rate"] = rate.mask(on_y)
     return table
-
-
-def read_variants(
-    path: Path, genes: Iterable[tuple[str, str]], traits: dict[str, dict[str, Any]]
-) -> tuple[pd.DataFrame, pd.DataFrame, bool]:
-    """Every line of each (trait, gene), evenly spread lines from the whole file, and whether those are all it has."""
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
-        header = text.readline().rstrip()
-        keys = sorted({f"{trait}\t{gene}\t".encode() for trait, gene in genes})
-        found = re.findall(b"\n" + _any_of(keys) + b"[^\n]*", text) if keys else []
-
-        step = len(text) // (SAMPLE * len(traits))
-        whole = step < 200
-        if whole:
-            spread = [text[len(header) :]]
-        else:
-            starts = np.unique([text.find(b"\n", offset) for offset in range(0, len(text), step)])
-            spread = [text[start : text.find(b"\n", start + 1)] for start in starts[starts > 0].tolist()]
-    return _parse(header, found, traits), _parse(header, spread, traits), whole
-
-
-def _any_of(keys: list[bytes], depth: int = 0) -> bytes:
-    """A pattern for the keys, branching on their first bytes so that a line isn't tried against each in turn."""
-    if len(keys) == 1 or depth == 8:
-        return b"(?:" + b"|".join(map(re.escape, keys)) + b")"
-    shared = next(place for place, (first, last) in enumerate(zip(keys[0], keys[-1], strict=False)) if first != last)
-    branches: dict[int, list[bytes]] = {}
-    for key in keys:
-        branches.setdefault(key[shared], []).append(key[shared:])
-    return (
-        re.escape(keys[0][:shared]) + b"(?:" + b"|".join(_any_of(rest, depth + 1) for rest in branches.values()) + b")"
-    )

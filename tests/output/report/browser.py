@@ -8,6 +8,7 @@ _FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync --remote-debugging-pipe --window-size=1300,900"
 )
+_KEYS = {"Enter": (13, "\r"), "ArrowDown": (40, "")}
 
 
 class Browser:
@@ -43,21 +44,51 @@ class Browser:
     def seen(self, method):
         return [event["params"] for event in self.events if event.get("method") == method]
 
-    def open(self, path):
+    def open(self, path, fragment="", width=1300):
+        self.send("Emulation.setEmulatedMedia", media="screen")
+        self.resize(width)
+        self._load("Page.navigate", url="about:blank")  # A change of fragment alone would load nothing.
+        self._load("Page.navigate", url=path.as_uri() + fragment)
+        self.run("ready")
+
+    def reload(self):
+        self._load("Page.reload")
+        self.run("ready")
+
+    def back(self):
+        self.run("new Promise(done => { addEventListener('popstate', () => done()); history.back() })")
+
+    def resize(self, width):
+        self.send("Emulation.setDeviceMetricsOverride", width=width, height=900, deviceScaleFactor=1, mobile=False)
+
+    def _load(self, method, **params):
         self.events.clear()
-        self.send("Page.navigate", url=path.as_uri())
+        self.send(method, **params)
         while not self.seen("Page.loadEventFired"):
             self._receive()
-        self.run("ready")
 
     def run(self, expression):
         reply = self.send("Runtime.evaluate", expression=expression, awaitPromise=True, returnByValue=True)
         assert "exceptionDetails" not in reply, reply
         return reply["result"].get("value")
 
+    def each(self, selector, expression):
+        """Return the expression's value for each `node` that matches and is not hidden."""
+        nodes = f"[...document.querySelectorAll({json.dumps(selector)})].filter(node => !node.closest('[hidden]'))"
+        return self.run(f"{nodes}.map(node => {expression})")
+
     def texts(self, selector):
-        found = self.run(f"[...document.querySelectorAll({json.dumps(selector)})].map(node => node.textContent)")
-        return [" ".join(text.split()) for text in found]
+        return [" ".join(text.split()) for text in self.each(selector, "node.textContent")]
+
+    def table(self, selector):
+        """Return a table's rows, each as a dictionary by heading."""
+        headings = self.texts(f"{selector} th")
+        cells = self.texts(f"{selector} td")
+        starts = range(0, len(cells), len(headings))
+        return [dict(zip(headings, cells[start : start + len(headings)], strict=True)) for start in starts]
+
+    def boxes(self, selector):
+        return self.each(selector, "node.getBoundingClientRect().toJSON()")
 
     def click(self, selector, text=""):
         """Click the middle of the first match that starts with the text."""
@@ -67,8 +98,25 @@ class Browser:
             node.scrollIntoView({{block: "center", inline: "center"}});
             const box = node.getBoundingClientRect();
             [box.x + box.width / 2, box.y + box.height / 2] }}""")
+        self.click_at(x, y)
+
+    def click_at(self, x, y):
         for kind in "mousePressed", "mouseReleased":
             self.send("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=1)
+
+    def focus(self, selector):
+        self.run(f"document.querySelector({json.dumps(selector)}).focus()")
+
+    def press(self, key):
+        code, text = _KEYS[key]
+        self.send("Input.dispatchKeyEvent", type="keyDown", key=key, windowsVirtualKeyCode=code, text=text)
+        self.send("Input.dispatchKeyEvent", type="keyUp", key=key, windowsVirtualKeyCode=code)
+
+    def choose(self, menu, value):
+        self.run(f"""{{
+            const menu = document.getElementById("choose-{menu}");
+            menu.value = {json.dumps(value)};
+            menu.dispatchEvent(new Event("change")) }}""")
 
     def search(self, text):
         self.run("document.getElementById('search').focus(); document.getElementById('search').select()")

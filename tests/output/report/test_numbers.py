@@ -8,13 +8,10 @@ from PIL import Image
 from scipy import stats
 
 from gpuamelia.output.report import variants, write_report
-from gpuamelia.output.report.calls import measures
-from gpuamelia.output.report.figures import panels
-from gpuamelia.output.report.findings import findings_of
+from gpuamelia.output.report.calls import call_measures
 from gpuamelia.output.report.qq import curves
 from gpuamelia.output.report.scale import scale_for
-from gpuamelia.output.report.study import Study
-from tests.output.report.studies import CASES, CONTROLS, made_up
+from tests.output.report.studies import CASES, CONTROLS, VARIANTS_A_GENE, made_up
 
 
 def test_genes_with_few_carriers_do_not_hide_inflation():
@@ -23,9 +20,9 @@ def test_genes_with_few_carriers_do_not_hide_inflation():
     many, few = curves(-np.log10(p), carriers, np.arange(len(p)))
     assert (many.size, few.size, few.inflation) == (1001, 3000, None)
     assert many.inflation == pytest.approx(1.3)
-    assert many.expected == pytest.approx(-np.log10((many.gene + 1) / 1002))
-    assert many.observed == pytest.approx(-np.log10(p[many.gene]))
-    assert many.gene[:50].tolist() == list(range(50))
+    assert many.expected == pytest.approx(-np.log10((many.rows + 1) / 1002))
+    assert many.observed == pytest.approx(-np.log10(p[many.rows]))
+    assert many.rows[:50].tolist() == list(range(50))
 
 
 def test_the_band_holds_95_percent_of_null_points():
@@ -43,52 +40,60 @@ def test_the_scale_holds_every_score_and_keeps_its_ticks_apart(knee):
         assert np.diff(scale(scale.ticks)).min() > 0.05
 
 
-def test_findings_count_genes_not_rows(tmp_path):
-    results, _, run, _ = made_up(tmp_path, 40, planted=0)
-    results[["p", "p_unguarded", "p_fwer", "q_fdr"]] = 0.5
-    for row, p, fwer in (2, 1e-3, 0.04), (3, 1e-6, 4e-5), (8, 1e-3, 0.04), (21, 2e-3, 0.08):
-        results.loc[row, ["p", "p_fwer", "q_fdr"]] = p, fwer, 0.03
-    results.loc[[30, 31], "p_unguarded"] = 0.1
-    found = findings_of(Study(results, run), "status")
-    assert (found.tested, found.significant, found.robust, found.suggestive, found.guarded) == (40, 2, 1, 1, 1)
-    assert (found.top[:3].tolist(), found.hits[:3], len(found.top)) == ([3, 8, 21], [2, 1, 0], 20)
+def test_genes_are_counted_and_ranked_by_their_one_p(tmp_path):
+    scan = made_up(tmp_path, 40, planted=0)
+    scan.results.loc[[0, 3], ["p", "p_unguarded", "p_fwer", "q_fdr"]] = 1e-4  # One test isn't enough.
+    scan.results.loc[[30, 31], "p_unguarded"] = 0.01
+    for gene, p, fwer in (7, 1e-3, 0.04), (4, 1e-6, 4e-5), (9, 2e-3, 0.08):
+        scan.results.genes.loc[gene, ["p", "p_fwer", "q_fdr"]] = p, fwer, 0.03
+    [summary] = scan.summaries()
+    assert (summary.tested, summary.significant, summary.suggestive, summary.guarded) == (40, 2, 1, 1)
+    assert summary.gene_series.rows[:3].tolist() == [4, 7, 9]
+    assert summary.pictured[:3] == ["G4", "G7", "G9"]
+    assert {"G0", "G1"} < set(summary.pictured), "each test's top genes have a picture too"
 
 
-@pytest.mark.parametrize(("perms", "out_of_reach"), [(100, True), (10_000, False)])
-def test_too_few_unrefined_permutations_are_noticed(tmp_path, perms, out_of_reach):
-    results, _, run, _ = made_up(tmp_path, 40, planted=0, refine=False)
-    assert findings_of(Study(results.assign(perms=perms), run), "status").out_of_reach == out_of_reach
+def test_omnibus_rows_of_results_are_not_counted_twice(tmp_path):
+    [summary] = made_up(tmp_path, 5, tests=["skat", "omnibus"]).summaries()
+    assert [(series.test, len(series.rows)) for series in summary.series] == [("omnibus", 5), ("skat", 5)]
 
 
-def test_the_search_finds_exactly_the_genes_lines(tmp_path):
+@pytest.mark.parametrize(("perms", "is_out_of_reach"), [(100, True), (10_000, False)])
+def test_too_few_unrefined_permutations_are_noticed(tmp_path, perms, is_out_of_reach):
+    [summary] = made_up(tmp_path, 40, planted=0, refine=False, perms=perms).summaries()
+    assert summary.is_out_of_reach == is_out_of_reach
+
+
+def test_a_quantitative_regression_gets_students_interval(tmp_path):
+    tables = made_up(tmp_path, 1, planted=1, traits=["height"], tests=["ariel"]).tables()
+    interval = [tables.effects()[name][1] for name in ("effect_low", "effect_high")]
+    assert interval == pytest.approx(stats.t.interval(0.95, CASES + CONTROLS - 2, loc=1, scale=0.25))
+
+
+@pytest.mark.parametrize(("sampled_lines", "letters"), [(8000, ""), (50, ""), (50, "\t\n")])
+def test_exactly_the_wanted_genes_lines_are_read(tmp_path, monkeypatch, sampled_lines, letters):
+    monkeypatch.setattr(variants, "SAMPLED_LINES", sampled_lines)
     rng = np.random.default_rng(2)
-    names = sorted({"".join(rng.choice(list('NA.*("é'), rng.integers(1, 12))) for _ in range(300)} | {"NA"})
-    _, path, run, _ = made_up(tmp_path, names, traits=["status", "status2"])
-    header, *lines = path.read_text(encoding="utf-8").splitlines()
-    path.write_text("\n".join([header, *rng.permutation(lines), ""]), encoding="utf-8")
-    wanted = {("status", name) for name in [*names[::3], "NA"]} | {("status2", name) for name in names[::7]}
-    found, _, _ = variants.read_variants(path, wanted, {trait["name"]: trait for trait in run["traits"]})
-    assert found.groupby(["trait", "gene"]).size().to_dict() == dict.fromkeys(wanted, 12)
+    alphabet = list("NA=-'#(\"é" + letters)
+    names = sorted({"".join(rng.choice(alphabet, rng.integers(1, 6))) for _ in range(200)} | {"NA"})
+    scan = made_up(tmp_path, names, traits=["status", "=status"])
+    wanted = {("status", name) for name in [*names[::3], "NA"]} | {("=status", name) for name in names[::7]}
+    found = variants.read_variants(scan.variants, wanted, scan.tables()).pictured
+    assert found.groupby(["trait", "gene"]).size().to_dict() == dict.fromkeys(wanted, VARIANTS_A_GENE)
 
 
-@pytest.mark.parametrize(("sample", "tolerance"), [(8000, 1e-12), (500, 2e-3)])
-def test_call_rates_and_qualities_match_the_whole_file(tmp_path, monkeypatch, sample, tolerance):
-    monkeypatch.setattr(variants, "SAMPLE", sample)
-    _, path, run, _ = made_up(tmp_path, 200, masks=["lof", "all"])
-    _, lines, whole = variants.read_variants(path, [], {"status": run["traits"][0]})
-    rate, quality = measures(lines, run["traits"][0], "genotype")
-    table = pd.read_csv(path, sep="\t").query("mask == 'lof'")
-    assert whole == (rate.variants == 2400) == (sample == 8000)
+@pytest.mark.parametrize(("sampled_lines", "tolerance"), [(8000, 1e-12), (500, 2e-3)])
+def test_call_rates_and_qualities_match_the_whole_file(tmp_path, monkeypatch, sampled_lines, tolerance):
+    monkeypatch.setattr(variants, "SAMPLED_LINES", sampled_lines)
+    scan = made_up(tmp_path, 200, masks=["lof", "all"])
+    lines = variants.read_variants(scan.variants, set(), scan.tables())
+    rate, quality = call_measures(lines.sample, scan.run["traits"][0], has_call_quality=True)
+    table = pd.read_csv(scan.variants, sep="\t").query("mask == 'lof'")
+    assert lines.is_whole == (rate.variants == 2400) == (sampled_lines == 8000)
     means = table[["case_called", "control_called", "case_quality", "control_quality"]].mean() / [CASES, CONTROLS, 1, 1]
     assert rate.means + quality.means == pytest.approx(means.tolist(), abs=tolerance)
     controls, cases, counts = np.transpose(rate.cells)
     assert [np.average(side, weights=counts) for side in (cases, controls)] == pytest.approx(rate.means, abs=5e-4)
-
-
-def test_each_trait_gets_a_panel(tmp_path):
-    results, _, run, _ = made_up(tmp_path, 5, tests=["skat", "t1", "t5", "omnibus"], traits=["a", "b", "c"])
-    shown = [(series.trait, series.test) for series in panels(Study(results, run))]
-    assert shown == [("a", "omnibus"), ("a", "skat"), ("b", "omnibus"), ("c", "omnibus")]
 
 
 def test_the_files_do_not_depend_on_matplotlib_settings(tmp_path):

@@ -1,26 +1,23 @@
 """The page as a reader meets it, in headless Chromium."""
 
 import shutil
+from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 import pytest
 
+from gpuamelia.output import tsv
 from gpuamelia.output.report import write_report
 from tests.output.report.browser import Browser
-from tests.output.report.studies import made_up
+from tests.output.report.studies import add_verdict, made_up
 
-GENES = "#table tbody td:first-child"
-ODD_NAMES = [
-    "</script><b>x",
-    "<!--<script>",
-    "<img src=x>",
-    "$\\frac$",
-    "NA",
-    'a"b',
-    "a&amp;'b",
-    "基因 1",
-    "{{ 7 * 7 }}",
-]
+GENES = "#table td:first-child"
+TOP_GENES = "#top-genes .gene"
+CARRIERS = "Carriers, case / control"
+ODDS_RATIO = "Odds ratio (95% CI)"
+ODD_NAMES = ["</script><b>x", "<!--<script>", "<img src=x>", "$\\frac$", "NA", 'a"b', "a&amp;'b", "基因 1", "={{7*7}}#"]
+REAL_NAMES = {1: "SOD1", 2: "AR", 3: "TARDBP", 20: "2:16490001-16492000", 320: "22:16490001-16492000"}
 
 
 @pytest.fixture(scope="module")
@@ -34,144 +31,352 @@ def browser(tmp_path_factory):
 
 @pytest.fixture
 def show(browser):
-    def show(results, variants, run, folder):
-        if not (folder / "report.html").exists():
-            write_report(results, variants, run, folder)
-        browser.open(folder / "report.html")
+    def show(scan, **window):
+        if not (scan.folder / "report.html").exists():
+            write_report(*scan)
+        browser.open(scan.folder / "report.html", **window)
         return browser
 
     yield show
     assert not browser.seen("Runtime.exceptionThrown")
     assert not browser.seen("Log.entryAdded")
     assert len(browser.seen("Network.requestWillBeSent")) == 1, "the page asked for something besides itself"
-    assert not browser.run(r"/NaN|undefined|\bnan\b|<NA>/.test(document.querySelector('main').innerHTML)")
+    assert not browser.run(r"/NaN|undefined|\bnan\b|<NA>|>false/.test(document.querySelector('main').innerHTML)")
 
 
 @pytest.fixture(scope="module")
-def study(tmp_path_factory):
-    return made_up(tmp_path_factory.mktemp("study"), 330)
+def plain(tmp_path_factory):
+    """G0, G110 and G220 are significant. G0 has six risk variants and five protective ones."""
+    scan = made_up(tmp_path_factory.mktemp("plain"), [REAL_NAMES.get(gene, f"G{gene}") for gene in range(330)])
+    variants = pd.read_csv(scan.variants, sep="\t")
+    is_used = variants["status"] == "used"
+    variants.loc[is_used & (variants["gene"] == "G0"), ["z", "p"]] = [[4, 1e-4]] * 6 + [[-2.7, 0.01]] * 5
+    # With few cases, a singleton in one has a large z and yet an unremarkable p.
+    variants.loc[is_used & (variants["gene"] == "G220"), ["z", "p"]] = 2.6, 0.3
+    tsv.write_table(scan.variants, variants)
+    scan.results.genes.loc[220, ["effect", "effect_low", "effect_high"]] = 0.99, 0.91, 1.07
+    return scan
 
 
-def test_it_opens_with_the_findings(show, study):
-    page = show(*study)
+@pytest.fixture(scope="module")
+def wide(tmp_path_factory):
+    """Two traits, two masks and many tests, with 38 significant genes, the study's checks and both follow-ups."""
+    tests = ["amelia", "t1", "ariel", "collapsing", "kbat", "vt", "we", "skat", "skato", "cmc", "single"]
+    scan = made_up(
+        tmp_path_factory.mktemp("wide"), 76, planted=38, traits=["status", "height"], masks=["lof", "all"], tests=tests
+    )
+    results = scan.results
+    results.loc[results["test"] == "t1", ["n_variants", "case_carriers"]] = 4, 5
+    results.loc[results.eval("gene == 'G3' and mask == 'all' and test == 'vt'"), ["p", "p_fwer"]] = 1e-200
+    add_verdict(scan, trusted=False)
+    results.groups = pd.DataFrame(
+        {"trait": "status", "gene": "G0", "group": ["<i>north", "south", "west"]}
+        | {"case_carriers": [30, 9, 0], "control_carriers": [8, 9, 0], "p": [1e-9, 0.2, np.nan]}
+        | {"effect": [4, 1.5, np.nan], "effect_low": [2, 0.5, np.nan], "effect_high": [8, np.inf, np.nan]}
+        | {"p_heterogeneity": 0.03, "i_squared": 0.7}
+    )
+    results.leave_one_out = pd.DataFrame(
+        {"trait": "status", "gene": "G0", "mask": "lof", "test": ["amelia", "amelia", "skat"]}
+        | {"chrom": "1", "pos": [1001, 1004, 1009], "ref": "A", "alt": "G", "p": [1e-250, 0.02, 0.5]}
+    )
+    return scan
+
+
+def test_it_opens_with_the_genes_one_p(show, plain):
+    page = show(plain)
     assert page.texts("h1") == ["3 genes are associated with status"]
-    assert page.texts(".top .gene")[:3] == ["G0", "G110", "G220"]
-    assert page.texts(".top .hit") == ["1.0e-36", "1.0e-24", "1.0e-12"]
-    assert {"G0", "G110", "G220"} <= set(page.texts("#manhattan text"))
-    page.click("#series button", "ariel")
-    assert "status · ariel" in page.texts("#qq text")
+    assert page.texts(TOP_GENES)[:3] == ["G0", "G110", "G220"]
+    assert page.texts("#top-genes .hit") == ["2.0e-36", "2.0e-24", "2.0e-12"]
+    assert {"G0", "G110", "G220", "status · omnibus"} <= set(page.texts("#manhattan text"))
 
 
-def test_a_point_opens_its_gene(show, study):
-    page = show(*study)
-    x, y = page.run("""{
-        const box = [...document.querySelectorAll("#manhattan text")].find(node => node.textContent == "G110")
-            .getBoundingClientRect();
-        [box.left - 6, box.y + box.height / 2] }""")
-    for kind in "mousePressed", "mouseReleased":
-        page.send("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=1)
-    assert page.texts("#gene h3") == ["G110"]
+def test_a_point_opens_its_gene(show, plain):
+    page = show(plain)
+    name = page.boxes("#manhattan text")[page.texts("#manhattan text").index("G110")]
+    page.click_at(name["left"] - 6, name["y"] + name["height"] / 2)
+    assert page.texts("#gene-name") == ["G110"]
 
 
-def test_the_table_sorts_and_turns_pages(show, study):
-    page, ariel = show(*study), study[0].query("test == 'ariel'")
-    by_p = ariel.sort_values("p")["gene"].tolist()
-    page.click("#table th button", "ariel")
+def test_everything_follows_the_trait_mask_and_test(show, wide):
+    page = show(wide)
+
+    def leaders():
+        return (
+            page.texts(TOP_GENES)[0],
+            page.texts("#gene-list span")[0],
+            *page.texts("#gene-name"),
+            page.texts(GENES)[0],
+        )
+
+    assert leaders() == ("G0",) * 4
+    page.choose("test", "vt")
+    page.choose("mask", "all")
+    assert leaders() == ("G3",) * 4
+    assert "status · all · VT" in page.texts("#manhattan text")
+    assert "status · all · VT" in page.texts("#qq text")
+    assert "G3 · status · all" in page.texts("#gene text")
+    page.choose("test", "omnibus")
+    assert page.run("document.getElementById('choose-mask').value") == "all"
+    assert "G0 · status · all" in page.texts("#gene text")
+    page.choose("trait", "height")
+    assert leaders() == ("G1",) * 4
+    assert page.texts("h1") == ["38 genes are associated with height"]
+    assert "with higher values" in page.texts(".drivers")[0]
+    assert ["and height in 1,000 people" in text for text in page.texts(".paragraph")] == [True]
+    page.click("#traits button")
+    assert leaders() == ("G0",) * 4
+
+
+def test_every_driver_is_listed(show, plain):
+    page = show(plain)
+    assert [row["z"] for row in page.table("#variants")] == ["4.00"] * 6 + ["-2.70"] * 5
+    assert len(page.texts("#gene .driver")) == 11
+    assert page.texts(".drivers")[0].endswith("6 commoner in cases and 5 commoner in controls.")
+    assert "Left out: too common (1)." in page.texts("#gene figcaption")[0]
+
+
+def test_direction_comes_from_the_effect(show, plain):
+    page = show(plain)
+    for table in "#top-genes", "#table":
+        first, _, third = page.table(table)[:3]
+        assert (first[ODDS_RATIO], third[ODDS_RATIO]) == ("2.72 (1.65 to 4.48)", "0.99 (0.91 to 1.07)")
+        assert first["Homozygotes, case / control"] == "1 / 0"
+    assert page.texts(".counts")[0].endswith("is 2.72 (1.65 to 4.48): on average, a higher risk.")
+    page.click(TOP_GENES, "G220")
+    assert page.texts(".counts")[0].endswith("the interval allows either direction.")
+    assert page.texts(".drivers") == ["No variant has p below 0.05 on its own."]
+
+
+def test_searches(show, plain):
+    page = show(plain)
+    windows = REAL_NAMES[20], REAL_NAMES[320]
+    for query, genes, missing in [
+        (" g32", ["G32", *(f"G{gene}" for gene in range(321, 330))], ""),
+        ("ar", ["AR", "TARDBP"], ""),
+        ('"AR"', ["AR"], ""),
+        ("SOD1 AR", ["SOD1", "AR"], ""),
+        ("G32, G7;sod1 NEK1 TARD", ["G32", "G7", "SOD1"], "NEK1, TARD"),
+        ('c("SOD1", "AR", "FUS")', ["SOD1", "AR"], "FUS"),
+        ("['SOD1','AR']", ["SOD1", "AR"], ""),
+        ("chr1:50,000-110,000", ["SOD1", "AR"], ""),
+        ("chr1 100000 151000", ["AR", "TARDBP"], ""),
+        ("1\t100000\t151000 2 760000 770000 G9", ["AR", "TARDBP", "G15", "G9"], ""),
+        ("1:52000", ["SOD1"], ""),
+        (windows[0], [windows[0]], ""),
+        ("2:16490001-16491000", [], "2:16490001-16491000"),
+        ("chr22", [windows[1], *(f"G{gene}" for gene in range(315, 330) if gene != 320)], ""),
+        ("(", [], ""),
+    ]:
+        page.search(query)
+        assert sorted(page.texts(GENES)) == sorted(genes), query
+        assert page.texts("#missing") == [f"Not found: {missing}" if missing else ""], query
+
+
+def test_the_table_sorts_and_turns_pages(show, plain):
+    page = show(plain)
+    by_p = plain.results.query("test == 'ariel'").sort_values("p")["gene"].tolist()
+    page.click("#sort-p-ariel")
     assert page.texts(GENES) == by_p[:25]
     page.click("#next")
     assert page.texts(GENES) == by_p[25:50]
-    page.click("#table th button", "ariel")
+    page.click("#sort-p-ariel")
     assert page.texts(GENES) == by_p[::-1][:25]
-    page.click("#table th button", "Gene")
-    assert page.texts(GENES) == [f"G{gene}" for gene in range(25)]
-    page.click("#table th button", "Case carriers")
-    assert page.texts("#table td:nth-child(4)") == [f"{n:.0f}" for n in ariel["case_carriers"].nlargest(25)]
+    page.click("#sort-gene")
+    assert page.texts(GENES)[2:12] == ["AR", "G0", *(f"G{gene}" for gene in range(4, 12))]
+    page.click("#sort-carriers")
+    most = plain.results.genes["case_carriers"].nlargest(25).tolist()
+    assert [int(row[CARRIERS].split()[0]) for row in page.table("#table")] == most
     page.click("#only-significant")
     assert sorted(page.texts(GENES)) == ["G0", "G110", "G220"]
 
 
-def test_the_table_searches(show, study):
-    page = show(*study)
-    for query, genes in {
-        " g32": [32, *range(320, 330)],
-        "G32, G7;G110": [7, 32, 110],
-        "chr1:50,000-110,000": [1, 2],
-        "chr22": range(315, 330),
-        "(": [],
-    }.items():
-        page.search(query)
-        assert sorted(page.texts(GENES)) == sorted(f"G{gene}" for gene in genes), query
+def test_focus_follows_the_keyboard(show, plain):
+    page = show(plain)
+
+    def focused():
+        [box] = page.boxes(":focus")
+        assert box["top"] >= 0
+        assert box["bottom"] <= 900, "the focus is off screen"
+        return page.run("document.activeElement.id")
+
+    page.send("Emulation.setFocusEmulationEnabled", enabled=True)
+    page.focus("#table tr:nth-child(2) .gene")
+    page.press("Enter")
+    assert (focused(), page.texts("#gene-name")) == ("gene-name", ["G110"])
+    assert page.boxes("#gene-name")[0]["top"] >= page.boxes("nav")[0]["bottom"]
+    for control, key in ("list-220", "Enter"), ("choose-test", "ArrowDown"), ("sort-gene", "Enter"), ("next", "Enter"):
+        page.focus(f"#{control}")
+        page.press(key)
+        assert focused() == control
+    assert page.run("location.hash") == "#trait=status&test=amelia&mask=all&gene=G220&sort=gene&page=2"
 
 
-def test_a_gene_shows_its_variants_and_drivers(show, study):
-    page = show(*study)
-    page.click(".top .gene", "G110")
-    lines = [line.split("\t") for line in study[1].read_text().splitlines() if "\tG110\t" in line]
-    used = [line for line in lines if line[-1] == "used"]
-    squares, planted = np.array([float(line[-2]) for line in used]) ** 2, lines[2]
-    summary = f"One variant, 8:{planted[4]} A>G, gives {squares.max() / squares.sum():.0%} of the sum"
-    assert page.texts(".drivers")[0].startswith(summary)
-    assert len(page.texts("#gene .driver")) == 1
-    assert f"{planted[12]} / {planted[13]}" in page.texts("#gene tbody tr:first-child td")
-    assert "Left out: too common (1)." in page.texts("#gene figcaption")[0]
+def test_a_narrow_screen_keeps_names_and_numbers_legible(show, wide):
+    page = show(wide, width=390)
+    assert page.run("document.documentElement.scrollWidth") <= 390
+    font_size = "parseFloat(getComputedStyle(node).fontSize) * node.ownerSVGElement.getScreenCTM().a"
+    assert min(page.each("svg text", font_size)) > 9.5
+    [frame] = page.boxes("#top-genes .scroll")
+    assert all(box["right"] <= frame["right"] for box in page.boxes("#top-genes td:nth-child(2)"))
+    assert not any(page.each("#gene-list small", "node.scrollWidth > node.clientWidth"))
+
+    page.click("#sort-p-single")
+    [frame] = page.boxes("#table .scroll")
+    assert page.each("#table .scroll", "node.scrollLeft")[0] > 500
+    for box in page.boxes(GENES) + page.boxes("#sort-p-single"):
+        assert frame["left"] - 1 <= box["left"] < box["right"] <= frame["right"]
+
+
+def test_a_genes_counts_agree_across_the_page_or_the_difference_is_explained(show, wide):
+    page = show(wide)
+    for test, variants in ("omnibus", "11"), ("t1", "4"):
+        page.choose("test", test)
+        top = page.table("#top-genes")[0]
+        cases, controls = top[CARRIERS].split(" / ")
+        assert (top["Variants"], cases == "5") == (variants, test == "t1")
+        assert page.table("#table")[0][CARRIERS] == top[CARRIERS]
+        counts = f"used {variants} variants in the mask lof, carried by {cases} cases and {controls} controls"
+        assert counts in page.texts(".counts")[0]
+        assert bool(page.texts(".difference")) == (test == "t1")
+    assert "all 11 variants that passed the filters. T1 counts 4" in page.texts(".difference")[0]
+    assert ODDS_RATIO not in top, "no effect was fitted on T1's variants"
+
+
+def test_the_top_genes_are_all_there_or_the_cut_is_stated(show, wide, tmp_path):
+    assert len(show(wide).texts(TOP_GENES)) == 38
+    page = show(made_up(tmp_path, 120, planted=120))
+    assert len(page.texts(TOP_GENES)) == 100
+    assert page.texts(".extent")[0].startswith("The first 100 of 120 significant genes.")
+
+
+def test_reloading_and_going_back_keep_the_choices(show, wide):
+    page = show(wide)
+    page.choose("test", "skat")
+    page.choose("mask", "all")
+    page.click(TOP_GENES, "G10")
+    page.click("#sort-gene")
+    page.search("G1")
+    page.click("nav a", "Methods")
+    before = page.run("document.querySelector('main').innerText")
+    page.reload()
+    assert page.run("document.querySelector('main').innerText") == before
+    assert page.each("select, #search", "node.value") == ["status", "skat", "all", "G1"]
+    page.choose("trait", "height")
+    page.back()
+    assert page.run("document.querySelector('main').innerText") == before
+
+
+def test_a_link_from_another_report_opens_the_defaults(show, plain):
+    page = show(plain, fragment="#trait=x&test=constructor&mask=x&gene=x&sort=x&page=99")
+    assert page.texts("#gene-name") == ["G0"]
+    assert page.texts("#count") == ["326\N{EN DASH}330 of 330"]
+
+
+def test_every_plot_saves_under_its_own_name(show, wide):
+    page = show(wide)
+    page.run("saved = {}; HTMLAnchorElement.prototype.click = function () { saved[this.download] = this.href }")
+    page.each(".save", "node.click()")
+    saved = page.run("Object.entries(saved).map(([name, url]) => [name, decodeURIComponent(url.split(',')[1])])")
+    assert [name for name, _ in saved] == [
+        "ancestry-status.svg",
+        "manhattan-status-omnibus.svg",
+        "qq-status-omnibus.svg",
+        "variants-G0-status-lof.svg",
+        "forest-G0-status.svg",
+        "leave-one-out-G0-status-lof-AMELIA.svg",
+        "call-rate-status.svg",
+        "mean-quality-status.svg",
+    ]
+    assert [ElementTree.fromstring(text).get("aria-label") for _, text in saved] == page.each("svg", "node.ariaLabel")
+
+
+def test_printing_loses_no_column(show, wide):
+    page = show(wide)
+    page.send("Emulation.setEmulatedMedia", media="print")
+    page.resize(700)
+    assert len(page.table("#table")[0]) == 22
+    tables = page.boxes(".scroll table")
+    assert len(tables) == 6
+    assert all(0 < box["right"] <= 700 for box in tables)
+
+
+def test_a_failed_check_leads_and_no_gene_is_called_associated(show, wide):
+    page = show(wide)
+    assert page.texts("h1") == ["38 genes pass the threshold for status, but the study failed a check"]
+    assert page.texts(".verdict dt") == ["Relatives passed", "Inflation trouble"]
+    assert page.texts(".verdict dd")[1] == "Lambda is <b>1.9. Add --pcs 10."
+    assert page.boxes(".verdict")[0]["bottom"] < page.boxes("#plots")[0]["top"]
+    # The cells have only cases, the study's mix and only controls.
+    colours = page.each(".ancestry-plot circle", "node.getAttribute('fill')")
+    assert colours == ["rgb(200,64,30)", "rgb(165,172,181)", "rgb(43,93,140)"]
+
+
+def test_the_forest_plot(show, wide):
+    page = show(wide)
+    assert [(row["Group"], row["Omnibus p"], row[ODDS_RATIO]) for row in page.table("#forest")] == [
+        ("<i>north", "1.0e-9", "4.00 (2.00 to 8.00)"),
+        ("south", "0.20", "1.50 (0.50 to ∞)"),
+        ("west", "not tested", ""),
+        ("Everyone", "2.0e-300", "2.72 (1.65 to 4.48)"),
+    ]
+    north, south, everyone = (box["x"] for box in page.boxes("#forest .estimate"))
+    assert (everyone - south) / (north - south) == pytest.approx(np.log(np.e / 1.5) / np.log(4 / 1.5), abs=0.01)
+    assert "p = 0.030, I² = 70%" in page.texts("#forest figcaption")[0]
+    page.click(TOP_GENES, "G2")
+    assert not page.texts("#forest")
+
+
+def test_leave_one_out_follows_the_test(show, wide):
+    page = show(wide)
+    assert "It is largest, 0.020, without 1:1004 A>G." in page.texts("#leave-one-out figcaption")[0]
+    page.choose("test", "skat")
+    assert "It is largest, 0.50, without 1:1009 A>G." in page.texts("#leave-one-out figcaption")[0]
 
 
 def test_names_stay_text(show, tmp_path):
-    trait, mask = "</title><i>$x^$'", "<u>$_$"
-    study = made_up(tmp_path, ODD_NAMES, planted=len(ODD_NAMES), traits=[trait], masks=[mask, "b"], genes="<s>.bed")
-    page = show(*study)
+    trait = "</title><i>$x^$'&b=#"
+    page = show(made_up(tmp_path, ODD_NAMES, planted=9, traits=[trait], masks=["<u>$_$", "b"], genes="<s>.bed"))
     assert page.texts("h1") == [f"9 genes are associated with {trait}"]
-    assert page.texts(".top .gene") == page.texts("#gene-list span") == ODD_NAMES
+    assert page.texts(TOP_GENES) == page.texts("#gene-list span") == ODD_NAMES
     assert "as defined in <s>.bed" in page.texts(".paragraph")[0]
     for name in ODD_NAMES:
         page.search(name)
-        assert page.texts(GENES) == [name, name]
-        page.click(GENES)
-        assert page.texts("#gene h3") == [name]
+        assert page.texts(GENES) == [name]
+        page.click("#table .gene")
+        assert page.texts("#gene-name") == [name]
         assert page.texts(".drivers")
+    page.reload()
+    assert page.texts("#gene-name") == ODD_NAMES[-1:]
     assert page.texts("img, i, u, s") == []
 
 
-def test_several_traits_and_masks(show, tmp_path):
-    results, *rest = made_up(tmp_path, 30, tests=["skat", "omnibus"], traits=["status", "height"], masks=["lof", "all"])
-    results = results[(results["test"] != "omnibus") | (results["mask"] == "lof")].reset_index(drop=True)
-    results.loc[results["test"] == "omnibus", "mask"] = "any"
-    results.loc[results["gene"] == "G10", ["chrom", "start", "end"]] = "1,7", np.nan, np.nan
-    page = show(results, *rest)
-    assert {"status · any · omnibus", "other"} <= set(page.texts("#manhattan text"))
-
-    def choose(selector, place):
-        page.run(f"{{const menu = document.querySelector('{selector}'); menu.selectedIndex = {place};"
-                 "menu.dispatchEvent(new Event('change'))}")  # fmt: skip
-
-    choose("#series [aria-label=trait]", 1)
-    choose("#series [aria-label=mask]", 1)
-    assert "height · all · skat" in page.texts("#manhattan text")
-    choose("#only-trait", 2)
-    choose("#only-mask", 2)
-    assert page.texts("#count") == ["1\N{EN DASH}25 of 30"]
-    page.click(GENES)
-    assert page.texts("#gene tbody td")[-1]
-    assert "with higher values" in page.texts(".drivers")[0]
-
-
-def test_one_gene_one_test_and_nothing_significant(show, tmp_path):
-    page = show(*made_up(tmp_path, 1, tests=["skat"], planted=0))
+def test_one_set_on_two_chromosomes_and_nothing_significant(show, tmp_path):
+    scan = made_up(tmp_path, 1, tests=["skat"], planted=0)
+    scan.results.genes.loc[0, ["chrom", "start", "end"]] = "1,7", np.nan, np.nan
+    page = show(scan)
     assert page.texts("h1") == ["No gene is significantly associated with status"]
-    assert page.texts(GENES) == page.texts("#gene h3") == ["G0"]
+    assert page.texts(GENES) == page.texts("#gene-name") == ["G0"]
+    assert "other" in page.texts("#manhattan text")
 
 
 @pytest.mark.parametrize("untested", [2, 5])
-def test_untested_genes_keep_their_reason(show, tmp_path, untested):
-    results, *rest = made_up(tmp_path, 5, planted=0)
-    rows = results.index < 2 * untested
-    results.loc[rows, ["p", "p_fwer", "q_fdr", "start", "end"]] = np.nan
-    results.loc[rows, ["chrom", "method", "note", "n_variants"]] = "", "", "no variant passed the filters", 0
-    page = show(results.astype({"start": "Int64", "end": "Int64"}), *rest)
-    assert page.texts("#left-out td")[-2:] == ["no variant passed the filters", str(untested)]
+def test_people_left_out_untested_genes_and_notes(show, tmp_path, untested):
+    reason = "no variant passed the filters"
+    scan = made_up(tmp_path, 5, planted=0)
+    names = [f"G{gene}" for gene in range(untested)]
+    for table in scan.results, scan.results.genes:
+        rows = table["gene"].isin(names)
+        table.loc[rows, ["p", "p_fwer", "q_fdr", "start", "end"]] = np.nan
+        table.loc[rows, ["chrom", "note", "n_variants"]] = "", reason, 0
+        table.loc[~rows, "note"] = "uneven call rate"
+    scan.results.genes.loc[: untested - 1, ["best_test", "best_mask"]] = ""
+    page = show(scan)
+    assert page.texts("#left-out .people td") == ["no phenotype", "7"]
+    assert page.texts("#left-out .genes td") == [reason, str(untested)]
+    assert page.texts("#notes li") == ["genes.bed was read as BED"]
     assert page.texts("h1")[0].startswith("No gene could be tested") == (untested == 5)
-    page.click("#table th button", "amelia")
-    page.click("#table th button", "amelia")
-    assert page.texts(GENES)[-untested:] == [f"G{gene}" for gene in range(untested)]
-    page.click(GENES, "G0")
-    assert "no variant passed the filters" in page.texts("#gene td")
+    assert page.texts("#top-genes td.note") == ["uneven call rate"] * (5 - untested)
+    page.click("#sort-p")
+    assert page.texts(GENES)[-untested:] == names
+    page.click("#table .gene", "G0")
+    assert page.texts(".counts") == [f"Not tested: {reason}."]

@@ -1,0 +1,138 @@
+// A gene's forest plot, for --by and for a meta-analysis, and its leave-one-out plot.
+
+const LINE_HEIGHT = 24;
+const WIDEST_FOLLOW_UP = 680;
+const MOST_LEFT_OUT = 15;
+
+// Returns a plot with a named line for each entry above a horizontal axis, with `x(value)` and `y(index)`.
+function linePlot({ title, width, lineNames, xRange, ticks, tickText, xTitle }) {
+  const longest = Math.max(...lineNames.map((name) => name.length));
+  const left = Math.min(7 * longest + 18, 0.45 * width);
+  const right = width - 20;
+  const top = 24;
+  const bottom = top + LINE_HEIGHT * lineNames.length;
+  const plot = newPlot(width, bottom + 42, title);
+  const x = linearScale(...xRange, left, right);
+  const y = (index) => top + LINE_HEIGHT * (index + 0.5);
+  for (const tick of ticks) {
+    plot.append(line(x(tick), top, x(tick), bottom, GRID), label(x(tick), bottom + 15, tickText(tick), "middle", TICK_STYLE));
+  }
+  plot.append(
+    label(0, 12, shortened(title, Math.floor(width / 6.5)), "start", BOLD),
+    ...lineNames.map((name, index) => label(0, y(index) + 4, shortened(name, Math.floor((left - 8) / 6.5)), "start")),
+    label((left + right) / 2, bottom + 35, xTitle),
+  );
+  const verticalLine = (value, colour, style) => line(x(value), top, x(value), bottom, colour, style);
+  return { plot, x, y, verticalLine };
+}
+
+// Returns round odds ratios, as logarithms, between two logarithms.
+function oddsRatioTicks(low, high, most) {
+  const inRange = (ratios) => ratios.map(Math.log).filter((tick) => tick >= low && tick <= high);
+  const decades = range(9).map((index) => 10 ** (index - 4));
+  const candidates = [
+    inRange(roundTicks(Math.exp(low), Math.exp(high), most)),
+    inRange(decades.flatMap((decade) => [decade, 2 * decade, 5 * decade])),
+    inRange(decades),
+    inRange(decades.filter((_, index) => index % 2 === 0)),
+  ];
+  return high - low < 1.2 ? candidates[0] : candidates.slice(1).find((ticks) => ticks.length <= most + 1);
+}
+
+// Each entry has a `name`, and the `table` and `index` that hold its effect. The last is that of everyone.
+function forestPlot(entries, width, title) {
+  const { binary } = chosenTrait();
+  // An odds ratio's interval can be all but unbounded, so the axis stops at 1/1,000 and 1,000.
+  const onAxis = (effect) => (binary ? Math.log(Math.min(Math.max(effect, 1e-3), 1e3)) : effect);
+  const estimates = entries.map(({ table, index }) =>
+    ["effect_low", "effect", "effect_high"].map((column) => onAxis(table[column][index])));
+  const known = [0, ...estimates.flat().filter(Number.isFinite)];
+  const margin = 0.05 * (Math.max(...known) - Math.min(...known)) || 1;
+  const xRange = [Math.min(...known) - margin, Math.max(...known) + margin];
+  const mostTicks = width < 500 ? 4 : 7;
+  const { plot, x, y, verticalLine } = linePlot({
+    title,
+    width,
+    lineNames: entries.map(({ name }) => name),
+    xRange,
+    ticks: binary ? oddsRatioTicks(...xRange, mostTicks) : roundTicks(...xRange, mostTicks),
+    tickText: (tick) => decimal(binary ? Math.exp(tick) : tick),
+    xTitle: effectTitle(),
+  });
+  plot.append(verticalLine(0, MUTED));
+  estimates.forEach(([low, effect, high], index) => {
+    const colour = index === entries.length - 1 ? RED : DARK;
+    if (Number.isFinite(low + high)) plot.append(line(x(low), y(index), x(high), y(index), colour, { "stroke-width": 2 }));
+    if (Number.isFinite(effect)) {
+      plot.append(svg("rect", { class: "estimate", x: x(effect) - 4, y: y(index) - 4, width: 8, height: 8, fill: colour }));
+    }
+  });
+  return plot;
+}
+
+function forestSection(geneRow, width) {
+  const isOfGene = (index) => groups.gene[index] === rows.gene[geneRow] && groups.trait[index] === rows.trait[geneRow];
+  const members = indicesWhere(groups, isOfGene);
+  if (!members.length || !isTested(geneRow)) return [];
+  const noun = data.isMeta ? "study" : "group";
+  const entries = members.map((index) => ({ name: groups.groupNames[groups.group[index]], table: groups, index }));
+  entries.push({ name: data.isMeta ? "Pooled" : "Everyone", table: rows, index: geneRow });
+  const columns = [
+    { title: data.isMeta ? "Study" : "Group", kind: "text", cell: ({ name }) => name },
+    { title: "Omnibus p", cell: ({ table, index }) => pValue(table.p[index]) || "not tested" },
+    { title: effectTitle(), cell: ({ table, index }) => effectText(table, index) },
+    { title: groupTitle("Carriers"), cell: ({ table, index }) => byGroup(table, "carriers", index) },
+  ];
+  const gene = nameOf("gene", geneRow);
+  const heterogeneity = pValue(groups.p_heterogeneity[members[0]]);
+  const iSquared = percent(groups.i_squared[members[0]]);
+  const caption = [
+    `Effects and counts are for ${variantSource(geneRow)}.`,
+    heterogeneity && `Heterogeneity of the effects: ${joined([`p = ${heterogeneity}`, iSquared && `I² = ${iSquared}`], ", ")}.`,
+  ];
+  const plot = forestPlot(entries, Math.min(width, WIDEST_FOLLOW_UP), `${gene} in each ${noun}`);
+  return html("div", { id: "forest" },
+    html("h4", {}, `In each ${noun}`),
+    figure(plot, ["forest", gene, selection.trait], ...caption),
+    tableOf(columns, entries));
+}
+
+function leaveOneOutSection(chosenRow, countedRow, width) {
+  const membersFor = (row, test) => indicesWhere(leaveOneOut, (index) =>
+    leaveOneOut.gene[index] === rows.gene[row] &&
+    leaveOneOut.trait[index] === rows.trait[row] &&
+    names.test[leaveOneOut.test[index]] === test &&
+    (test === OMNIBUS || leaveOneOut.mask[index] === rows.mask[row]) &&
+    !Number.isNaN(leaveOneOut.p[index]));
+  // If the table has no rows for the omnibus test, the test whose counts are shown stands in for it.
+  const test = membersFor(chosenRow, selection.test).length ? selection.test : countedTest(countedRow);
+  const row = siblingWith(countedRow, nameOf("mask", countedRow), test);
+  const members = row === undefined || !isTested(row) ? [] : membersFor(row, test);
+  if (!members.length) return [];
+
+  const shown = members.sort((a, b) => leaveOneOut.p[a] - leaveOneOut.p[b]).slice(0, MOST_LEFT_OUT);
+  const gene = nameOf("gene", row);
+  const words = [selection.trait, test !== OMNIBUS && chosenTrait().masks.length > 1 && nameOf("mask", row), testName(test)];
+  const largest = 1.05 * Math.max(1, rows.p[row], ...shown.map((index) => leaveOneOut.p[index]));
+  const { plot, x, y, verticalLine } = linePlot({
+    title: joined([gene, ...words], " · "),
+    width: Math.min(width, WIDEST_FOLLOW_UP),
+    lineNames: shown.map((index) => variantName(leaveOneOut, index)),
+    xRange: [0, largest],
+    ticks: roundTicks(0, largest, 5),
+    tickText: decimal,
+    xTitle: `${SCORE} without the variant`,
+  });
+  plot.append(
+    verticalLine(rows.p[row], RED, { "stroke-dasharray": "5 4" }),
+    dots(shown.map((member, index) => ({ x: x(leaveOneOut.p[member]), y: y(index) })), DARK, 8),
+  );
+  const caption = [
+    `The dashed line is the ${testName(test)} p with every variant, ${pValue(rows.p[row])}.`,
+    `It is largest, ${pValue(leaveOneOut.p[shown[0]])}, without ${variantName(leaveOneOut, shown[0])}.`,
+    shown.length < members.length && `These are the ${shown.length} of ${whole(members.length)} variants that matter most.`,
+  ];
+  return html("div", { id: "leave-one-out" },
+    html("h4", {}, "Without each variant"),
+    figure(plot, ["leave-one-out", gene, ...words], ...caption));
+}

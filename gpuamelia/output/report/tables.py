@@ -1,0 +1,91 @@
+"""genes.tsv and results.tsv as one set of rows, so that a gene's p is plotted and listed just as a test's is.
+
+The rows of genes.tsv come first. Each has `omnibus` as its test, and the gene's best mask as its mask.
+"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from gpuamelia.contigs import HUMAN_AUTOSOMES
+from gpuamelia.methods.registry import OMNIBUS
+from gpuamelia.model.arrays import Floats, Ints
+from gpuamelia.output.report.genome_axis import genome_axis
+from gpuamelia.output.results import ScanResults
+
+LEVEL = 0.05  # A gene is significant if its p_fwer is below this.
+_LABELS = ("trait", "gene", "mask", "test", "method", "note")
+_LARGEST_SCORE = 324  # -log10 of the smallest double
+
+
+def as_numbers(column: pd.Series) -> Floats:
+    """Return a column as floats, with NaN for no value."""
+    return column.to_numpy(np.float64, na_value=np.nan)
+
+
+def as_scores(p: Floats) -> Floats:
+    """Return -log10 p, which the report calls a score. It is finite even for 0, and fits in single precision."""
+    with np.errstate(divide="ignore"):
+        return np.minimum(np.abs(np.log10(p)), _LARGEST_SCORE)
+
+
+class ReportTables:
+    """A scan's results and its run.json. Each column of text is kept as `codes`, which index its `names`."""
+
+    def __init__(self, results: ScanResults, run: dict[str, Any]) -> None:
+        self.results = results
+        self.run = run
+        self.traits: dict[str, dict[str, Any]] = {trait["name"]: trait for trait in run["traits"]}
+        self.autosomes: int = run.get("autosomes", HUMAN_AUTOSOMES)
+        self.genes = results.genes.assign(test=OMNIBUS, mask=results.genes["best_mask"], method="harmonic mean")
+        # Any omnibus rows of results.tsv repeat genes.tsv.
+        self._kept_results = np.asarray(results["test"], object) != OMNIBUS
+
+        self.codes: dict[str, Ints] = {}
+        self.names: dict[str, list[str]] = {}
+        for column in _LABELS:
+            texts = np.concatenate([self.genes[column], np.asarray(results[column], object)[self._kept_results]])
+            self.codes[column], names = pd.factorize(texts, use_na_sentinel=False)
+            self.names[column] = [name if isinstance(name, str) else "" for name in names]
+        self.score = as_scores(self.numbers("p"))
+        self.is_tested = ~np.isnan(self.score)
+        self.is_significant = self.numbers("p_fwer") < LEVEL
+        self.is_gene_row = np.arange(len(self.score)) < len(self.genes)
+
+        # These follow the codes of the genes.
+        _, first_rows = np.unique(self.codes["gene"][self.is_gene_row], return_index=True)
+        self.positions = self.genes[["chrom", "start", "end"]].iloc[first_rows].fillna({"chrom": ""})
+        self.axis = genome_axis(self.positions, self.autosomes)
+
+    def numbers(self, column: str) -> Floats:
+        """Return a column over all the rows. It is NaN in the rows of a table that lacks it."""
+        of_genes, of_results = (
+            as_numbers(table[column]) if column in table else np.full(len(table), np.nan)
+            for table in (self.genes, self.results)
+        )
+        return np.concatenate([of_genes, of_results[self._kept_results]])
+
+    def name(self, column: str, row: int) -> str:
+        return self.names[column][self.codes[column][row]]
+
+    def codes_of(self, column: str, texts: pd.Series) -> Ints:
+        """Return the codes of the names in another table's column, with -1 for a name that no row has."""
+        code_of = {name: code for code, name in enumerate(self.names[column])}
+        return np.array([code_of.get(text, -1) for text in texts.tolist()], np.int64)
+
+    def effects(self) -> dict[str, Floats]:
+        """Return the columns `effect`, `effect_low` and `effect_high`. Of the tests, only the regressions have them."""
+        traits = [self.traits[name] for name in self.names["trait"]]
+        is_binary = np.array([trait["type"] == "binary" for trait in traits])[self.codes["trait"]]
+        # results.tsv gives a quantitative trait's standard error and no interval, so that comes from Student's t.
+        freedom = [max(trait["people"] - len(trait.get("covariates", ())) - 2, 1) for trait in traits]
+        margin = stdtrit(freedom, 0.975)[self.codes["trait"]] * self.numbers("se")
+        beta = self.numbers("beta")
+        of_tests = {
+            "effect": np.where(is_binary, self.numbers("odds_ratio"), beta),
+            "effect_low": np.where(is_binary, self.numbers("or_low"), beta - margin),
+            "effect_high": np.where(is_binary, self.numbers("or_high"), beta + margin),
+        }
+        return {name: np.where(self.is_gene_row, self.numbers(name), values) for name, values in of_tests.items()}
