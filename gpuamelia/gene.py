@@ -14,7 +14,7 @@ from gpuamelia.engine.devices import choose
 from gpuamelia.errors import InputError, OptionError
 from gpuamelia.interrupts import safe_interrupts
 from gpuamelia.keywords import GeneOptions
-from gpuamelia.methods.registry import check_weights
+from gpuamelia.methods.registry import check_beta, check_weights
 from gpuamelia.model.arrays import Floats, Ints
 from gpuamelia.model.codes import MISSING, phred_to_quality
 from gpuamelia.model.people import Trait
@@ -65,6 +65,7 @@ def scan_gene(
     backend = choose(settings.run.device).backend(settings.run.threads or allowed_cores())
     with safe_interrupts(), threadpool_limits(1):
         scanner = ArrayScanner(outcome, people, filters, settings.inference, backend)
+        check_beta(set(scanner.analysis.tests), settings.inference)
         if weights is not None:
             check_weights(set(scanner.analysis.tests))
         found = scanner.scan(

@@ -23,7 +23,7 @@ def _start_worker() -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m bench.calibration", description=__doc__)
-    parser.add_argument("--genes", type=int, default=10_000, help="null genes in each main design")
+    parser.add_argument("--genes", type=int, default=5000, help="null genes in each main design")
     parser.add_argument("--signals", type=int, default=60, help="true signals for each test and size of study")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--processes", type=int, help="by default, one for each core")
@@ -36,7 +36,7 @@ def main() -> int:
             null_genes.measure(arguments.genes, arguments.seed, pool),
             one_variant.measure(pool),
             timidity.lost_signals(arguments.signals, arguments.seed, pool),
-            timidity.tied_sizes(arguments.genes, arguments.seed, pool),
+            timidity.tied_sizes(4 * arguments.genes, arguments.seed, pool),
         ]
     failures = [f"- {failure}" for section in sections for failure in section.failures]
     verdict = "\n".join(["**It failed:**\n", *failures]) if failures else "Every check passed."

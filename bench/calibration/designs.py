@@ -23,6 +23,7 @@ class Design:
     adjustment: str = ""  # "--covar" or "--strata", which allows for ancestry. Ancestry then affects genes and trait.
     strong: bool = False  # The covariates have three times their usual effect, and a gene is in one ancestry.
     maf_from: str = "all"
+    tests: tuple[str, ...] = ("all",)
 
     def __str__(self) -> str:
         parts = [f"{self.people:,}", f"1:{self.trait}" if isinstance(self.trait, int) else self.trait]
@@ -31,6 +32,8 @@ class Design:
             parts.append(f"{'strong ' * self.strong}`{self.adjustment}`")
         if self.maf_from != "all":
             parts.append(f"`--maf-from {self.maf_from}`")
+        if self.tests != ("all",):
+            parts.append(f"`--tests {','.join(self.tests)}`")
         return ", ".join(parts)
 
     def study(self, rng: np.random.Generator) -> tuple[Trait, NullGenes]:
@@ -70,6 +73,7 @@ class Design:
         return mean + noise
 
 
+_SLOW_TESTS = ("wss", "rarecover", "omnibus")
 _BATCHES = [("neither", 1.0), *itertools.product(("cases", "controls"), (1.0, 0.0))]
 MAIN = [Design(*shape, *batch) for shape in SHAPES for batch in _BATCHES]
 OTHERS = [
@@ -84,4 +88,6 @@ OTHERS = [
     *(Design(2000, "unequal variances", adjustment=option) for option in ("--covar", "--strata")),
     Design(2000, "skewed", "high values"),
     *(Design(people, "normal", "high values", lost) for people in (2000, 20_000) for lost in (1.0, 0.0)),
+    # The slow tests, which `all` leaves out.
+    *(Design(2000, *batch, tests=_SLOW_TESTS) for batch in [(1, "controls", 1.0), (9, "cases", 0.0)]),
 ]

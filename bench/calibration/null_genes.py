@@ -65,7 +65,7 @@ def measure(genes: int, seed: int, pool: Executor) -> Section:
 def scan_design(design: Design, genes: int, seed: tuple[int, int]) -> DesignResult:
     rng = np.random.default_rng(seed)
     trait, source = design.study(rng)
-    options = {"tests": ("all",), "maf_from": design.maf_from, "seed": int(rng.integers(2**31))}
+    options = {"tests": design.tests, "maf_from": design.maf_from, "seed": int(rng.integers(2**31))}
     screen = Scanner(trait, perms=SCREEN_PERMS, **options)
     second_scan = Scanner(trait, perms=SECOND_PERMS, refine=True, **options)
 

@@ -18,7 +18,7 @@ BATCH_EFFECTS = [
     ((0.13, 0), (0.9, 1)),
     ((0, 0.13), (0.9, 1)),
 ]
-LEVELS = {"1e-3": 1e-3, "2.5e-6": EXOME_WIDE}
+LEVELS = {"0.05": 0.05, "1e-3": 1e-3, "2.5e-6": EXOME_WIDE}
 
 
 def measure(pool: Executor) -> Section:
@@ -43,8 +43,10 @@ def worst_sizes(shape: tuple[int, int]) -> dict[str, float]:
     trait = case_control(cases, people - cases)
     worst: dict[str, float] = defaultdict(float)
 
-    def scan(tests: str, carrier_counts: Iterable[int], levels: Iterable[str], suffix: str = "") -> None:
-        scanner = Scanner(trait, tests=(tests,), perms=10_000, refine=True)
+    def scan(
+        tests: str, carrier_counts: Iterable[int], levels: Iterable[str], suffix: str = "", perms: int = 10_000
+    ) -> None:
+        scanner = Scanner(trait, tests=(tests,), perms=perms, refine=True)
         for carriers, (missing, quality) in itertools.product(carrier_counts, BATCH_EFFECTS):
             outcomes = OneVariant(cases, people - cases, carriers, missing=missing, quality=quality, least=1e-9)
             for (test, findings), level in itertools.product(scanner(outcomes.genes).items(), levels):
@@ -53,6 +55,7 @@ def worst_sizes(shape: tuple[int, int]) -> dict[str, float]:
                 worst[label] = max(worst[label], size / LEVELS[level])
 
     scan("all", (8, 20, 60, people * 3 // 40), ["2.5e-6"])
-    # A regression's size is a sawtooth in the number of carriers, so every count that gets Firth's fit is tried.
-    scan("collapsing", range(1, 61), LEVELS, ", each count of 1 to 60 carriers")
+    # A regression's size is a sawtooth in the number of carriers, so every count is tried. Below 40 the fit is Firth's.
+    scan("collapsing", range(1, 61), ["1e-3", "2.5e-6"], ", each count of 1 to 60 carriers")
+    scan("collapsing", range(1, 40), ["0.05"], ", each count of 1 to 39 carriers", perms=200_000)
     return dict(worst)

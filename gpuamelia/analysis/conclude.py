@@ -7,9 +7,9 @@ import numpy as np
 
 from gpuamelia.analysis.count import Counts
 from gpuamelia.analysis.findings import P_VALUE, Findings, add_note, blank, placed, smallest_in_groups, taken
-from gpuamelia.analysis.plan import PendingRegression, PendingTest, Plan
+from gpuamelia.analysis.plan import PendingRegression, PendingTest, Plan, why_untested
 from gpuamelia.analysis.small_p import SmallP, small_p_values
-from gpuamelia.methods.registry import AssociationTest, find_test
+from gpuamelia.methods.registry import find_test
 from gpuamelia.model.arrays import Ints
 from gpuamelia.options import InferenceOptions
 from gpuamelia.refine.estimate import Estimate, from_counts
@@ -28,49 +28,36 @@ def conclude(
     for small, estimate in zip(small_p_values(plan, counts, inference), estimates, strict=True):
         refined[small.test][small] = estimate
     tails = {
-        name: _tail_p_values(test, counts[test.reduction][:, test.tails], inference.perms, refined[name])
+        name: _tail_p_values(test, counts[test.counts][:, test.tails], inference.perms, refined[name])
         for name, test in plan.pending.items()
     }
 
     def by_permutation(name: str) -> Findings:
         test = find_test(name)
         if name not in plan.pending:
-            return blank(len(plan.genes), _why_untested(test))
-        sets = _sets_of(plan, name)
+            return blank(len(plan.genes), why_untested(test))
+        sets = plan.pending[name].sets
         checked = np.flatnonzero(plan.pending[name].checked)
         if test.unweighted_form and len(checked):
-            rows = np.searchsorted(_sets_of(plan, test.unweighted_form), sets[checked])
+            rows = np.searchsorted(plan.pending[test.unweighted_form].sets, sets[checked])
             _keep_larger(tails[name], checked, taken(tails[test.unweighted_form], rows))
         findings = plan.pending[name].findings | _smaller_tail(tails[name])
         if test.each_variant:
             findings, sets = _best_variants(findings, sets)
-        return placed(findings, sets, len(plan.genes), _why_untested(test))
+        return placed(findings, sets, len(plan.genes), why_untested(test))
 
     found = {}
     for name in tests:
         if form := find_test(name).permutation_form:
             findings = _with_permutation_p(plan.regressions[name], by_permutation(form))
+        elif name in plan.finished:
+            findings = taken(plan.finished[name], np.arange(len(plan.genes)))
         else:
             findings = by_permutation(name)
         changed = findings["p"] > 2 * findings["p_unguarded"]
         add_note(findings, changed, "uneven call rate or quality: the guard more than doubled p")
         found[name] = findings
     return found
-
-
-def _sets_of(plan: Plan, name: str) -> Ints:
-    return plan.reductions[plan.pending[name].reduction].sets
-
-
-def _why_untested(test: AssociationTest) -> str:
-    needs = []
-    if test.maf_cutoff < 1:
-        needs.append(f"MAF below {test.maf_cutoff:g}")
-    if test.weighted:
-        needs.append("a weight (with --weights)")
-    if not needs:
-        return "the covariates explain every variant"
-    return f"no variant has {' and '.join(needs)}, or the covariates explain all that do"
 
 
 def _tail_p_values(test: PendingTest, hits: Ints, perms: int, refined: dict[SmallP, Estimate]) -> TailPValues:

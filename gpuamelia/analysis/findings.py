@@ -52,7 +52,11 @@ def joined(parts: Sequence[Findings]) -> Findings:
 
 
 def add_note(findings: Findings, rows: Flags | Ints, note: str) -> None:
-    findings["note"][rows] = [f"{earlier}; {note}" if earlier else note for earlier in findings["note"][rows]]
+    findings["note"][rows] = [with_note(earlier, note) for earlier in findings["note"][rows]]
+
+
+def with_note(earlier: str, note: str) -> str:
+    return f"{earlier}; {note}" if earlier else note
 
 
 def smallest_in_groups(values: np.ndarray, group: Ints) -> Ints:

@@ -6,14 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuamelia.analysis import guard
+from gpuamelia.analysis import array_tests
+from gpuamelia.analysis.array_tests import CountedArrayTest
 from gpuamelia.analysis.findings import Findings, add_note, placed, taken
 from gpuamelia.analysis.regressions import regression_findings
 from gpuamelia.analysis.scope import Scope, Scopes
 from gpuamelia.engine.numpy_backend import observed_scores, tie_thresholds
 from gpuamelia.engine.packing import PackedReduction, pack
 from gpuamelia.engine.reduction import GeneReduction, Rows
+from gpuamelia.methods import guard
 from gpuamelia.methods.definition import PermutationTest, reduction_of
+from gpuamelia.methods.gene_arrays import MOST_VARIANTS
 from gpuamelia.methods.gene_data import GeneData
 from gpuamelia.methods.registry import AssociationTest, find_test
 from gpuamelia.methods.reselection import is_reselecting
@@ -27,7 +30,6 @@ SMALL_REGRESSION_P = 1e-3
 class CountedReduction(NamedTuple):
     """The statistics of some tests that share their rows, ready for a backend."""
 
-    sets: Ints  # For each of the reduction's genes, its set in the batch.
     reduction: GeneReduction
     packed: PackedReduction
     observed: Floats  # Genes x statistics.
@@ -35,10 +37,11 @@ class CountedReduction(NamedTuple):
 
 
 class PendingTest(NamedTuple):
-    """A permutation test that waits for its counts. Its arrays follow the genes of its reduction."""
+    """A permutation test that waits for its counts. Its arrays follow `sets`."""
 
-    reduction: int  # Its index in `Plan.reductions`.
-    tails: list[int]  # The columns of that reduction that are this test's.
+    sets: Ints  # For each of its genes, the set in the batch.
+    counts: int  # Which of the plan's counts are its: those of `Plan.reductions` come first, then `Plan.array_tests`.
+    tails: list[int]  # The columns of those counts that are its.
     findings: Findings  # All but the p-value.
     second_null: guard.SecondNull
     # Where the calls are uneven, a test that weights each carrier by their calls is guarded by its unweighted form.
@@ -62,6 +65,8 @@ class Plan:
     regressions: dict[str, PendingRegression] = field(default_factory=dict)
     pending: dict[str, PendingTest] = field(default_factory=dict)
     reductions: list[CountedReduction] = field(default_factory=list)
+    array_tests: list[CountedArrayTest] = field(default_factory=list)
+    finished: dict[str, Findings] = field(default_factory=dict)  # The tests that need no permutations.
 
 
 def make_plan(batch: Batch, data: GeneData, tests: tuple[str, ...], observed_labels: Floats) -> Plan:
@@ -71,6 +76,8 @@ def make_plan(batch: Batch, data: GeneData, tests: tuple[str, ...], observed_lab
     for name in tests:
         if find_test(name).predictor:
             plan.regressions[name] = _regress(name, scopes, len(plan.genes))
+        elif find_test(name).direct:
+            plan.finished[name] = _test_directly(find_test(name), scopes, len(plan.genes))
 
     # Tests that give the same rows are counted together, and share their sums over carriers.
     by_rows: dict[Rows, dict[str, PermutationTest]] = defaultdict(dict)
@@ -79,13 +86,37 @@ def make_plan(batch: Batch, data: GeneData, tests: tuple[str, ...], observed_lab
         test = find_test(name)
         scope = scopes.of(test).only(wanted)
         if len(scope.sets) and test.define:
-            scope = scope.each_variant() if test.each_variant else scope
+            scope = scope.each_variant(batch.variant_names) if test.each_variant else scope
             defined = test.define(scope.data)
             by_rows[defined.rows][name] = defined
             scope_of_rows[defined.rows] = scope
     for rows, members in by_rows.items():
         _add_reduction(plan, members, scope_of_rows[rows], observed_labels)
+    for name in tests:
+        if find_test(name).array_statistic:
+            _add_array_test(plan, name, scopes, observed_labels)
     return plan
+
+
+def why_untested(test: AssociationTest) -> str:
+    """Return the note of a set that isn't in the test's scope."""
+    needs = []
+    if test.maf_cutoff < 1:
+        needs.append(f"MAF below {test.maf_cutoff:g}")
+    if test.weighted:
+        needs.append("a weight (with --weights)")
+    reasons = [f"no variant has {' and '.join(needs)}"] if needs else []
+    if test.array_statistic:
+        reasons.append(f"the set has over {MOST_VARIANTS:,} variants")
+    return ", or ".join([*reasons, "the covariates explain every variant"])
+
+
+def _test_directly(test: AssociationTest, scopes: Scopes, set_count: int) -> Findings:
+    scope = scopes.of(test)
+    findings = dict(scope.described)
+    if len(scope.sets) and test.direct:
+        findings |= test.direct(scope.data) | {"method": np.full(len(scope.sets), "combination", object)}
+    return placed(findings, scope.sets, set_count, why_untested(test))
 
 
 def _regress(name: str, scopes: Scopes, set_count: int) -> PendingRegression:
@@ -95,13 +126,15 @@ def _regress(name: str, scopes: Scopes, set_count: int) -> PendingRegression:
         one_variant = 1 / findings["n_variants"]
         findings |= regression_findings(scope.data, scopes.fits(scope.data, name), one_variant)
     add_note(findings, np.isnan(findings["p"]), "the burden is constant, or explained by the covariates")
-    findings = placed(findings, scope.sets, set_count, "the covariates explain every variant")
+    findings = placed(findings, scope.sets, set_count, why_untested(find_test(name)))
     if is_reselecting(scope.data):
         # A regression can't redo a choice of variants that depends on the labels, so none of its p-values is valid.
         replaced = ~np.isnan(findings["p"])
         add_note(findings, replaced, "p is by permutation, as --maf-from biases beta")
     else:
-        replaced = findings["p_unguarded"] < SMALL_REGRESSION_P
+        # With few carriers, a penalised fit's p is wrong at any size: at 1:500, one carrier who is a control gets 0.04.
+        is_penalised = np.isin(findings["method"], ("firth", "conditional"))
+        replaced = is_penalised | (findings["p_unguarded"] < SMALL_REGRESSION_P)
         findings["p_asymptotic"][replaced] = findings["p_unguarded"][replaced]
     return PendingRegression(findings, replaced)
 
@@ -154,10 +187,27 @@ def _add_reduction(plan: Plan, members: dict[str, PermutationTest], scope: Scope
             add_note(findings, _has_majority(data), "more than half of a group carries one variant")
         checked = _is_checked(test, data)
         second_null = data.cached(guard.second_null).except_in(checked)
-        plan.pending[name] = PendingTest(len(plan.reductions), tails, findings, second_null, checked)
-    plan.reductions.append(
-        CountedReduction(scope.sets, reduction, packed, observed, tie_thresholds(reduction, observed))
+        plan.pending[name] = PendingTest(scope.sets, len(plan.reductions), tails, findings, second_null, checked)
+    plan.reductions.append(CountedReduction(reduction, packed, observed, tie_thresholds(reduction, observed)))
+
+
+def _add_array_test(plan: Plan, name: str, scopes: Scopes, observed_labels: Floats) -> None:
+    scope = scopes.of(find_test(name))
+    small_enough = np.zeros(len(plan.genes), bool)
+    small_enough[scope.sets] = scope.described["n_variants"] <= MOST_VARIANTS
+    scope = scope.only(small_enough)
+    if not len(scope.sets):
+        return
+    counted = array_tests.prepare(name, scope.data, observed_labels)
+    plan.pending[name] = PendingTest(
+        sets=scope.sets,
+        counts=len(plan.reductions) + len(plan.array_tests),
+        tails=list(range(len(counted.directions))),
+        findings=scope.described | {"statistic": counted.observed[:, 0]},
+        second_null=scope.data.cached(guard.second_null),
+        checked=np.zeros(len(scope.sets), bool),
     )
+    plan.array_tests.append(counted)
 
 
 def _has_majority(data: GeneData) -> Flags:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from gpuamelia import ragged
-from gpuamelia.analysis import guard
 from gpuamelia.analysis.findings import Findings
+from gpuamelia.methods import guard
 from gpuamelia.methods.collapsing import Predictor, carried_counts
 from gpuamelia.methods.definition import directions
 from gpuamelia.methods.gene_data import GeneData

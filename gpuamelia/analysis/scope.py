@@ -1,5 +1,6 @@
 """The variants that a test runs on. Many tests have the same ones, and then share the work done on them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from gpuamelia import ragged
 from gpuamelia.analysis import regressions
-from gpuamelia.analysis.findings import EFFECTS, Findings, add_note, blank, taken
+from gpuamelia.analysis.findings import EFFECTS, Findings, add_note, blank, taken, with_note
 from gpuamelia.methods.collapsing import carried_counts
 from gpuamelia.methods.gene_data import GeneData
 from gpuamelia.methods.registry import METHODS, AssociationTest
@@ -37,11 +38,13 @@ class Scope:
             return self
         return Scope(self.sets[kept], self.data.with_sets(self.data.sets.take(kept)), taken(self.described, kept))
 
-    def each_variant(self) -> "Scope":
-        """Return a scope with a set for each variant, which is described as its whole set is."""
-        of_variant = self.data.sets.set_of_variant
-        data = self.data.with_sets(self.data.sets.each_variant())
-        return Scope(self.sets[of_variant], data, taken(self.described, of_variant))
+    def each_variant(self, names: Sequence[str]) -> "Scope":
+        """Return a scope with a set for each variant, which has its whole set's counts and its own name in the note."""
+        sets = self.data.sets
+        described = taken(self.described, sets.set_of_variant)
+        notes = zip(described["note"], sets.variants["name"].tolist(), strict=True)
+        described["note"][:] = [with_note(earlier, f"the best variant is {names[name]}") for earlier, name in notes]
+        return Scope(self.sets[sets.set_of_variant], self.data.with_sets(sets.each_variant()), described)
 
 
 class Scopes:

@@ -27,7 +27,9 @@ def small_p_values(plan: Plan, counts: Counts, inference: InferenceOptions) -> l
         return []
     small = []
     for name, test in plan.pending.items():
-        hits = counts[test.reduction][:, test.tails]
+        if find_test(name).array_statistic:
+            continue  # Refinement updates a statistic one row at a time, which array code can't do.
+        hits = counts[test.counts][:, test.tails]
         for gene, tail in np.argwhere(needs_refining(hits, inference.perms)).tolist():
             small.append(SmallP(name, gene, tail, second_null=False))
             if gene in test.second_null.tilts:
@@ -38,11 +40,11 @@ def small_p_values(plan: Plan, counts: Counts, inference: InferenceOptions) -> l
 def tail_problem(plan: Plan, counts: Counts, inference: InferenceOptions, small: SmallP) -> TailProblem:
     """Return what refinement needs to know of one p-value."""
     test = plan.pending[small.test]
-    counted = plan.reductions[test.reduction]
+    counted = plan.reductions[test.counts]
     column = test.tails[small.tail]
-    gene_name = plan.genes[counted.sets[small.gene]]
+    gene_name = plan.genes[test.sets[small.gene]]
     # The shared permutations are of the first null, so they say nothing of the second.
-    hits = 0 if small.second_null else int(counts[test.reduction][small.gene, column])
+    hits = 0 if small.second_null else int(counts[test.counts][small.gene, column])
     return TailProblem(
         reduction=counted.reduction.only(column).take(np.array([small.gene])),
         threshold=float(counted.thresholds[small.gene, column]),

@@ -15,7 +15,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
+import cloudpickle
 import numpy as np
 
 from gpuamelia.analysis.conclude import conclude
@@ -24,13 +26,14 @@ from gpuamelia.analysis.findings import NOTHING_PASSED, Findings
 from gpuamelia.analysis.omnibus import omnibus
 from gpuamelia.analysis.plan import Plan, make_plan
 from gpuamelia.analysis.small_p import small_p_values, tail_problem
-from gpuamelia.analysis.variant_p import variant_p
 from gpuamelia.engine.backend import Backend
 from gpuamelia.engine.permutations import Permutations
 from gpuamelia.engine.scheme import PermutationScheme
 from gpuamelia.errors import InputError
 from gpuamelia.methods.gene_data import GeneData
-from gpuamelia.methods.registry import METHODS, OMNIBUS, choose_tests
+from gpuamelia.methods.own_tests import code_digest
+from gpuamelia.methods.registry import BUILT_IN, METHODS, OMNIBUS, choose_tests
+from gpuamelia.methods.variant_p import variant_p
 from gpuamelia.model.arrays import Flags, Floats, Ints
 from gpuamelia.model.null_model import NullModel
 from gpuamelia.model.people import MALE, UNKNOWN_SEX, Trait
@@ -80,6 +83,20 @@ class TraitAnalysis:
             region: Permutations(PermutationScheme.of(null), inference.seed) for region, null in self.nulls.items()
         }
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker can't import a test that was written in a script or a notebook, so its code travels too."""
+        own_tests = {name: METHODS[name] for name in self.tests if name not in BUILT_IN}
+        return vars(self) | {"own_tests": cloudpickle.dumps(own_tests)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        METHODS.update(cloudpickle.loads(state.pop("own_tests")))
+        vars(self).update(state)
+
+    @property
+    def own_test_digests(self) -> dict[str, str]:
+        """A digest of the code of each test that the user wrote, for the fingerprint of stored work."""
+        return {name: code_digest(METHODS[name]) for name in self.tests if name not in BUILT_IN}
+
     def _fit_sex_chromosome(self, trait: Trait, sex: Ints | None, chromosome: int) -> None:
         null = _null_by_sex(trait, sex, chromosome)
         # A set may mix this chromosome with autosomes. Without a null model for such sets, it can't be analysed.
@@ -109,6 +126,7 @@ class TraitAnalysis:
             coverage=any(test.needs_quality_sums for test in tests),
             uncertain_calls="uncertain" if self.inference.null == "literal" else "missing" if needs_missing else "none",
             unweighted=not all(test.weighted for test in tests),
+            names=any(test.each_variant for test in tests),
         )
 
     def plan(self, batch: Batch) -> Plan:

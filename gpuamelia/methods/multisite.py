@@ -87,7 +87,7 @@ def wod(data: GeneData) -> PermutationTest:
 def _genotype_rows(data: GeneData) -> Rows:
     """Return a row for each multi-site genotype but the empty one. A missing call counts as no copy."""
     people = data.sets.people
-    genotype = _genotype_hashes(data)
+    genotype = genotype_hashes(data)
     order = np.lexsort((genotype, ragged.owners(people.offsets)))
     # A row starts wherever the genotype or the set changes. One more flag marks the end of the last row.
     starts_row = np.concatenate([[True], np.diff(genotype[order]) != 0, [True]])
@@ -97,7 +97,7 @@ def _genotype_rows(data: GeneData) -> Rows:
     return Rows(row_offsets, {"dose": members}, {"centre": data.expected_sums(members)})
 
 
-def _genotype_hashes(data: GeneData) -> Ints:
+def genotype_hashes(data: GeneData) -> Ints:
     """Return a 64-bit number for each entry of `sets.people`, which is equal for people of one genotype in a set.
 
     It is the sum of a fixed random number for each (variant, dose) that the person has.

@@ -15,7 +15,9 @@ from gpuamelia.options import FilterOptions, InferenceOptions
 if TYPE_CHECKING:
     from gpuamelia.methods.collapsing import Predictor
     from gpuamelia.methods.definition import PermutationTest
+    from gpuamelia.methods.gene_arrays import ArrayStatistic
     from gpuamelia.methods.gene_data import GeneData
+    from gpuamelia.model.arrays import Floats
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,9 +27,14 @@ class AssociationTest:
     display_name: str  # For headings, as in "SKAT-O".
     description: str  # For a methods paragraph. It completes the sentence "We applied ...".
 
-    # A permutation test has `define`. A regression has `predictor`, and names the test that permutes that predictor.
+    # A test has one of these four. `define` gives a permutation test that reduces row by row, which is the fastest
+    # kind and can be refined. `array_statistic` gives any other permutation test. `predictor` gives a regression.
+    # `direct` gives columns of results for a test that needs no permutations.
     define: "Callable[[GeneData], PermutationTest] | None" = None
+    array_statistic: "ArrayStatistic | None" = None
     predictor: "Predictor | None" = None
+    direct: "Callable[[GeneData], dict[str, Floats]] | None" = None
+    # For a regression: the test that permutes its predictor.
     permutation_form: str | None = None
     # For a test that weights each carrier by their calls: the same test without, which the call-rate guard turns to.
     unweighted_form: str | None = None
@@ -43,6 +50,8 @@ class AssociationTest:
     reselects: bool = False  # It can redo --maf-from in every permutation.
     literal: bool = False  # It has a form for --null literal.
     weighted: bool = False  # It takes --weights.
+    beta_weighted: bool = False  # It takes --beta.
+    in_all: bool = True  # --tests all runs it. A slow test runs only when it is named.
 
     # What it needs to have kept besides the carriers.
     needs_missing_calls: bool = False
@@ -54,8 +63,8 @@ class AssociationTest:
 def defined_in(module: str, function: str) -> Callable[..., Any]:
     """Return a function of a module of gpuamelia.methods, which is imported only when the function is called."""
 
-    def call(data: "GeneData") -> Any:
-        return getattr(import_module(f"gpuamelia.methods.{module}"), function)(data)
+    def call(*arguments: Any) -> Any:
+        return getattr(import_module(f"gpuamelia.methods.{module}"), function)(*arguments)
 
     return call
 
@@ -131,6 +140,7 @@ METHODS = {
         define=defined_in("skat", "skat"),
         reselects=True,
         weighted=True,
+        beta_weighted=True,
         needs_missing_calls=True,
     ),
     "skato": AssociationTest(
@@ -138,6 +148,7 @@ METHODS = {
         description="SKAT-O (Lee, Wu and Lin 2012)",
         define=defined_in("skat", "skato"),
         weighted=True,
+        beta_weighted=True,
         needs_missing_calls=True,
     ),
     "calpha": AssociationTest(
@@ -175,6 +186,34 @@ METHODS = {
         maf_cutoff=0.05,
         binary=False,
     ),
+    "wss": AssociationTest(
+        display_name="WSS",
+        description="the weighted-sum rank test (Madsen and Browning 2009)",
+        array_statistic=defined_in("rank_sum", "rank_sum"),
+        quantitative=False,
+        one_sided=True,
+        in_all=False,
+    ),
+    "rarecover": AssociationTest(
+        display_name="RareCover",
+        description="RareCover (Bhatia et al. 2010)",
+        array_statistic=defined_in("rarecover", "rarecover"),
+        in_all=False,
+    ),
+    "rbt": AssociationTest(
+        display_name="RBT",
+        description="the replication-based test (Ionita-Laza et al. 2011)",
+        define=defined_in("replication", "replication_based"),
+        quantitative=False,
+        one_sided=True,
+        reselects=True,
+    ),
+    "acatv": AssociationTest(
+        display_name="ACAT-V",
+        description="ACAT-V (Liu et al. 2019)",
+        direct=defined_in("acat", "acat_v"),
+        beta_weighted=True,
+    ),
     "single": AssociationTest(
         display_name="best single variant",
         description="the best single variant with Bonferroni's correction",
@@ -190,6 +229,7 @@ METHODS = {
         literal=True,
     ),
 }
+BUILT_IN = frozenset(METHODS)
 # The plain count of the variants that a person carries. The call-rate guard uses it, and users can't ask for it.
 _CARRIED_COUNT_TEST = AssociationTest(
     display_name="carried count",
@@ -219,7 +259,7 @@ def choose_tests(trait: str, binary: bool, filters: FilterOptions, inference: In
     chosen = []
     for name in map(str.lower, inference.tests):
         if name == "all":
-            chosen += suitable
+            chosen += [name for name in suitable if METHODS[name].in_all]
         elif name not in METHODS:
             raise OptionError(f"--tests: there is no test {name!r:.60}. Choose from {', '.join(METHODS)}, or all.")
         elif objection := objections[name]:
@@ -246,6 +286,13 @@ def _objection(
     if inference.null == "literal" and not test.literal:
         return "has no --null literal form"
     return None
+
+
+def check_beta(tests: set[str], inference: InferenceOptions) -> None:
+    """Refuse --beta if none of these tests would use it."""
+    if inference.beta != InferenceOptions.beta and not any(METHODS[name].beta_weighted for name in tests):
+        weighted = ", ".join(name for name, test in METHODS.items() if test.beta_weighted)
+        raise OptionError(f"--beta: none of the chosen tests has Beta weights. These do: {weighted}.")
 
 
 def check_weights(tests: set[str]) -> None:

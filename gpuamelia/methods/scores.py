@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.special import betaln, xlog1py, xlogy
 
 from gpuamelia.engine.formula import Expr
 from gpuamelia.engine.reduction import Rows
@@ -65,6 +66,12 @@ def dose_matrix(data: GeneData, weight: Floats | None = None) -> csr_array:
         doses *= weight[sets.variant_of_carrier]
     shape = len(sets.variants), len(data.null.people)
     return csr_array((doses, sets.carriers["person"].copy(), sets.carrier_offsets), shape)
+
+
+def beta_weights(data: GeneData, frequency: Floats) -> Floats:
+    """Return the density of --beta at each minor-allele frequency."""
+    a, b = data.inference.beta
+    return np.exp(xlogy(a - 1, frequency) + xlog1py(b - 1, -frequency) - betaln(a, b))
 
 
 def rough_variances(data: GeneData) -> Floats:

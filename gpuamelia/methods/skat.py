@@ -16,6 +16,7 @@ from gpuamelia.methods.definition import PermutationTest
 from gpuamelia.methods.gene_data import GeneData
 from gpuamelia.methods.reselection import is_reselecting
 from gpuamelia.methods.scores import (
+    beta_weights,
     dose_matrix,
     dose_rows,
     mean_dose,
@@ -124,10 +125,10 @@ class _MatchedChiSquares(NamedTuple):
 
 
 def _weights(data: GeneData) -> Floats:
-    """Return the Beta(1, 25) density at each variant's minor-allele frequency, times the user's weight."""
+    """Return the density of --beta at each variant's minor-allele frequency, times the user's weight."""
     variants = data.sets.variants
     frequency = variants["copies"].sum(1) / variants["alleles"].sum(1)
-    return 25 * (1 - frequency) ** 24 * variants["weight"]
+    return beta_weights(data, frequency) * variants["weight"]
 
 
 class _GeneScores(NamedTuple):

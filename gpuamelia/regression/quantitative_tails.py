@@ -45,6 +45,7 @@ class _Residuals(NamedTuple):
 
 
 class _Tables(NamedTuple):
+    sign: float  # what the residuals were multiplied by
     residuals: _Residuals
     rank_tails: Floats  # people x 2: the shares of their stratum with a residual as high, and as low
     # For each stratum:
@@ -57,6 +58,9 @@ class _Tables(NamedTuple):
 @once_per_null
 def _tables(null: NullModel) -> _Tables:
     standardised = null.residual / np.sqrt(null.variance)
+    # The nodes and grids aren't symmetric. With the longer tail always upward, negating a trait only swaps its tails.
+    sign = math.copysign(1, np.sum(standardised**3))
+    standardised *= sign
     order = np.lexsort((standardised, null.strata))
     value = standardised[order]
     stratum = null.strata[order]
@@ -86,7 +90,7 @@ def _tables(null: NullModel) -> _Tables:
     mean = np.bincount(stratum, value) / size
     variance = np.bincount(stratum, (value - mean[stratum]) ** 2) / np.maximum(size - 1, 1)
     node_variance = np.bincount(stratum, (node[node_of] - mean[stratum]) ** 2) / size
-    return _Tables(residuals, rank_tails, size, mean, variance, node_variance)
+    return _Tables(sign, residuals, rank_tails, size, mean, variance, node_variance)
 
 
 class _Draws(NamedTuple):
@@ -106,7 +110,7 @@ def quantitative_tails(null: NullModel, doses: sparse.csr_array, projection: Pro
     if len(rest):
         covariates_leave = projection.adjusted[rest] / projection.within_strata[rest]
         tails[rest] = _tails_of_sums(null, group_carriers(null, doses[rest]), covariates_leave)
-    return tails
+    return tails if tables.sign > 0 else tails[:, ::-1]
 
 
 def _tails_of_sums(null: NullModel, carriers: GroupedCarriers, covariates_leave: Floats) -> Floats:
@@ -118,7 +122,7 @@ def _tails_of_sums(null: NullModel, carriers: GroupedCarriers, covariates_leave:
     # Scores are in units of the smallest dose times the residuals' SD.
     unit = np.minimum.reduceat(carriers.dose, offsets[:-1]) * math.sqrt(null.dispersion)
     weight = carriers.dose * np.sqrt(null.variance[carriers.person]) / unit[row]
-    observed = ragged.sums(offsets, carriers.dose * null.residual[carriers.person]) / unit
+    observed = tables.sign * ragged.sums(offsets, carriers.dose * null.residual[carriers.person]) / unit
 
     # Permuting takes each residual once, so only the weights' spread within a stratum counts.
     spread = np.bincount(group, weight**2) - np.bincount(group, weight) ** 2 / tables.size[carriers.stratum]

@@ -48,11 +48,7 @@ def fingerprint(settings: Settings, study: Study, cohort: Cohort, scratch: Path)
     parts["build"] = study.build
     parts["genotypes"] = _genotypes_digest(study, scratch)
     parts["people"] = _people_digest(cohort)
-    if own_tests := {
-        name: digest
-        for analysis in study.analyses
-        for name, digest in getattr(analysis, "own_test_digests", {}).items()
-    }:
+    if own_tests := {name: digest for analysis in study.analyses for name, digest in analysis.own_test_digests.items()}:
         parts["own_tests"] = own_tests
     parts["statistics"] = STATISTICS_VERSION
     return parts

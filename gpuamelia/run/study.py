@@ -8,7 +8,7 @@ import numpy as np
 
 from gpuamelia.analysis.trait_analysis import TraitAnalysis
 from gpuamelia.errors import InputError, OptionError
-from gpuamelia.methods.registry import check_weights
+from gpuamelia.methods.registry import check_beta, check_weights
 from gpuamelia.model.arrays import Ints
 from gpuamelia.model.calls import Source
 from gpuamelia.model.membership import Catalog
@@ -85,8 +85,10 @@ def open_study(settings: Settings, scratch: Path) -> tuple[Study, Cohort, list[s
     analyses = tuple(
         TraitAnalysis(trait, len(cohort.samples), sex, filters, settings.inference, masks) for trait in cohort.traits
     )
+    tests = {test for analysis in analyses for test in analysis.tests}
+    check_beta(tests, settings.inference)
     if settings.sets.weights:
-        check_weights({test for analysis in analyses for test in analysis.tests})
+        check_weights(tests)
     build = settings.genotypes.build
     if build == "auto":
         build = detect_build([line for source in sources for line in source.header])

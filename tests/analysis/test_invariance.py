@@ -1,5 +1,6 @@
 """A gene's results depend on that gene alone."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -22,11 +23,16 @@ def study(binary):
     return trait, replace(genes, weights=rng.uniform(0.1, 2, first[-1]))
 
 
+def unnumbered(texts):
+    """A variant is named by its position, which depends on the variants before it."""
+    return [re.sub(r"variant is \d+", "variant", text) for text in texts]
+
+
 def assert_same(found, expected, genes=slice(None)):
     for test, findings in found.items():
         for name, column in findings.items():
             if column.dtype == object:
-                assert list(column) == list(expected[test][name][genes]), (test, name)
+                assert unnumbered(column) == unnumbered(expected[test][name][genes]), (test, name)
             else:
                 np.testing.assert_allclose(column, expected[test][name][genes], 1e-8, 1e-12, err_msg=f"{test} {name}")
 

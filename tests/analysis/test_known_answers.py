@@ -63,6 +63,11 @@ def test_two_cases_among_four_carriers_at_one_to_500():
             assert findings["p_asymptotic"][0] < 1e-6
 
 
+def test_one_carrier_who_is_a_control_is_no_sign_of_risk():
+    found = scan(case_control(20, 10_000), one_variant(20, 10_000, 0, 1), REGRESSIONS, perms=500)["collapsing"]
+    assert found["p_asymptotic"][0] < 0.05 and found["p"][0] == 1
+
+
 def test_missing_controls_cost_a_signal_only_what_they_must():
     """The carriers may have fallen among the called alone, and that exact test is the weaker."""
     among_called = 2 * hypergeom.sf(599, 19_000, 10_000, 960)

@@ -54,7 +54,7 @@ def test_few_carriers_get_firths_odds_ratio(in_cases, in_controls, method):
     found = Scanner(case_control(300, 700), tests=BOTH, quality="none")(Genes(codes, np.array([0, 1])))
     a, b, c, d = np.array([in_cases, 300 - in_cases, in_controls, 700 - in_controls]) + 0.5 * (method == "firth")
     for test in BOTH:
-        assert found[test]["method"][0] == (method if np.isnan(found[test]["p_asymptotic"][0]) else "permutation")
+        assert found[test]["method"][0] == ("ml" if method == "ml" else "permutation")
         assert found[test]["odds_ratio"][0] == pytest.approx(a * d / (b * c), rel=1e-6)
 
 
@@ -73,7 +73,7 @@ def test_uneven_genes_survive_the_plain_count():
 
 def test_a_one_sided_p_is_half_on_the_effects_side():
     rng = np.random.default_rng(2)
-    trait, genes = awkward_trait(rng, 300), awkward_genes(rng, 300, [5] * 8, most=0.05)
+    trait, genes = awkward_trait(rng, 300, binary=False), awkward_genes(rng, 300, [5] * 8, most=0.05)
     both, up, down = (
         Scanner(trait, tests=("ariel",), alternative=side)(genes)["ariel"] for side in ("two-sided", "greater", "less")
     )

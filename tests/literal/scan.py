@@ -6,13 +6,13 @@ from functools import cache
 
 import numpy as np
 
-from tests.literal import scores
+from tests.literal import scores, searches
 from tests.literal.matching import matching
 from tests.literal.study import is_rare, read_variant, well_called
 
 OWN_LIMIT = {"t1": 0.01, "t5": 0.05, "wod1": 0.01, "wod5": 0.05}
 SIGNED_SUMS = ("t1", "t5", "we", "cmc", "ariel-perm", "collapsing-perm", "count")
-SIGNED = (*SIGNED_SUMS, "vt", "kbac")
+SIGNED = (*SIGNED_SUMS, "vt", "kbac", "wss", "rbt")
 SIGNS = {"two-sided": (1, -1), "greater": (1,), "less": (-1,)}
 
 
@@ -64,6 +64,13 @@ class Gene:
                     return scores.skato(filled, model, moved, references())
                 case "kbac":
                     return scores.kbac(genotypes(), model, moved, group=int(sign > 0))
+                case "wss":
+                    return searches.rank_sum(variants, moved == (sign > 0))
+                case "rarecover":
+                    return searches.rarecover(variants, model, moved)
+                case "rbt":
+                    chance = model.fitted if sign > 0 else 1 - model.fitted
+                    return searches.replication(variants, moved == (sign > 0), chance)
                 case "wod1" | "wod5":
                     return scores.wod(genotypes(), model, moved)
             return {"skat": scores.skat, "calpha": scores.calpha}[test](filled, model, moved)
@@ -75,7 +82,7 @@ class Gene:
 
     def reported(self, test):
         """The `statistic` column. A sum keeps its sign, and any other statistic is the largest of its tails'."""
-        signs = (1,) if test in SIGNED_SUMS else self.signs(test)
+        signs = (1,) if test in SIGNED_SUMS else self.signs(test)[:1] if test == "wss" else self.signs(test)
         return max(self.statistic(test, sign, as_published=True)(self.model.observed) for sign in signs)
 
     def extremities(self, test, labellings, sign=1):

@@ -36,7 +36,9 @@ class Comparison:
         return pairs
 
     def check(self, *tests):
-        for test in tests or [test for test in self.found if test not in ("ariel", "collapsing", "single", "omnibus")]:
+        for test in tests or [
+            test for test in self.found if test not in ("ariel", "collapsing", "single", "acatv", "omnibus")
+        ]:
             for gene, row in self.tested(test):
                 statistic = gene.reported(test)
                 assert row["statistic"] == pytest.approx(statistic, rel=1e-9, abs=1e-13), test

@@ -72,6 +72,13 @@ def test_single_is_the_best_variant_times_their_number(binary, alternative):
     assert (both.found["single"]["p"] < 1).sum() > 2
 
 
+def test_single_names_its_variant():
+    codes = np.zeros((3, 100), np.uint8)
+    codes[0, 48:52] = codes[1, :8] = codes[2, 45:54] = 1
+    found = Scanner(trait_of(np.arange(100) < 50), tests=("single",), device="numpy")(Genes(codes, np.array([0, 3])))
+    assert found["single"]["note"][0] == "the best variant is 2"
+
+
 @pytest.mark.parametrize("binary, options", [(True, {}), (False, {}), (True, {"maf_from": "cases"})])
 def test_omnibus_is_the_harmonic_mean_of_every_other_test(binary, options):
     trait, genes = study(17, sizes=(1, 1, 2, 4, 8), binary=binary)

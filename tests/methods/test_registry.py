@@ -15,7 +15,7 @@ def test_the_default_and_all_are_those_that_suit_the_trait():
     assert chosen(alternative="less") == ("ariel", "collapsing", "vt")
     assert chosen(maf_from="cases") == ("amelia", "kbat", "ariel", "collapsing")
     binary, quantitative = set(chosen("all")), set(chosen("all", binary=False))
-    assert binary - quantitative == {"amelia", "kbat", "calpha", "kbac"}
+    assert binary - quantitative == {"amelia", "kbat", "calpha", "kbac", "rbt"}
     assert quantitative - binary == {"wod1", "wod5"}
 
 

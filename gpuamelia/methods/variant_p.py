@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpuamelia.analysis import guard
+from gpuamelia.methods import guard
 from gpuamelia.methods.definition import directions
 from gpuamelia.methods.gene_data import GeneData
 from gpuamelia.methods.scores import dose_matrix

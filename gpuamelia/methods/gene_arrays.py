@@ -1,0 +1,98 @@
+"""One gene as dense arrays, for the statistics that don't reduce row by row."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from gpuamelia.methods.gene_data import GeneData
+from gpuamelia.methods.multisite import genotype_hashes
+
+# A gene's arrays take memory for each of its variants times each of its genotypes.
+MOST_VARIANTS = 2000
+
+
+@dataclass(frozen=True)
+class GeneArrays:
+    """What an array statistic knows of a gene. Its arrays are those of `xp`, which is NumPy or CuPy.
+
+    The carriers are the people with a minor allele at any variant, and a missing call counts as none. They are sorted
+    so that those with the same genotype across the gene are next to each other.
+    """
+
+    people: int  # Everyone, carrier or not.
+    cases: int  # 0 for a quantitative trait.
+    total_variance: float  # The sum of everyone's `variance`.
+    direction: float  # 1 for the tail in which rare alleles raise the trait, and -1 for the other.
+
+    maf: Any  # Of each variant.
+    weights: Any  # Of each variant: those of --weights, or 1.
+
+    person: Any  # Of each carrier: their index among the people.
+    expected: Any  # Of each carrier: the mean of their label under the null.
+    variance: Any  # Of each carrier: the variance of their label.
+    genotype: Any  # Of each carrier: a column of `genotype_doses`.
+
+    genotype_doses: Any  # Variants x distinct genotypes.
+    first_of_genotype: Any  # Each genotype's first carrier.
+    xp: Any = None
+
+    @property
+    def doses(self) -> Any:
+        """Variants x carriers of 0, 1 or 2."""
+        return self.genotype_doses[:, self.genotype]
+
+    def sum_by_genotype(self, values: Any) -> Any:
+        """Return the sums, over each genotype's people, of an array whose first axis is the carriers."""
+        return self.xp.add.reduceat(values, self.first_of_genotype, axis=0)
+
+    def on(self, xp: Any, direction: float) -> "GeneArrays":
+        """Return the gene for one tail, with its arrays on the device of this array library."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        arrays = {name: xp.asarray(value) for name, value in values.items() if isinstance(value, np.ndarray)}
+        arrays["genotype_doses"] = arrays["genotype_doses"].astype(np.float64)
+        return replace(self, xp=xp, direction=direction, **arrays)
+
+
+# From a gene and its carriers x permutations of labels, a score for each permutation. Large is significant.
+ArrayStatistic = Callable[[GeneArrays, Any], Any]
+
+
+def gene_arrays(data: GeneData) -> list[GeneArrays]:
+    """Return each set's arrays, to be put `on` a device before use."""
+    sets = data.sets
+    null = data.null
+    hashes = genotype_hashes(data)
+    expected = null.expected if null.binary else np.zeros(len(null.people))
+    cohort = {
+        "people": len(null.people),
+        "cases": int(null.outcome.sum()) if null.binary else 0,
+        "total_variance": float(null.variance.sum()),
+    }
+    genes = []
+    for index, (start, stop) in enumerate(pairwise(sets.variant_offsets)):
+        people = slice(sets.people.offsets[index], sets.people.offsets[index + 1])
+        _, genotype, sizes = np.unique(hashes[people], return_inverse=True, return_counts=True)
+        calls = slice(sets.carrier_offsets[start], sets.carrier_offsets[stop])
+        genotype_of_call = genotype[sets.people.of_carrier[calls] - people.start]
+        doses = np.zeros((stop - start, len(sizes)), np.uint8)
+        doses[sets.variant_of_carrier[calls] - start, genotype_of_call] = sets.carriers["dose"][calls]
+
+        order = np.argsort(genotype, kind="stable")
+        person = sets.people.person[people][order]
+        gene = GeneArrays(
+            **cohort,  # type: ignore[arg-type]
+            direction=1.0,
+            maf=sets.variants["maf"][start:stop].copy(),
+            weights=sets.variants["weight"][start:stop].copy(),
+            person=person,
+            expected=expected[person],
+            variance=null.variance[person],
+            genotype=genotype[order],
+            genotype_doses=doses,
+            first_of_genotype=np.cumsum(sizes) - sizes,
+        )
+        genes.append(gene)
+    return genes
