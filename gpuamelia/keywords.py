@@ -34,6 +34,9 @@ class ScanOptions(TypedDict, total=False):
     remove: File | str | Sequence[str] | None
     rank_normal: bool
     extremes: float | None
+    relatives: Literal["prune", "keep"]
+    pcs: str | int
+    max_sample_missing: float | None
     genes: File | DataFrame | None
     genes_format: str
     window: int | None

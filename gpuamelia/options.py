@@ -26,6 +26,9 @@ Device = Literal["auto", "gpu", "cpu", "numpy"]
 Build = Literal["auto", "GRCh37", "GRCh38", "CHM13"]
 Model = Literal["additive", "recessive"]
 TraitType = Literal["auto", "binary", "quantitative"]
+Relatives = Literal["prune", "keep"]
+
+MOST_COMPONENTS = 100
 
 
 @dataclass(frozen=True)
@@ -126,6 +129,33 @@ class PhenotypeOptions:
     extremes: float | None = _input_option(
         None, "SHARE", "Make cases and controls of this share at each end of a quantitative trait."
     )
+
+
+@dataclass(frozen=True, kw_only=True)
+class StructureOptions:
+    HEADING: ClassVar[str] = "Relatives, ancestry and poor samples"
+
+    relatives: Relatives = option(
+        "prune", "WHAT", "prune leaves out people until no two are of second degree or closer; keep leaves them in."
+    )
+    pcs: str | int = option(
+        "auto", "N", "How many ancestry components to adjust for: auto for those that stand out from noise, or 0."
+    )
+    max_sample_missing: float | None = option(
+        None,
+        "SHARE",
+        "Leave out a person who is missing in more than this share of the variants.",
+        allowed=AllowedRange(0, 1),
+    )
+
+    @property
+    def component_count(self) -> int | None:
+        """The number that --pcs gives, or None for auto."""
+        return None if self.pcs == "auto" else int(self.pcs)
+
+    @property
+    def needs_common_variants(self) -> bool:
+        return self.relatives == "prune" or self.component_count != 0
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple, get_args, get_origin, get_type_hint
 
 from gpuamelia.errors import OptionError, shortened
 from gpuamelia.options import (
+    MOST_COMPONENTS,
     DataFrame,
     Declaration,
     FilterOptions,
@@ -19,6 +20,7 @@ from gpuamelia.options import (
     PhenotypeOptions,
     RunOptions,
     SetOptions,
+    StructureOptions,
 )
 
 _ACCEPTED: dict[type, Any] = {int: Integral, float: Real, str: (str, Integral), Path: (str, PathLike), bool: bool}
@@ -45,6 +47,7 @@ class Option(NamedTuple):
 class Settings:
     genotypes: GenotypeOptions = field(default_factory=GenotypeOptions)
     phenotypes: PhenotypeOptions = field(default_factory=PhenotypeOptions)
+    structure: StructureOptions = field(default_factory=StructureOptions)
     sets: SetOptions = field(default_factory=SetOptions)
     filters: FilterOptions = field(default_factory=FilterOptions)
     inference: InferenceOptions = field(default_factory=InferenceOptions)
@@ -107,6 +110,9 @@ class Settings:
         return Settings(**groups)
 
     def _refuse_conflicts(self) -> None:
+        if self.structure.pcs not in ("auto", *map(str, range(MOST_COMPONENTS + 1))):
+            given = shortened(str(self.structure.pcs))
+            raise OptionError(f"--pcs {given}: give auto, or a whole number from 0 to {MOST_COMPONENTS}.")
         if self.sets.frequency and self.filters.maf_from != "all":
             raise OptionError("--frequency and --maf-from each say where frequencies come from. Give one.")
         if not self.inference.refine and self.inference.rel_error != InferenceOptions.rel_error:

@@ -43,7 +43,7 @@ def summarise(results: "ScanResults") -> None:
         return
     for line in _study_lines(run):
         say(*line)
-    for line in _finding_lines(results.genes):
+    for line in _finding_lines(results.genes, _doubted_traits(run)):
         say(*line)
     console.print(_top_genes(results.genes, run), soft_wrap=False)
     start_with = "report.html or genes.tsv" if run["options"]["report"] else "genes.tsv"
@@ -73,6 +73,13 @@ def _trait_lines(trait: dict[str, Any], genotyped: int) -> Iterator[Line]:
         dropped = {reason: count for reason, count in statuses.items() if reason != "used"}
         named = "" if len(trait["variants"]) == 1 else f"{mask}: "
         yield "Variants", f"{named}{statuses.get('used', 0):,} used{_left_out(dropped)}"
+    for check in trait["verdict"]["checks"]:
+        warning = {"trouble": "TROUBLE. ", "caution": "Caution. "}.get(check["outcome"], "")
+        yield check["name"], f"{warning}{check['text']} {check['remedy']}".rstrip()
+
+
+def _doubted_traits(run: dict[str, Any]) -> set[str]:
+    return {trait["name"] for trait in run["traits"] if not trait["verdict"]["trusted"]}
 
 
 def _left_out(counts: dict[str, int]) -> str:
@@ -81,10 +88,13 @@ def _left_out(counts: dict[str, int]) -> str:
     return "; left out: " + ", ".join(f"{count:,} {reason}" for reason, count in counts.items())
 
 
-def _finding_lines(genes: "pd.DataFrame") -> Iterator[Line]:
+def _finding_lines(genes: "pd.DataFrame", doubted: set[str]) -> Iterator[Line]:
     significant = (genes["p_fwer"] < _LEVEL).groupby(genes["trait"], sort=False).sum()
     for trait, count in significant.items():
-        if count or len(significant) == 1:
+        if trait in doubted:
+            advice = "Mend it before calling any gene associated."
+            yield "Doubtful", f"{trait} failed a check above. {advice} Genes with p_fwer below {_LEVEL}: {count:,}."
+        elif count or len(significant) == 1:
             how_many = {0: "no gene", 1: "1 gene"}.get(count, f"{count:,} genes")
             yield "Found", f"{how_many} with p_fwer below {_LEVEL} for {trait}, over all tests and masks"
     if len(significant) > 1 and not significant.any():
@@ -118,5 +128,6 @@ def _top_genes(genes: "pd.DataFrame", run: dict[str, Any]) -> Table:
         ]
         cells.append("" if math.isnan(row["effect"]) else f"{row['effect']:.3g}")
         cells += [f"{row['p']:.2g}", f"{row['p_fwer']:.2g}"]
-        table.add_row(*map(Text, cells), style="bold green" if row["p_fwer"] < _LEVEL else None)
+        is_found = row["p_fwer"] < _LEVEL and row["trait"] not in _doubted_traits(run)
+        table.add_row(*map(Text, cells), style="bold green" if is_found else None)
     return table

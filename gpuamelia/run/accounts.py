@@ -12,6 +12,7 @@ from gpuamelia.model.people import UNKNOWN_SEX, Cohort
 from gpuamelia.output import tsv
 from gpuamelia.output.carriers import value_cells
 from gpuamelia.run.piece_result import PieceResult
+from gpuamelia.run.structure import StudyStructure
 from gpuamelia.run.study import Study
 from gpuamelia.sets.call_values import CallStatus
 from gpuamelia.sets.filters import Status
@@ -185,19 +186,22 @@ class Accounts:
             notes.append(f"{unknown:,} people of unknown sex are left out on X and Y.")
         return notes
 
-    def sample_lines(self, cohort: Cohort) -> Iterator[str]:
+    def sample_lines(self, structure: StudyStructure) -> Iterator[str]:
         """Yield the text of samples.tsv, some whole lines at a time."""
-        yield "trait\tsample\tvalue\tstatus\n"
+        cohort = structure.cohort
+        yield "\t".join(["trait", "sample", "value", "status", *structure.sample_headings]) + "\n"
         samples = np.array(tsv.text_cells(cohort.samples), object)
         statuses = np.array(["used", "used, but not on X or Y"], object)[self._left_out_on_x(cohort).astype(int)]
         for trait in cohort.traits:
             name = tsv.text_cell(trait.name)
             values = value_cells(trait.values, trait.binary)
             used = trait.people
-            yield tsv.lines([[name] * len(used), samples[used].tolist(), values, statuses[used].tolist()])
+            columns = [[name] * len(used), samples[used].tolist(), values, statuses[used].tolist()]
+            yield tsv.lines(columns + structure.used_sample_cells(trait))
             for reason, ids in trait.left_out.items():
-                status = tsv.text_cell(reason)
-                yield "".join(f"{name}\t{sample}\t{tsv.NO_VALUE}\t{status}\n" for sample in tsv.text_cells(sorted(ids)))
+                ids = sorted(ids)
+                columns = [[name] * len(ids), tsv.text_cells(ids), [tsv.NO_VALUE] * len(ids)]
+                yield tsv.lines([*columns, [tsv.text_cell(reason)] * len(ids), *structure.left_out_sample_cells(ids)])
 
 
 def _in_words(counts: dict[str, int]) -> str:

@@ -27,6 +27,7 @@ from gpuamelia.run.records import FORMAT, Record
 from gpuamelia.run.scheduler import Scheduler
 from gpuamelia.run.stages import Progress, Stages
 from gpuamelia.run.store import UNFINISHED, Store, open_store
+from gpuamelia.run.structure import StudyStructure, stored_or_new_survey
 from gpuamelia.run.study import open_study
 from gpuamelia.run.work import STEPS
 from gpuamelia.run.workspace import Workspace
@@ -57,6 +58,7 @@ def run_scan(
         store = stack.enter_context(open_store(out, folder))
         stack.callback(pool.close)  # Nothing may write in the store once it is unlocked.
         scan = _Scan(settings, out, store, Stages(progress), merged)
+        scan.allow_for_structure(choice, pool.cores)
         scan.test_every_set(pool, choice)
         return scan.shard_result() if settings.shard else scan.results(pool)
 
@@ -106,6 +108,15 @@ class _Scan:
             note = f"{what} came from an earlier gpuamelia, whose statistics are out of date. That work is done again."
             _log.warning(note)
             self._record["notes"] = [*self._record["notes"], note]
+
+    def allow_for_structure(self, choice: Choice | None, threads: int) -> None:
+        """Leave out relatives and add ancestry components, as the options say."""
+        self._stages.enter("finding relatives and ancestry")
+        others = self._merged.folders if self._merged else shards.folders_in(self._out)
+        survey = stored_or_new_survey(self._settings, self._study, self._store, others, choice, threads)
+        self._structure = StudyStructure(self._settings, self._study, self._cohort, survey)
+        self._study = self._structure.study
+        self._cohort = self._structure.cohort
 
     def test_every_set(self, pool: WorkerPool, choice: Choice | None) -> None:
         """Finish and store every piece, on this machine or, with no `choice`, on the cluster."""
@@ -181,7 +192,7 @@ class _Scan:
         staged = self._store.scratch.absolute()
         with writing.copying_stored_lines(staged, self._study, self._accounts, self._stored_lines):
             results = self._assemble()
-            writing.write_samples(staged, self._accounts, self._cohort)
+            writing.write_samples(staged, self._accounts, self._structure)
         names = [path.name for path in staged.glob("*.tsv")]
         out = self._settings.run.out
         if out:
@@ -206,12 +217,16 @@ class _Scan:
         accounts = self._accounts
         pieces = self._scheduler.results.values()
         effort = np.sum([result.effort["seconds"] for result in pieces], axis=0).round(3)
+        traits = accounts.traits(self._cohort)
+        for trait, verdict in zip(traits, self._structure.verdicts(results), strict=True):
+            trait["verdict"] = verdict
         self._record |= {
             "seed": study.inference.seed,
             "autosomes": study.autosomes,
             "quality": study.filters.quality,
             "notes": self._record["notes"] + accounts.notes(self._cohort),
-            "traits": accounts.traits(self._cohort),
+            "traits": traits,
+            "structure": self._structure.record(),
             "counts": {
                 "genotyped": study.genotyped,
                 **accounts.counts(),

@@ -21,7 +21,7 @@ def _files_of(record: Record) -> list[str]:
     options = record.get("options", {})
     names = [RUN_RECORD, "samples.tsv", "variants.tsv"]
     if record["format"] >= 2:
-        names.append("genes.tsv")
+        names += ["genes.tsv", "relatives.tsv"]
     if options.get("carriers"):
         names.append("carriers.tsv")
     if options.get("report"):

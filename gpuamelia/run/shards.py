@@ -56,6 +56,7 @@ class Shards:
         _refuse_missing(by_number, self._manifest["shard"][1])
 
         current = [store for store in by_number.values() if not is_out_of_date(store.manifest)]
+        self.folders = [store.folder for store in current]
         self.out_of_date = len(by_number) - len(current)
         self.options: dict[str, Any] = self._manifest["options"]
         # The whole first round, as the shards cut it. None if no shard is of use.
@@ -84,9 +85,13 @@ class Shards:
         raise InputError(f"{fault}. Run its command again, with --shard {shard}/{shards}.")
 
 
+def folders_in(out: Path) -> list[Path]:
+    return sorted(out.glob("shard-[0-9]*-of-*[0-9]/"))
+
+
 def _shards_in(folder: Path) -> list[Path]:
     if not (folder / MANIFEST).exists():
-        paths = sorted(folder.glob("shard-[0-9]*-of-*[0-9]/"))
+        paths = folders_in(folder)
     elif Store(folder).manifest.get("shard", "damaged") is None:
         paths = []  # the unfinished work of a scan without shards
     else:

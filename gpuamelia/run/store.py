@@ -22,6 +22,8 @@ _LOCK = "gpuamelia.lock"
 _SCRATCH = "gpuamelia.scratch"
 _PIECE = ".piece.npz"
 _ESTIMATES = ".piece.refined"
+_SURVEY = "gpuamelia.survey"
+_WHOLE_STUDY = Piece("survey", ())
 _SEAL_BYTES = 64
 _NO_LOCKS = errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.EINVAL
 
@@ -95,10 +97,21 @@ class Store:
             # The line break comes first, so that a line which a crash cut short doesn't spoil the next.
             file.write(b"\n" + body + self._seal(piece, body))
 
+    def load_survey(self, folder: Path) -> bytes | None:
+        """Return the survey of relatives and ancestry that is in this or another folder, if it is this run's."""
+        try:
+            return self._unsealed(_WHOLE_STUDY, (folder / _SURVEY).read_bytes())
+        except OSError:
+            return None
+
+    def save_survey(self, body: bytes) -> None:
+        (self.scratch / _SURVEY).write_bytes(body + self._seal(_WHOLE_STUDY, body))
+        (self.scratch / _SURVEY).replace(self.folder / _SURVEY)
+
     def discard(self) -> None:
         """Delete the stored work, if it is this run's."""
         if self._is_adopted:
-            for path in [*self.stored_work(), self.folder / MANIFEST]:
+            for path in [*self.stored_work(), self.folder / _SURVEY, self.folder / MANIFEST]:
                 path.unlink(missing_ok=True)
 
     def stored_work(self) -> list[Path]:

@@ -7,10 +7,10 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from gpuamelia.model.people import Cohort
 from gpuamelia.output import carriers, tsv, variants
 from gpuamelia.run.accounts import Accounts
 from gpuamelia.run.pool import WorkerPool
+from gpuamelia.run.structure import StudyStructure
 from gpuamelia.run.study import Study
 
 if TYPE_CHECKING:
@@ -63,6 +63,8 @@ def _write_tables(_: Any, tables: dict[Path, dict[str, tsv.OutputColumn]]) -> No
         tsv.write_columns(path, columns)
 
 
-def write_samples(folder: Path, accounts: Accounts, cohort: Cohort) -> None:
+def write_samples(folder: Path, accounts: Accounts, structure: StudyStructure) -> None:
+    """Write samples.tsv and relatives.tsv."""
     with (folder / "samples.tsv").open("w", encoding="utf-8", newline="\n") as file:
-        file.writelines(accounts.sample_lines(cohort))
+        file.writelines(accounts.sample_lines(structure))
+    structure.write_relatives(folder / "relatives.tsv")
