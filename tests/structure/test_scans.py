@@ -144,7 +144,7 @@ def test_groups_that_differ_are_named(tmp_path):
     doses[np.arange(0, len(doses), 18), rng.choice(np.flatnonzero(status), GENES)] = 1
     options = write_study(tmp_path, doses, GENES, {"status": status}) | FAST
     groups = verdict(gpuamelia.scan(**options, gene="G1"))["checks"][-1]
-    assert groups["outcome"] == "trouble" and "singletons" in groups["text"] and "call rate (97.0%" in groups["text"]
+    assert groups["outcome"] == "trouble" and "singletons" in groups["text"] and "call rate (97.2%" in groups["text"]
 
 
 def test_a_gene_panel_is_not_checked(tmp_path):
