@@ -18,7 +18,7 @@ from tests.run import small_study
 from tests.run.small_study import ROOT, TABLES, cut_finely, interrupt, listing, pieces, reused, run, tables
 
 study, expected = small_study.study, small_study.expected
-FINISHED = sorted([*TABLES, "run.json"])
+FINISHED = sorted([*TABLES, "relatives.tsv", "run.json"])
 
 
 def edit(path, old, new):
