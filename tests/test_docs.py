@@ -44,6 +44,11 @@ print(gpuamelia.scan_gene(genotypes, status, tests="absolute", maf=0.5).p[0])
     assert p == pytest.approx(2 * math.comb(100, 20) / math.comb(200, 20), rel=1e-6)
 
 
+def test_the_example_of_a_users_statistic_finds_its_variant(tmp_path):
+    printed = run(sys.executable, "-c", blocks("own-tests.md", "python"), folder=tmp_path)
+    assert float(re.search(r"largest +(\S+)", printed)[1]) < 0.01
+
+
 @pytest.mark.parametrize(
     "page", [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))], ids=lambda page: page.name
 )

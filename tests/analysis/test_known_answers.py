@@ -35,6 +35,16 @@ def test_one_carrier_with_an_outlying_value_has_the_chance_of_being_that_person(
         assert found["ariel"]["method"][0] == "ols"
 
 
+def test_an_outlier_gives_no_discovery_among_10000_null_genes():
+    rng = np.random.default_rng(3)
+    values = np.append(rng.normal(size=1999), 5)
+    codes = np.zeros((10_000, 2000), np.uint8)
+    gene = np.repeat(np.arange(10_000), np.minimum(rng.zipf(2, 10_000), 30))
+    codes[gene, rng.integers(2000, size=gene.size)] = HET
+    found = scan(trait_of(values), Genes(codes, np.arange(10_001)), ("collapsing",))["collapsing"]
+    assert np.nanmin(found["p_asymptotic"]) < 0.05 / 10_000 < found["p"].min()
+
+
 def test_without_refinement_that_p_is_coarse_but_not_too_small():
     values = np.append(np.random.default_rng(1).normal(size=1999), 5)
     genes = Genes(np.eye(2000, dtype=np.uint8)[[-1]], np.arange(2))
@@ -113,3 +123,8 @@ def test_a_genes_p_follows_its_best_test_whatever_the_permutations(data):
         others = p.drop("omnibus")
         assert others.min() <= p["omnibus"] <= min(others.min() * len(others), 2e-5)
     assert found[0]["omnibus"] == pytest.approx(found[1]["omnibus"], rel=0.5)
+
+
+def test_a_gene_counts_as_associated_by_its_one_p_and_not_by_its_best_test(data):
+    results = rvat(data, tests="all", mask="all")
+    assert set(results.genes.query("p_fwer < 0.05").gene) == {"SOD1", "NEK1", "OPTN"}
