@@ -66,7 +66,8 @@ extern "C" __global__ void keep_totals(
     const bits_t offers_key = random_bits(keys[permutation / 32 * 32], OFFERS);
     double length = length_of(drift);
     for (index_t offer = 0; offer < most_offers && length > radius; ++offer) {
-        const index_t person = tickets[below(random_bits(offers_key, 3 * offer), ticket_count)];
+        const bits_t offer_bits = random_bits(offers_key, 3 * offer);
+        const index_t person = tickets[below(offer_bits, ticket_count)];
         const int* stratum = people_by_stratum + stratum_offsets[strata[person]];
         const index_t stratum_size = stratum_offsets[strata[person] + 1] - stratum_offsets[strata[person]];
 #if BINARY
@@ -83,7 +84,8 @@ extern "C" __global__ void keep_totals(
 #pragma unroll
         for (int k = 0; k < COLUMNS; ++k) along += basis[person * COLUMNS + k] * drift[k];
         const double pull = (change > 0 ? along : -along) - fabs(change) * half_square[person];
-        const double needed = random_fraction(offers_key, 3 * offer + 1) * bound[person];
+        const int rotated_lane = (permutation + offer_bits) % 32;
+        const double needed = (rotated_lane + random_fraction(offers_key, 3 * offer + 1)) * (bound[person] / 32);
         if (!(weight * pull > needed * length)) continue;
 
 #if BINARY

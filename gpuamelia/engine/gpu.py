@@ -52,7 +52,8 @@ def usable_gpus() -> tuple[dict[int, str], str]:
         if isinstance(error, ModuleNotFoundError) and error.name == "cupy":
             return {}, "CuPy is not installed (the extras cuda12 and cuda13 add it)"
         # CuPy wraps the real error in a page of advice.
-        return {}, f"CuPy is installed but can't be imported ({first_line(error.__cause__ or error)})"
+        cause = error.__cause__ if isinstance(error.__cause__, Exception) else error
+        return {}, f"CuPy is installed but can't be imported ({first_line(cause)})"
     except (RuntimeError, OSError) as error:
         return {}, f"CUDA can't be used ({first_line(error)})"
     names = {}

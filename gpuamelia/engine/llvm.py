@@ -249,10 +249,12 @@ def _opened(emit: Emitter, kind: Any, value: Any) -> Any:
         return kind.literal_value
     if isinstance(kind, types.Array):
         return ArrayAddress(emit.context, emit.builder, kind, value)
-    if not isinstance(kind, types.BaseTuple):
-        return value
+    return _opened_tuple(emit, kind, value) if isinstance(kind, types.BaseTuple) else value
+
+
+def _opened_tuple(emit: Emitter, kind: Any, value: Any) -> Any:
     values = cgutils.unpack_tuple(emit.builder, value, len(kind))
     members = [_opened(emit, member_kind, member) for member_kind, member in zip(kind, values, strict=True)]
-    if isinstance(kind, types.BaseNamedTuple):
+    if hasattr(kind, "fields"):
         return SimpleNamespace(**dict(zip(kind.fields, members, strict=True)))
     return members

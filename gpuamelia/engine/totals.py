@@ -16,8 +16,9 @@ takes about sqrt(N k) swaps. A swap also adds about 2 k / N to the square of T's
 balance at a length near k / sqrt(N), which sets the radius. In a large study that leaves a share of about k / N of T's
 variance. In a tiny one the radius is wide and most draws stay as they are, so the labellings don't run out.
 
-The 32 permutations of a word are offered the same people, which makes an offer one vector operation. Each permutation
-accepts few of the offers, and by its own T, so its law is what it would be alone.
+The 32 permutations of a word are offered the same people, which makes an offer one vector operation. Their chances are
+decided by evenly spaced numbers from one random start, so they don't accept together. Each one's law is what it would
+be alone.
 """
 
 import math
@@ -40,6 +41,8 @@ PARTNERS = 2**41 + 1
 PARTNER_TRIES = 64  # for each person in the stratum
 _LARGEST_WEIGHT = 3  # standard deviations. Without a cap, one outlier would make nearly every offer fail.
 _PEOPLE_AT_ONCE = 64  # when T is added up, so that their rows stay in the cache
+_ROTATED_LANES = np.array([np.roll(np.arange(WORD, dtype=float), -rotation) for rotation in range(WORD)])
+_lowest_lane: Any = trailing_zeros
 
 
 class SwapTables(NamedTuple):
@@ -59,6 +62,15 @@ class SwapTables(NamedTuple):
     people_by_stratum: Ints
     radius: float
     most_offers: int  # A draw that hasn't reached the radius by then stays as it is.
+
+
+class _Offer(NamedTuple):
+    """A lane accepts if it beats ((lane + rotation) % 32 + fraction) x spacing, which is uniform below the bound."""
+
+    person: int
+    rotation: np.int32
+    fraction: float
+    spacing: float
 
 
 def swap_tables(scheme: PermutationScheme) -> SwapTables | None:
@@ -124,28 +136,31 @@ def _keep_label_totals(
         word_drift = drift[word]
         unfinished = _start_swaps(tables, word_drift, length)
         offers_key = random_bits(keys[word * WORD], OFFERS)
-        for offer in range(tables.most_offers):
+        for number in range(tables.most_offers):
             if not unfinished:
                 break
-            person, needed = _offer(tables, offers_key, offer)
+            offer = _offer(tables, offers_key, number)
+            person = offer.person
             cases = word_labels[u64(person)]
             chance = tables.reference[u64(person)]
             # When cases are rare, most offers can be seen to fail before the person's row of the basis is fetched.
-            if not cases & unfinished and needed**2 > chance**2 * 2 * tables.half_square[u64(person)]:
+            least_needed = offer.fraction * offer.spacing
+            if not cases & unfinished and least_needed**2 > chance**2 * 2 * tables.half_square[u64(person)]:
                 continue
             change = simd.where(cases, 1, -1)
             weight = simd.where(cases, 1 - chance, chance)
-            accepted = unfinished & _accepted(tables, word_drift, length, person, needed, change, weight)
+            accepted = unfinished & _accepted(tables, word_drift, length, offer, change, weight)
             while accepted:
-                lane = trailing_zeros(accepted)
+                lane = _lowest_lane(accepted)
                 accepted &= accepted - 1
-                partner_key = random_bits(random_bits(keys[word * WORD + lane], PARTNERS), offer)
+                partner_key = random_bits(random_bits(keys[word * WORD + lane], PARTNERS), number)
                 partner = _opposite_partner(tables, word_labels, lane, person, partner_key)
                 if partner < 0:
                     continue
-                for swapped in person, partner:
-                    word_labels[swapped] ^= 1 << lane
-                    labels[swapped, word] ^= 1 << lane
+                word_labels[person] ^= 1 << lane
+                word_labels[partner] ^= 1 << lane
+                labels[person, word] = word_labels[person]
+                labels[partner, word] = word_labels[partner]
                 lowered_by = 1.0 if cases >> lane & 1 else -1.0
                 unfinished ^= _record_swap(tables, word_drift, length, lane, person, partner, lowered_by)
 
@@ -167,19 +182,20 @@ def _keep_value_totals(keys: Ints, tables: SwapTables, values: Floats, drift: Fl
         word_drift = drift[word]
         unfinished = _start_swaps(tables, word_drift, length)
         offers_key = random_bits(keys[word * WORD], OFFERS)
-        for offer in range(tables.most_offers):
+        for number in range(tables.most_offers):
             if not unfinished:
                 break
-            person, needed = _offer(tables, offers_key, offer)
-            partner = _any_partner(tables, person, random_bits(offers_key, 3 * offer + 2))
+            offer = _offer(tables, offers_key, number)
+            person = offer.person
+            partner = _any_partner(tables, person, random_bits(offers_key, 3 * number + 2))
             person_row = person * words + word
             partner_row = partner * words + word
             change = simd.load(values, person_row) - simd.load(values, partner_row)
             cap = tables.reference[person]
             weight = simd.where(abs(change) < cap, abs(change), cap)
-            accepted = unfinished & _accepted(tables, word_drift, length, person, needed, change, weight)
+            accepted = unfinished & _accepted(tables, word_drift, length, offer, change, weight)
             while accepted:
-                lane = trailing_zeros(accepted)
+                lane = _lowest_lane(accepted)
                 accepted &= accepted - 1
                 given = values[person_row, lane]
                 taken = values[partner_row, lane]
@@ -200,22 +216,25 @@ def _start_swaps(tables: SwapTables, drift: Floats, length: Floats) -> int:
 
 
 @jit(_nrt=False, inner=True, forceinline=True)
-def _offer(tables: SwapTables, key: u64, offer: int) -> tuple[int, float]:
-    """Return the person who makes an offer, and a random number below their bound, which a lane must beat."""
-    person = np.int64(tables.tickets[_below(random_bits(key, 3 * offer), len(tables.tickets))])
-    return person, random_fraction(key, 3 * offer + 1) * tables.bound[u64(person)]
+def _offer(tables: SwapTables, key: u64, number: int) -> _Offer:
+    """Return one of the offers made to a word."""
+    bits = random_bits(key, 3 * number)
+    person = tables.tickets[_below(bits, len(tables.tickets))]
+    rotation = np.int32(bits & u64(WORD - 1))
+    spacing = tables.bound[u64(person)] / WORD
+    return _Offer(person, rotation, random_fraction(key, 3 * number + 1), spacing)
 
 
 @jit(_nrt=False, inner=True, forceinline=True)
-def _accepted(
-    tables: SwapTables, drift: Floats, length: Floats, person: int, needed: float, change: Any, weight: Any
-) -> int:
+def _accepted(tables: SwapTables, drift: Floats, length: Floats, offer: _Offer, change: Any, weight: Any) -> int:
     """Return the mask of the lanes that accept an offer to lower the person's value by `change`."""
+    person = u64(offer.person)
     along = 0.0
     for column in range(len(drift)):
-        along += tables.basis[u64(person), column] * simd.load(drift, column)
+        along += tables.basis[person, column] * simd.load(drift, column)
     # T is taken halfway through the change. That matters only for a person whose swap would overshoot 0.
-    pull = simd.where(change > 0, along, -along) - abs(change) * tables.half_square[u64(person)]
+    pull = simd.where(change > 0, along, -along) - abs(change) * tables.half_square[person]
+    needed = (simd.load(_ROTATED_LANES, offer.rotation) + offer.fraction) * offer.spacing
     return weight * pull > needed * simd.load(length, 0)
 
 
@@ -225,7 +244,7 @@ def _any_partner(tables: SwapTables, person: int, bits: u64) -> int:
     stratum = u64(tables.strata[u64(person)])
     start = tables.stratum_offsets[stratum]
     size = tables.stratum_offsets[stratum + u64(1)] - start
-    return np.int64(tables.people_by_stratum[u64(start) + _below(bits, size)])
+    return tables.people_by_stratum[u64(start) + _below(bits, size)]
 
 
 @jit(_nrt=False, inner=True, forceinline=True)
@@ -236,15 +255,15 @@ def _opposite_partner(tables: SwapTables, labels: Ints, lane: int, person: int, 
     members = tables.people_by_stratum[tables.stratum_offsets[stratum] : tables.stratum_offsets[stratum + 1]]
     for attempt in range(PARTNER_TRIES * len(members)):
         bits = random_bits(key, attempt)
-        partner = u64(members[_below(bits, len(members))])
+        partner = members[_below(bits, len(members))]
         luck = np.int64(bits & u64(0xFFFFFFFF)) * 2.0**-32
         # Each side first tests what usually fails when cases are few.
         if is_case:
-            found = luck < tables.reference[partner] and not labels[partner] >> lane & 1
+            found = luck < tables.reference[u64(partner)] and not labels[u64(partner)] >> lane & 1
         else:
-            found = labels[partner] >> lane & 1 == 1 and luck < 1 - tables.reference[partner]
+            found = labels[u64(partner)] >> lane & 1 == 1 and luck < 1 - tables.reference[u64(partner)]
         if found:
-            return np.int64(partner)
+            return partner
     return -1
 
 

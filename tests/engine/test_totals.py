@@ -127,6 +127,14 @@ def test_a_tiny_study_stays_valid(binary):
     assert np.sum(np.array(p_values) <= 0.05) <= 29
 
 
+def test_the_permutations_of_a_word_are_uncorrelated():
+    rng = np.random.default_rng(6)
+    covariates = np.column_stack([rng.normal(size=(300, 3)), np.arange(300) < 12])
+    scheme = PermutationScheme.of(null_of(rng, covariates, binary=True, intercept=-2))
+    scores = ((covariates[:, 0] > 0.6) @ labels_of(scheme, 32 * 1000)).reshape(-1, 32)
+    assert 32 * scores.mean(axis=1).var() / scores.var() == pytest.approx(1, abs=0.2)
+
+
 def awkward_scheme(binary):
     rng = np.random.default_rng(5)
     covariates = np.column_stack([rng.normal(size=300), rng.random(300) < 0.1])
