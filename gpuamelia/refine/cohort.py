@@ -40,6 +40,10 @@ class SortedCohort:
         # With this factor, a centred total varies as much as it would among independent people.
         self.variance = np.maximum(scheme.variance, 1e-30) * sizes / np.maximum(sizes - 1, 1)
         self.stratum_variance = np.bincount(strata, self.variance)
+        self.total_variance = float(self.stratum_variance.sum())
+        # How much the variance of a stratum's labels grows with each case that it gains.
+        third_moments = np.bincount(strata, self.variance * (1 - 2 * scheme.expected)) * scheme.binary
+        self.variance_per_case = third_moments / np.maximum(self.stratum_variance, 1e-300)
 
         # The odds stay finite: a stratum of only cases or only controls is held by its number of cases.
         key = logit(np.clip(scheme.case_chance, 1e-15, 1 - 1e-15)) if scheme.binary else scheme.values

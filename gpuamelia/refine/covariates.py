@@ -8,6 +8,10 @@ everyone else must supply -t. That is a sum over many people, so its density is 
 
 The gene's null is its plain law times this factor. The pool also takes whatever cases or residuals the gene's people
 leave, at the pool's mean z, so a person's z is measured from that mean.
+
+Where cases are few, each one that the gene takes also shrinks S, by about the same share in every direction. That
+raises the density by half of that share for each direction. In a direction that has nothing to do with the gene, this
+rise cancels the fall from t' S^-1 t on average, which is why such a direction can be left out.
 """
 
 from typing import NamedTuple
@@ -45,11 +49,12 @@ class CovariateFactor(NamedTuple):
         means = _sums_by_group(group, variance[:, None] * self.rows) / np.bincount(group, variance)[:, None]
         spread = self.rows - means[group]
         covariance = self.covariance + (spread.T * variance) @ spread
-        return CovariateFactor(means, covariance, ragged.sums_by(group, self.expected, len(means)))
+        expected = ragged.sums_by(group, self.expected, len(means))
+        return CovariateFactor(means, covariance, expected)
 
 
-def covariate_factor(gene: GenePeople) -> CovariateFactor:
-    """Return the factor for a gene's people."""
+def covariate_factor(gene: GenePeople) -> tuple[CovariateFactor, Floats]:
+    """Return the factor for a gene's people, and the rise in its log for each of them who is a case."""
     basis = gene.scheme.basis[gene.people]
     if basis.shape[1]:
         basis = basis @ _directions_that_matter(gene, basis)
@@ -60,9 +65,16 @@ def covariate_factor(gene: GenePeople) -> CovariateFactor:
     # A stratum's mean is 0, so the pool's total is the opposite of the gene's.
     pool_totals = -_sums_by_group(gene.stratum, weighted)
     pool_means = pool_totals * per_pool_variance[:, None]
-    everyone = np.eye(basis.shape[1]) * (1 + gene.scheme.slack)
-    covariance = everyone - weighted.T @ basis - pool_totals.T @ pool_means
-    return CovariateFactor(basis - pool_means[gene.stratum], covariance, gene.expected)
+    identity = np.eye(basis.shape[1])
+    of_pools = identity - weighted.T @ basis - pool_totals.T @ pool_means
+    covariance = of_pools + identity * gene.scheme.slack
+
+    # A direction in which the pools hardly vary has nothing to shrink.
+    variances = np.maximum(np.linalg.eigvalsh(of_pools), 0)
+    directions = np.sum(variances / np.maximum(variances + gene.scheme.slack, _SMALLEST_VARIANCE))
+    all_pools = max(gene.cohort.total_variance - gene.variance.sum(), 1)
+    shrinkage = gene.cohort.variance_per_case[gene.cohort_strata][gene.stratum] / all_pools
+    return CovariateFactor(basis - pool_means[gene.stratum], covariance, gene.expected), directions * shrinkage / 2
 
 
 def _directions_that_matter(gene: GenePeople, basis: Floats) -> Floats:

@@ -41,7 +41,8 @@ class GeneNull:
         self.binary = scheme.binary
         self.gene = gene = GenePeople(reduction, scheme)
         no_slopes = np.zeros(gene.size)
-        slopes = no_slopes if tilt is None else gene.spread_over_people(*tilt) * gene.scale
+        self.covariates, slopes = covariate_factor(gene)
+        if tilt is not None:
+            slopes += gene.spread_over_people(*tilt) * gene.scale
         self.law = CaseLaw(gene, slopes) if scheme.binary else ResidualLaw(gene)
-        self.covariates = covariate_factor(gene)
         self.reweighting = Reweighting(no_slopes if scheme.binary else slopes, *self.covariates.standardised())
