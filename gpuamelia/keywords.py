@@ -29,6 +29,7 @@ class ScanOptions(TypedDict, total=False):
     covar_file: File | DataFrame | None
     categorical: str | Sequence[str]
     strata: str | Sequence[str]
+    by: str | None
     sex: str | None
     keep: File | str | Sequence[str] | None
     remove: File | str | Sequence[str] | None
@@ -45,6 +46,8 @@ class ScanOptions(TypedDict, total=False):
     region: str | Sequence[str]
     exclude_variants: File | None
     gene_sets: File | None
+    condition: str | Sequence[str]
+    leave_one_out: bool
     anno_file: File | None
     set_list: File | None
     mask_def: File | None

@@ -120,6 +120,7 @@ class PhenotypeOptions:
     strata: tuple[str, ...] = _input_option(
         (), "COLS", "Permute within the groups that these columns make.", commas=True
     )
+    by: str | None = option(None, "COL", "Also test within each group of this column, and compare the groups' effects.")
     sex: str | None = _input_option(
         None, "COL", "For X and Y. By default a column named sex or gender, or else the calls' ploidy."
     )
@@ -175,6 +176,15 @@ class SetOptions:
     )
     gene_sets: Path | None = option(
         None, "FILE", "A GMT file. Each set joins its genes' variants, and is tested in their place."
+    )
+    condition: tuple[str, ...] = option(
+        (),
+        "VARIANTS",
+        "Make these variants' doses covariates, and leave them out of the sets; @FILE reads a list.",
+        commas=True,
+    )
+    leave_one_out: bool = option(
+        False, "", "With --gene, also test each gene without each of its variants, in leave_one_out.tsv."
     )
     anno_file: Path | None = option(None, "FILE", "regenie's annotation file.")
     set_list: Path | None = option(None, "FILE", "regenie's set list.")

@@ -117,6 +117,10 @@ class Settings:
             raise OptionError("--frequency and --maf-from each say where frequencies come from. Give one.")
         if not self.inference.refine and self.inference.rel_error != InferenceOptions.rel_error:
             raise OptionError("--rel-error is the precision of refinement, which --no-refine turns off. Give one.")
+        if self.sets.leave_one_out and not self.sets.gene:
+            raise OptionError(
+                "--leave-one-out tests a gene again for each of its variants. Name the genes with --gene."
+            )
         if self.shard and self.run.out is None:
             raise OptionError("--shard needs --out, the folder that `gpuamelia merge` will read.")
         if self.shard and (in_memory := self.given_in_memory()):

@@ -20,8 +20,23 @@ GENE_COLUMNS = [
     *("best_test", "best_mask", "best_p", "n_variants", "case_carriers", "control_carriers"),
     *("case_homozygotes", "control_homozygotes", "effect", "effect_low", "effect_high", "note"),
 ]
+GROUP_COLUMNS = [
+    *("trait", "gene", "group", "mask", "test", "cases", "controls", "n_variants", "case_carriers", "control_carriers"),
+    *("p", "q_fdr", "p_fwer", "effect", "effect_low", "effect_high", "note"),
+]
+HETEROGENEITY_COLUMNS = [
+    *("trait", "gene", "mask", "test", "groups", "effect", "effect_low", "effect_high"),
+    *("cochran_q", "i_squared", "p_heterogeneity"),
+]
+LEAVE_ONE_OUT_COLUMNS = [
+    *("trait", "gene", "chrom", "pos", "id", "ref", "alt", "mask", "test"),
+    *("n_variants", "case_carriers", "control_carriers", "p", "p_low", "p_high", "p_with_variant"),
+    *("effect", "effect_low", "effect_high", "note"),
+]
+# These attributes of the results are None unless their option is given.
+FOLLOW_UP_TABLES = ("leave_one_out", "groups", "heterogeneity")
 _WHOLE_NUMBERS = (
-    *("start", "end", "cases", "controls", "n_variants", "perms"),
+    *("start", "end", "pos", "groups", "cases", "controls", "n_variants", "perms"),
     *("case_carriers", "control_carriers", "case_homozygotes", "control_homozygotes"),
 )
 
@@ -33,8 +48,11 @@ class ScanResults(pd.DataFrame):
     them would slow or break. Tables derived from this one are plain DataFrames.
     """
 
-    _metadata: ClassVar[list[str]] = ["genes", "saved_tables"]
+    _metadata: ClassVar[list[str]] = ["genes", "saved_tables", *FOLLOW_UP_TABLES]
     genes: pd.DataFrame
+    leave_one_out: pd.DataFrame | None = None
+    groups: pd.DataFrame | None = None
+    heterogeneity: pd.DataFrame | None = None
     saved_tables: dict[str, SavedTable]  # by file name
 
     @property
@@ -48,6 +66,11 @@ class ScanResults(pd.DataFrame):
     @property
     def carriers(self) -> pd.DataFrame:
         return self._saved("carriers.tsv", "It names people, so it needs carriers=True.")
+
+    def tables_in_memory(self) -> dict[str, pd.DataFrame]:
+        """Return this table and those of its attributes that aren't read from files, by their files' names."""
+        tables = {f"{name}.tsv": getattr(self, name) for name in ("genes", *FOLLOW_UP_TABLES)} | {"results.tsv": self}
+        return {name: table for name, table in tables.items() if table is not None}
 
     def _saved(self, name: str, why_absent: str) -> pd.DataFrame:
         if name not in self.saved_tables:

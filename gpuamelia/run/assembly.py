@@ -11,7 +11,7 @@ from gpuamelia.analysis.trait_analysis import TraitAnalysis
 from gpuamelia.contigs import Interval, canonical, rank
 from gpuamelia.methods.registry import OMNIBUS
 from gpuamelia.model.arrays import Flags
-from gpuamelia.output.results import GENE_COLUMNS, ScanResults, adjusted, as_frame
+from gpuamelia.output.results import GENE_COLUMNS, RESULT_COLUMNS, ScanResults, adjusted, as_frame
 from gpuamelia.run.piece_result import PieceResult
 from gpuamelia.run.study import Study
 from gpuamelia.sets.ploidy import AUTOSOME
@@ -19,7 +19,7 @@ from gpuamelia.sets.ploidy import AUTOSOME
 _NOTHING_FOUND = "no variant in the genotypes"
 
 
-class _GeneList(NamedTuple):
+class GeneList(NamedTuple):
     """Every set of the scan, in genome order."""
 
     columns: Findings  # gene, chrom, start and end
@@ -27,40 +27,68 @@ class _GeneList(NamedTuple):
     has_alleles: Flags
 
 
-def assemble(
-    study: Study, first: Sequence[PieceResult], second: Sequence[PieceResult], redone: set[str]
-) -> ScanResults:
-    """Return a row for every trait, gene, mask and test, and in `genes` a row for every trait and gene.
+class ScanFindings:
+    """The findings of many pieces, from which each analysis's rows are laid out."""
 
-    `first` and `second` are the results of the two rounds, and `redone` names the genes of the second.
-    """
-    genes = _list_genes(study, first)
-    parts = [_with_gene_indices(result.results, genes, redone) for result in first if result.results]
-    parts += [_with_gene_indices(result.results, genes, set()) for result in second if result.results]
-    keys = ("trait", "gene", "mask", "test", "ploidy_region")
-    found = joined(parts) if parts else blank(0) | {name: np.zeros(0, int) for name in keys}
-    blocked = _blocked_genes(first)
+    def __init__(
+        self,
+        study: Study,
+        genes: GeneList,
+        results: Sequence[tuple[PieceResult, set[str]]],
+        blocked: dict[int, dict[str, int]],
+    ) -> None:
+        """Each result comes with the genes whose findings in it are superseded. `blocked` is from `_blocked_genes`."""
+        self.genes = genes
+        self._study = study
+        self._blocked = blocked
+        parts = [
+            _with_gene_indices(result.results, genes, superseded) for result, superseded in results if result.results
+        ]
+        keys = ("trait", "gene", "mask", "test", "ploidy_region")
+        self._found = joined(parts) if parts else blank(0) | {name: np.zeros(0, int) for name in keys}
 
+    @classmethod
+    def of_rounds(
+        cls, study: Study, first: Sequence[PieceResult], second: Sequence[PieceResult], redone: set[str]
+    ) -> "ScanFindings":
+        """`first` and `second` are the results of the two rounds, and `redone` names the genes of the second."""
+        results = [(result, redone) for result in first] + [(result, set()) for result in second]
+        return cls(study, _list_genes(study, first), results, _blocked_genes(first))
+
+    def table(self, index: int) -> Findings:
+        """Return the rows of one of `study.every_analysis`: for each gene, each mask's tests and then the omnibus test.
+
+        The omnibus test is there whether or not it was asked for.
+        """
+        study = self._study
+        analysis = study.every_analysis[index]
+        found = taken(self._found, np.flatnonzero(self._found["trait"] == index))
+        layout = [(mask, test) for mask in range(len(study.masks)) for test in analysis.tests if test != OMNIBUS]
+        layout.append((EVERY_MASK, OMNIBUS))
+        table = _trait_table(analysis, self.genes, layout, found, self._blocked.get(index, {}))
+        by_gene = self.genes.columns | _sample_sizes(analysis, self.genes, found)
+        by_gene["gene_index"] = np.arange(len(self.genes.index_of))
+        table |= {name: np.repeat(column, len(layout)) for name, column in by_gene.items()}
+        return table | _labels(study, analysis, self.genes, layout)
+
+
+def assemble(study: Study, findings: ScanFindings) -> ScanResults:
+    """Return a row for every trait, gene, mask and test, and in `genes` a row for every trait and gene."""
     result_tables = []
     gene_tables = []
     for trait, analysis in enumerate(study.analyses):
-        of_trait = taken(found, np.flatnonzero(found["trait"] == trait))
-        # Each gene has the same rows. The omnibus test's is last, and is made whether or not it was asked for.
-        layout = [(mask, test) for mask in range(len(study.masks)) for test in analysis.tests if test != OMNIBUS]
-        layout.append((EVERY_MASK, OMNIBUS))
-        table = _trait_table(analysis, genes, layout, of_trait, blocked[trait])
-        table |= _labels(study, analysis, genes, layout)
-
-        is_omnibus = np.tile([test == OMNIBUS for _, test in layout], len(genes.index_of))
-        result_tables.append(table if OMNIBUS in analysis.tests else taken(table, ~is_omnibus))
-        gene_table = taken(table, is_omnibus) | _sample_sizes(analysis, genes, of_trait)
+        table = findings.table(trait)
+        is_omnibus = table["test"] == OMNIBUS
+        gene_table = taken(table, is_omnibus)
         gene_tables.append(gene_table | {"best_mask": _mask_labels(study, gene_table["best_mask"])})
+        is_shown = ~is_omnibus | (OMNIBUS in analysis.tests)
+        result_tables.append({name: table[name][is_shown] for name in RESULT_COLUMNS})
     results = ScanResults(as_frame(joined(result_tables)))
     results.genes = as_frame(joined(gene_tables), GENE_COLUMNS)
     return results
 
 
-def _with_gene_indices(findings: Findings, genes: _GeneList, superseded: set[str]) -> Findings:
+def _with_gene_indices(findings: Findings, genes: GeneList, superseded: set[str]) -> Findings:
     """Return the findings with indices for the genes' names, and without those of the superseded genes."""
     gene = np.array([-1 if name in superseded else genes.index_of[name] for name in findings["gene"].tolist()])
     return taken(findings | {"gene": gene}, gene >= 0)
@@ -77,7 +105,7 @@ def _blocked_genes(first: Sequence[PieceResult]) -> dict[int, dict[str, int]]:
 
 
 def _trait_table(
-    analysis: TraitAnalysis, genes: _GeneList, layout: list[tuple[int, str]], found: Findings, blocked: dict[str, int]
+    analysis: TraitAnalysis, genes: GeneList, layout: list[tuple[int, str]], found: Findings, blocked: dict[str, int]
 ) -> Findings:
     """Return the findings with a row for each gene and each (mask, test) of the layout. Empty rows say why."""
     rows_a_gene = len(layout)
@@ -103,12 +131,12 @@ def _trait_table(
     return table | {"q_fdr": fdr.ravel(), "p_fwer": fwer.ravel()}
 
 
-def _labels(study: Study, analysis: TraitAnalysis, genes: _GeneList, layout: list[tuple[int, str]]) -> Findings:
-    """Return the columns that name the rows of a trait's table."""
+def _labels(study: Study, analysis: TraitAnalysis, genes: GeneList, layout: list[tuple[int, str]]) -> Findings:
+    """Return the trait, mask and test of each row of a trait's table."""
     masks = {index: mask.label for index, mask in enumerate(study.masks)}
     masks[EVERY_MASK] = masks[0] if len(masks) == 1 else "any"
     gene_count = len(genes.index_of)
-    return {name: np.repeat(column, len(layout)) for name, column in genes.columns.items()} | {
+    return {
         "trait": np.full(gene_count * len(layout), analysis.name, object),
         "mask": np.tile(np.array([masks[mask] for mask, _ in layout], object), gene_count),
         "test": np.tile(np.array([test for _, test in layout], object), gene_count),
@@ -121,7 +149,7 @@ def _mask_labels(study: Study, indices: np.ndarray) -> np.ndarray:
     return labels[np.nan_to_num(indices, nan=len(study.masks)).astype(int)]
 
 
-def _sample_sizes(analysis: TraitAnalysis, genes: _GeneList, found: Findings) -> Findings:
+def _sample_sizes(analysis: TraitAnalysis, genes: GeneList, found: Findings) -> Findings:
     """Return each gene's numbers of cases and controls, which are smaller on X and Y.
 
     For a quantitative trait, everyone counts as a case.
@@ -138,7 +166,7 @@ def _sample_sizes(analysis: TraitAnalysis, genes: _GeneList, found: Findings) ->
     return {"cases": cases, "controls": controls}
 
 
-def _list_genes(study: Study, first: Sequence[PieceResult]) -> _GeneList:
+def _list_genes(study: Study, first: Sequence[PieceResult]) -> GeneList:
     found_at: dict[str, list[Interval]] = defaultdict(list)
     spelling: dict[str, str] = {}  # of each contig in the genotypes
     for result in first:
@@ -168,4 +196,4 @@ def _list_genes(study: Study, first: Sequence[PieceResult]) -> _GeneList:
         "end": np.array(ends, float),
     }
     index_of = {name: index for index, name in enumerate(names)}
-    return _GeneList(labels, index_of, np.array([name in found_at for name in names]))
+    return GeneList(labels, index_of, np.array([name in found_at for name in names]))

@@ -7,9 +7,11 @@ into a batch, and the cores share out the permutations: each is drawn once, and 
 
 from dataclasses import dataclass
 
+from gpuamelia.analysis.trait_analysis import TraitAnalysis
 from gpuamelia.engine.backend import Backend
 from gpuamelia.engine.devices import Choice
 from gpuamelia.run.study import Study
+from gpuamelia.sets.ploidy import AUTOSOME
 
 MEGABYTE = 2**20
 # The budget for plans that wait to be counted. Only a study with many people and several traits comes near it.
@@ -50,7 +52,7 @@ def on_this_machine(study: Study, choice: Choice, cores: int) -> Batching:
         return Batching(batch_bytes // 2, cards, on_gpu=True, cards_wait=not keeps_draws, readers_a_gpu=readers)
     if _draw_bytes(study) <= _SMALL_DRAWS:
         return Batching(0, spare_cores=cores)
-    if len(study.analyses) >= 2 * cores:
+    if len(study.every_analysis) >= 2 * cores:
         return Batching(batch_bytes, tuple(choice.backend(1) for _ in range(cores)))
     return Batching(batch_bytes, (choice.backend(cores),))
 
@@ -63,10 +65,16 @@ def on_a_cluster(study: Study) -> Batching:
 
 
 def _worthwhile_batch(study: Study) -> int:
-    return _BATCH_BYTES_A_PERSON * study.people * len(study.analyses)
+    return _BATCH_BYTES_A_PERSON * sum(map(_people, study.every_analysis))
 
 
 def _draw_bytes(study: Study) -> float:
     """Return the size of all the scan's draws: a bit for each case status, or a float64 for each residual."""
-    bytes_a_person = sum(1 / 8 if analysis.binary else 8 for analysis in study.analyses)
-    return bytes_a_person * study.people * study.inference.perms
+    bytes_a_permutation = sum(
+        _people(analysis) * (1 / 8 if analysis.binary else 8) for analysis in study.every_analysis
+    )
+    return bytes_a_permutation * study.inference.perms
+
+
+def _people(analysis: TraitAnalysis) -> int:
+    return len(analysis.nulls[AUTOSOME].people)

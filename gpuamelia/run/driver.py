@@ -19,6 +19,7 @@ from gpuamelia.run.accounts import Accounts
 from gpuamelia.run.cluster import ClusterExecutor
 from gpuamelia.run.duplicates import DuplicateFinder
 from gpuamelia.run.fingerprint import fingerprint, stamps
+from gpuamelia.run.leave_one_out import UsedVariants, leave_one_out_round
 from gpuamelia.run.piece_result import PieceResult
 from gpuamelia.run.pieces import Piece, first_round, second_round
 from gpuamelia.run.pool import Executor, Queue, WorkerPool
@@ -29,6 +30,7 @@ from gpuamelia.run.stages import Progress, Stages
 from gpuamelia.run.store import UNFINISHED, Store, open_store
 from gpuamelia.run.structure import StudyStructure, stored_or_new_survey
 from gpuamelia.run.study import open_study
+from gpuamelia.run.subgroups import with_subgroups
 from gpuamelia.run.work import STEPS
 from gpuamelia.run.workspace import Workspace
 from gpuamelia.settings import Settings
@@ -57,7 +59,7 @@ def run_scan(
         folder = shards.folder_name(*settings.shard) if settings.shard else UNFINISHED
         store = stack.enter_context(open_store(out, folder))
         stack.callback(pool.close)  # Nothing may write in the store once it is unlocked.
-        scan = _Scan(settings, out, store, Stages(progress), merged)
+        scan = _Scan(settings, out, store, Stages(progress), merged, pool.cores)
         scan.allow_for_structure(choice, pool.cores)
         scan.test_every_set(pool, choice)
         return scan.shard_result() if settings.shard else scan.results(pool)
@@ -65,7 +67,7 @@ def run_scan(
 
 class _Scan:
     def __init__(
-        self, settings: Settings, out: Path, store: Store, stages: Stages, merged: shards.Shards | None
+        self, settings: Settings, out: Path, store: Store, stages: Stages, merged: shards.Shards | None, cores: int
     ) -> None:
         """Open the study, and make sure that the folder and the work in it are this run's."""
         self._settings = settings
@@ -74,7 +76,7 @@ class _Scan:
         self._stages = stages
         self._merged = merged
         stages.enter("opening the files")
-        self._study, self._cohort, notes = open_study(settings, store.scratch)
+        self._study, self._cohort, notes = open_study(settings, store.scratch, cores)
         self._stamps_at_start = stamps(self._study)
         self._record: Record = {
             "format": FORMAT,
@@ -85,6 +87,8 @@ class _Scan:
         }
         self._first_round = self._claim_folder()
         self._second_round: list[Piece] = []
+        self._leave_one_out_round: list[Piece] = []
+        self._used_variants = UsedVariants()
 
     def _claim_folder(self) -> list[Piece]:
         """Return the pieces of the first round."""
@@ -120,7 +124,7 @@ class _Scan:
 
     def test_every_set(self, pool: WorkerPool, choice: Choice | None) -> None:
         """Finish and store every piece, on this machine or, with no `choice`, on the cluster."""
-        study = self._study
+        self._study = study = with_subgroups(self._study, self._cohort, self._record["notes"])
         options = self._settings.run
         if choice:
             plan = batching.on_this_machine(study, choice, pool.cores)
@@ -145,18 +149,29 @@ class _Scan:
         shard = self._settings.shard
         self._scheduler = scheduler = Scheduler(study, executor, plan, self._store, self._stages.report)
         duplicates = DuplicateFinder(study)
+
+        def on_read(piece: Piece, result: PieceResult) -> None:
+            duplicates.add(piece, result)
+            if self._settings.sets.leave_one_out:
+                self._used_variants.add(piece, result)
+
         self._stages.enter("scanning")
         if shard:
-            scheduler.read(shards.share(self._first_round, *shard), self._load, on_read=duplicates.add)
+            scheduler.read(shards.share(self._first_round, *shard), self._load, on_read)
         else:
             executor.submit(writing.import_writers, self._has_report, then=lambda _: None, queue=Queue.HERE)
-            first = scheduler.read(self._first_round, self._load, on_read=duplicates.add)
+            first = scheduler.read(self._first_round, self._load, on_read)
             self._refuse_if_changed()
             self._accounts = Accounts(study, first)
             self._accounts.refuse_if_empty()
-            self._second_round = second_round(study, self._first_round, [result.gene_extents for result in first])
+            extents = [result.gene_extents for result in first]
+            self._second_round = second_round(study, self._first_round, extents)
             self._stages.enter("joining genes that span pieces")
             scheduler.read(self._second_round, self._load)
+            if self._settings.sets.leave_one_out:
+                self._leave_one_out_round = leave_one_out_round(study, self._first_round, extents, self._used_variants)
+                self._stages.enter("leaving out each variant")
+                scheduler.read(self._leave_one_out_round, self._load)
         self._refuse_if_changed()
         self._stages.enter("permuting and refining")
         scheduler.finish()
@@ -203,12 +218,23 @@ class _Scan:
         return results
 
     def _assemble(self) -> "ScanResults":
-        from gpuamelia.run.assembly import assemble
+        from gpuamelia.run.assembly import ScanFindings, assemble
+        from gpuamelia.run.follow_up_tables import group_tables, leave_one_out_table
 
-        first = [self._scheduler.results[piece.name] for piece in self._first_round]
-        second = [self._scheduler.results[piece.name] for piece in self._second_round]
+        study = self._study
+        first, second, left_out = (
+            [self._scheduler.results[piece.name] for piece in pieces]
+            for pieces in (self._first_round, self._second_round, self._leave_one_out_round)
+        )
         redone = {gene for piece in self._second_round for gene in piece.only or ()}
-        results = assemble(self._study, first, second, redone)
+        findings = ScanFindings.of_rounds(study, first, second, redone)
+        results = assemble(study, findings)
+        if study.filters.model == "recessive":
+            _refuse_untested_trait(results)
+        if study.subgroups:
+            results.groups, results.heterogeneity = group_tables(study, findings)
+        if left_out:
+            results.leave_one_out = leave_one_out_table(study, findings, left_out, self._used_variants)
         self._complete_record(results)
         return results
 
@@ -257,6 +283,16 @@ class _Scan:
             if not result:
                 raise RunError(f"{self._store.path(piece)} was changed or removed. The same command makes it again.")
             yield result.text[table].data
+
+
+def _refuse_untested_trait(results: "ScanResults") -> None:
+    """With --model recessive, variants can be used and yet leave no set with a carrier."""
+    for trait, tested in results.groupby("trait", sort=False)["p"].count().items():
+        if not tested:
+            raise InputError(
+                f"{trait}: nobody has two minor alleles in any set, so --model recessive has nothing to test. "
+                "Raise --maf, or widen --mask."
+            )
 
 
 @contextmanager

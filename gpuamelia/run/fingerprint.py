@@ -107,6 +107,8 @@ def _people_digest(cohort: Cohort) -> str:
     for trait in cohort.traits:
         parts += [trait.name, trait.binary, trait.covariate_names]
         parts += map(array_digest, (trait.people, trait.values, trait.covariates, trait.strata))
+    if cohort.groups:
+        parts += [cohort.groups.labels, array_digest(cohort.groups.codes)]
     return _digest(parts)
 
 

@@ -4,6 +4,7 @@ The first round cuts the genotype files into spans, and tests the sets that lie 
 records of the sets that turned out to cross spans, and tests those. So nothing depends on the order of the records.
 """
 
+import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -32,7 +33,10 @@ class Piece:
     spans: tuple[tuple[int, Span], ...]  # each with the index of its source
     cut_before: bool = False  # a set may go on in the piece before
     cut_after: bool = False
-    only: frozenset[str] | None = None  # in the second round, the sets to test
+    only: frozenset[str] | None = None  # after the first round, the sets to test
+    left_out: tuple[
+        str, ...
+    ] = ()  # for --leave-one-out: the one set in `only` is tested without each of these variants
 
 
 def first_round(study: Study) -> list[Piece]:
@@ -64,12 +68,12 @@ def _most_records(study: Study, source: Source) -> int:
     """Return how many of a source's records fit in a piece's memory."""
     carriers_a_record = getattr(source, "entries_per_record", None)
     if carriers_a_record is None:
-        return _MOST_CALLS // (len(source.samples) * max(len(study.analyses) // 2, 1))
-    return int(_MOST_CARRIERS / max(carriers_a_record * len(study.analyses), 1))
+        return _MOST_CALLS // (len(source.samples) * max(len(study.every_analysis) // 2, 1))
+    return int(_MOST_CARRIERS / max(carriers_a_record * len(study.every_analysis), 1))
 
 
 @dataclass
-class _FoundGene:
+class FoundGene:
     """Where the first round found a gene's records."""
 
     spans: list[tuple[int, Span]] = field(default_factory=list)
@@ -78,9 +82,9 @@ class _FoundGene:
     is_deferred: bool = False  # a piece left it untested
 
 
-def second_round(study: Study, pieces: Sequence[Piece], gene_extents: Sequence[Table]) -> list[Piece]:
-    """Return the pieces for the genes that none of the first round's could test whole, from each one's extents."""
-    found: dict[str, _FoundGene] = defaultdict(_FoundGene)
+def find_genes(pieces: Sequence[Piece], gene_extents: Sequence[Table]) -> dict[str, FoundGene]:
+    """Return where each gene is, from the extents that each piece of the first round recorded."""
+    found: dict[str, FoundGene] = defaultdict(FoundGene)
     for piece, extents in zip(pieces, gene_extents, strict=True):
         ((source, _),) = piece.spans
         columns = (extents[name].tolist() for name in ("gene", "first_address", "last_address", "alleles", "deferred"))
@@ -90,32 +94,49 @@ def second_round(study: Study, pieces: Sequence[Piece], gene_extents: Sequence[T
             gene.pieces.add(piece.name)
             gene.alleles += alleles
             gene.is_deferred |= bool(is_deferred)
+    return found
+
+
+def second_round(study: Study, pieces: Sequence[Piece], gene_extents: Sequence[Table]) -> list[Piece]:
+    """Return the pieces for the genes that none of the first round's could test whole, from each one's extents."""
+    found = find_genes(pieces, gene_extents)
     unfinished = {name: gene for name, gene in found.items() if gene.is_deferred or len(gene.pieces) > 1}
     compact = {name: gene for name, gene in unfinished.items() if len(gene.pieces) <= 2}
     scattered = {name: gene for name, gene in unfinished.items() if len(gene.pieces) > 2}
 
-    most_alleles = min(_most_records(study, source) for source in study.sources)
-    most_genes = len(unfinished)
-    if study.filters.quality == "genotype":
-        most_genes = max(1, OPEN_BYTES // (bytes_a_gene(study.people, len(study.masks)) * len(study.analyses)))
+    most_genes = most_open_genes(study)
     # Small groups keep many workers busy. But scattered sets, such as pathways, each need much of the same records.
     groups = [
-        *_grouped(compact, min(most_genes, _within(len(compact) / 16, 2, 32)), most_alleles),
-        *_grouped(scattered, most_genes, most_alleles),
+        *_grouped(compact, min(most_genes, _within(len(compact) / 16, 2, 32)), most_alleles(study)),
+        *_grouped(scattered, most_genes, most_alleles(study)),
     ]
     return [
         Piece(
-            f"join-{index:06}", _merged([span for name in group for span in found[name].spans]), only=frozenset(group)
+            f"join-{index:06}",
+            merged_spans([span for name in group for span in found[name].spans]),
+            only=frozenset(group),
         )
         for index, group in enumerate(groups)
     ]
 
 
-def _grouped(genes: dict[str, _FoundGene], most_genes: int, most_alleles: int) -> Iterator[list[str]]:
+def most_alleles(study: Study) -> int:
+    """Return how many alleles fit in a piece's memory, counting each once for every set that it is in."""
+    return min(_most_records(study, source) for source in study.sources)
+
+
+def most_open_genes(study: Study) -> int:
+    """Return how many genes a piece can keep everyone's sums of quality for, all at once."""
+    if study.filters.quality != "genotype":
+        return sys.maxsize
+    return max(1, OPEN_BYTES // (bytes_a_gene(study.people, len(study.masks)) * len(study.every_analysis)))
+
+
+def _grouped(genes: dict[str, FoundGene], most_genes: int, room: int) -> Iterator[list[str]]:
     group: list[str] = []
     alleles = 0
     for name, gene in genes.items():
-        if group and (len(group) == most_genes or alleles + gene.alleles > most_alleles):
+        if group and (len(group) == most_genes or alleles + gene.alleles > room):
             yield group
             group = []
             alleles = 0
@@ -125,7 +146,7 @@ def _grouped(genes: dict[str, _FoundGene], most_genes: int, most_alleles: int) -
         yield group
 
 
-def _merged(spans: list[tuple[int, Span]]) -> tuple[tuple[int, Span], ...]:
+def merged_spans(spans: list[tuple[int, Span]]) -> tuple[tuple[int, Span], ...]:
     rows = [(source, span.start, span.stop) for source, span in spans]
     columns = (column.tolist() for column in merge_by_group(*zip(*rows, strict=True)))
     return tuple((source, Span(start, stop)) for source, start, stop in zip(*columns, strict=True))

@@ -24,6 +24,10 @@ def _files_of(record: Record) -> list[str]:
         names += ["genes.tsv", "relatives.tsv"]
     if options.get("carriers"):
         names.append("carriers.tsv")
+    if options.get("leave_one_out"):
+        names.append("leave_one_out.tsv")
+    if options.get("by") or "meta" in record:
+        names += "groups.tsv", "heterogeneity.tsv"
     if options.get("report"):
         names += _REPORT
     return [*names, "results.tsv"]

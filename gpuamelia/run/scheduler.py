@@ -64,10 +64,10 @@ class Scheduler:
             self._on_read = on_read
             for piece in pieces:
                 if stored := load(piece):
+                    self._note_read(piece, stored)
                     stored.text = {}
                     self.reused += 1
                     self._stored += 1
-                    self._note_read(piece, stored)
             self._report()
             self._start([piece for piece in pieces if piece.name not in self.results])
         self._executor.run(until=lambda: len(self.results) == self._pieces)

@@ -124,6 +124,7 @@ class Store:
         """Return the seal. It covers the piece's spans, as its name means other records once the file gets an index."""
         run = [self.manifest[key] for key in ("format", "fingerprint", "copies")]
         records = [piece.name, piece.spans, piece.cut_before, piece.cut_after, sorted(piece.only or ())]
+        records += piece.left_out
         digest = sha256(json.dumps([run, records], sort_keys=True).encode())
         digest.update(body)
         return digest.hexdigest().encode()

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +19,8 @@ from gpuamelia.options import Build, FilterOptions, InferenceOptions
 from gpuamelia.readers.genotypes import open_sources, refuse_unusable_filters
 from gpuamelia.readers.phenotypes import read_cohort
 from gpuamelia.readers.vcf_header import definitions
+from gpuamelia.run.call_blocks import lacks_people
+from gpuamelia.run.conditioning import Conditioning, with_doses_as_covariates
 from gpuamelia.sets.catalog import open_catalog
 from gpuamelia.sets.filters import Mask, masks_of
 from gpuamelia.sets.ploidy import OUTSIDE_PARS, detect_build
@@ -26,6 +30,14 @@ from gpuamelia.settings import Settings
 MAX_PEOPLE = 1_000_000
 _MAX_CALL_PHRED = 120
 _QUALITY_FIELDS = {"GQ", "PL", "GL", "LPL", "LGL"}
+
+
+class GroupAnalysis(NamedTuple):
+    """One trait within one group of --by."""
+
+    trait: int  # its index in Study.analyses
+    label: str
+    analysis: TraitAnalysis
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +53,13 @@ class Study:
     inference: InferenceOptions
     build: Build
     sex: Ints | None
-    analyses: tuple[TraitAnalysis, ...]  # one for each trait
+    analyses: tuple[TraitAnalysis, ...] = ()  # one for each trait
+    subgroups: tuple[GroupAnalysis, ...] = ()  # with --by
+
+    @cached_property
+    def every_analysis(self) -> tuple[TraitAnalysis, ...]:
+        """Those of the traits, and then those of their groups. A finding's `trait` is an index in this."""
+        return self.analyses + tuple(group.analysis for group in self.subgroups)
 
     @property
     def people(self) -> int:
@@ -53,25 +71,28 @@ class Study:
         return self.sources[0].autosomes
 
 
-def open_study(settings: Settings, scratch: Path) -> tuple[Study, Cohort, list[str]]:
+def open_study(settings: Settings, scratch: Path, cores: int = 1) -> tuple[Study, Cohort, list[str]]:
     """Return the study, its people, and notes on how its files were understood."""
     sources = open_sources(settings.genotypes, scratch)
     refuse_unusable_filters(sources, settings.filters)
     genotyped = _all_samples(sources)
-    cohort = read_cohort(settings.phenotypes, genotyped)
+    cohort = read_cohort(settings.phenotypes, genotyped, settings.phenotypes.by)
+    conditioning = Conditioning(settings.sets.condition, sources, cores) if settings.sets.condition else None
     catalog = open_catalog(
         settings.sets,
         *(source.header for source in sources),
         file_names=[source.name for source in sources],
         build=settings.genotypes.build,
         autosomes=sources[0].autosomes,
+        conditioned=conditioning.variants if conditioning else None,
     )
     columns = _columns(sources, cohort.samples)
     notes = list(catalog.notes)
 
     sex = None
     intervals = catalog.intervals()
-    if intervals is None or any(interval.contig in ("X", "Y") for interval in intervals):
+    contigs = {interval.contig for interval in intervals or ()} | (conditioning.contigs if conditioning else set())
+    if intervals is None or contigs & {"X", "Y"}:
         sex = _settle_sex(cohort.sex, sources, columns, notes)
     for source, sample_of_person in zip(sources, columns, strict=True):
         _refuse_absent_people(source, sample_of_person, cohort.samples, sex)
@@ -82,13 +103,6 @@ def open_study(settings: Settings, scratch: Path) -> tuple[Study, Cohort, list[s
         by_site=any(source.has_site_quality for source in sources),
     )
     masks = masks_of(catalog.masks, filters.maf)
-    analyses = tuple(
-        TraitAnalysis(trait, len(cohort.samples), sex, filters, settings.inference, masks) for trait in cohort.traits
-    )
-    tests = {test for analysis in analyses for test in analysis.tests}
-    check_beta(tests, settings.inference)
-    if settings.sets.weights:
-        check_weights(tests)
     build = settings.genotypes.build
     if build == "auto":
         build = detect_build([line for source in sources for line in source.header])
@@ -102,13 +116,17 @@ def open_study(settings: Settings, scratch: Path) -> tuple[Study, Cohort, list[s
         inference=settings.inference,
         build=build,
         sex=sex,
-        analyses=analyses,
     )
-    return study, replace(cohort, sex=sex), notes
-
-
-def lacks_people(source: Source, whom: str) -> InputError:
-    return InputError(f"{source.name} lacks {whom}. Use --keep or --remove to analyse those who are in every file.")
+    if conditioning:
+        cohort = with_doses_as_covariates(cohort, conditioning.doses(study), notes)
+    analyses = tuple(
+        TraitAnalysis(trait, study.people, sex, filters, settings.inference, masks) for trait in cohort.traits
+    )
+    tests = {test for analysis in analyses for test in analysis.tests}
+    check_beta(tests, settings.inference)
+    if settings.sets.weights:
+        check_weights(tests)
+    return replace(study, analyses=analyses), replace(cohort, sex=sex), notes
 
 
 def settle_quality(filters: FilterOptions, *, by_call: bool, by_site: bool) -> FilterOptions:

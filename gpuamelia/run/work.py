@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from queue import SimpleQueue
 from time import perf_counter
@@ -23,6 +23,7 @@ from gpuamelia.analysis.plan import Plan
 from gpuamelia.engine.backend import Backend
 from gpuamelia.refine.estimate import Estimate
 from gpuamelia.refine.problem import TailProblem
+from gpuamelia.run.leave_one_out import gene_of
 from gpuamelia.run.piece_result import PieceResult, Table
 from gpuamelia.run.pieces import Piece
 from gpuamelia.run.reading import read
@@ -82,7 +83,7 @@ def read_and_plan(workspace: Workspace, piece: Piece) -> tuple[PieceResult, Pend
         batches_by_trait, result = read(readable, piece)
     with pending.timing(PLANNING):
         for trait, batches in enumerate(batches_by_trait):
-            pending.tests += [PlannedTests(trait, study.analyses[trait].plan(batch)) for batch in batches]
+            pending.tests += [PlannedTests(trait, study.every_analysis[trait].plan(batch)) for batch in batches]
     pending.plan_bytes = _array_bytes(pending.tests)
     return result, pending
 
@@ -112,7 +113,7 @@ def _count_groups(study: Study, groups: list[list[PlannedTests]], backends: Sequ
     def count_group(group: list[PlannedTests]) -> None:
         backend = idle.get()
         try:
-            found = study.analyses[group[0].trait].count([tests.plan for tests in group], backend)
+            found = study.every_analysis[group[0].trait].count([tests.plan for tests in group], backend)
         finally:
             idle.put(backend)
         for tests, counts in zip(group, found, strict=True):
@@ -131,7 +132,11 @@ def find_problems(workspace: Workspace, pending: PendingPiece) -> PendingPiece:
     with pending.timing(REFINING):
         for tests in pending.tests:
             assert tests.counts is not None
-            tests.problems = workspace.study.analyses[tests.trait].tail_problems(tests.plan, tests.counts)
+            plan = tests.plan
+            if pending.piece.left_out:
+                # A problem's seed comes from its gene's name. With the gene's own, p is as --exclude-variants gives it.
+                plan = replace(plan, genes=[gene_of(name) for name in plan.genes])
+            tests.problems = workspace.study.every_analysis[tests.trait].tail_problems(plan, tests.counts)
     if not pending.refinements():
         conclude(workspace.study, pending, [])
     return pending
@@ -140,7 +145,7 @@ def find_problems(workspace: Workspace, pending: PendingPiece) -> PendingPiece:
 def refine(workspace: Workspace, refinement: Refinement) -> tuple[Estimate, float]:
     """Return the refined p, and the seconds that it took."""
     start = perf_counter()
-    analysis = workspace.study.analyses[refinement.trait]
+    analysis = workspace.study.every_analysis[refinement.trait]
     (estimate,) = analysis.refine(refinement.ploidy_region, [refinement.problem], 1)
     return estimate, perf_counter() - start
 
@@ -153,7 +158,7 @@ def conclude(study: Study, pending: PendingPiece, estimates: Sequence[Estimate])
         for tests in pending.tests:
             assert tests.counts is not None
             refined = list(islice(remaining, len(tests.problems)))
-            for test, findings in study.analyses[tests.trait].conclude(tests.plan, tests.counts, refined).items():
+            for test, findings in study.every_analysis[tests.trait].conclude(tests.plan, tests.counts, refined).items():
                 size = len(findings["p"])
                 labels = {
                     "trait": np.full(size, tests.trait),

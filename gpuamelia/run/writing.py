@@ -50,8 +50,8 @@ def copying_stored_lines(folder: Path, study: Study, accounts: Accounts, stored:
 
 @contextmanager
 def writing_results(folder: Path, results: "ScanResults", pool: WorkerPool) -> Iterator[None]:
-    """Write results.tsv and genes.tsv: during the `with` block if the pool has a worker, and otherwise after it."""
-    tables = {folder / "results.tsv": tsv.as_columns(results), folder / "genes.tsv": tsv.as_columns(results.genes)}
+    """Write the tables of results: during the `with` block if the pool has a worker, and otherwise after it."""
+    tables = {folder / name: tsv.as_columns(table) for name, table in results.tables_in_memory().items()}
     done: list[None] = []
     pool.submit(_write_tables, tables, then=done.append)
     yield

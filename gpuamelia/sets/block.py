@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuamelia import ragged
-from gpuamelia.model.arrays import Flags, Ints
+from gpuamelia.model.arrays import Flags, Floats, Ints
 from gpuamelia.model.calls import Calls
 from gpuamelia.model.codes import CODE_COUNT, HALF_ALT, HAPLOID_ALT, HET, HOM_ALT, HOM_REF, MISSING, phred_to_quality
 from gpuamelia.options import FilterOptions
@@ -162,6 +162,13 @@ class CallBlock:
         with_alt = by_code[[HET, HOM_ALT, HAPLOID_ALT, HALF_ALT]].sum()
         missing = by_code[MISSING]
         return np.array([has_one_alt.sum() * self.people - with_alt - missing, with_alt, missing])
+
+    def alt_doses(self) -> Floats:
+        """Return everyone's dose of ALT, as rows x people. It is NaN for a call that is missing or isn't analysed."""
+        rows = np.arange(len(self.alleles))
+        kinds = self._unlisted_kinds(rows)[:, self._sex]
+        kinds[np.repeat(rows, np.diff(self._offsets)), self._person] = self._kind
+        return np.where(STATUS[kinds] == CallStatus.CALLED, DOSE[kinds, 0], np.nan)
 
     def totals(self, rows: Ints, samples: SampleIndex) -> tuple[np.ndarray, Flags]:
         """Return a VARIANT for each row, and whether its minor allele is REF."""
