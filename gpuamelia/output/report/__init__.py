@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 def warm_up() -> None:
     """Do the slow imports now, while the workers of a scan start."""
-    import_module("gpuamelia.output.report.figures").load_font()
+    import_module("gpuamelia.output.report.figures").warm_up()
     import_module("gpuamelia.output.report.page").template()
 
 

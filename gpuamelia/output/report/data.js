@@ -5,7 +5,7 @@ const data = JSON.parse(document.getElementById("data").textContent);
 const { names } = data;
 // Tables of columns. `rows` has the rows of genes.tsv and then those of results.tsv; its columns of text hold codes,
 // which index `names`. Every column of p-values holds -log10 p, which is called a score.
-const { rows, genes, variants, groups, leaveOneOut } = data.tables;
+const { rows, genes, variants, leaveOneOut, pooled, groups } = data.tables;
 
 // The test of the rows of genes.tsv.
 const OMNIBUS = "omnibus";

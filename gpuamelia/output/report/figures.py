@@ -1,5 +1,6 @@
 """The Manhattan and QQ plots of genes.tsv, as PNG and PDF."""
 
+import io
 import math
 import warnings
 from collections.abc import Callable
@@ -8,7 +9,6 @@ from typing import Any
 
 import matplotlib
 import numpy as np
-from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.backends.backend_pdf import FigureCanvasPdf
@@ -45,9 +45,13 @@ _STYLE: Any = {key: value for key, value in dict.items(matplotlib.rcParamsDefaul
 }
 
 
-def load_font() -> None:
-    """Have Matplotlib find and open its font, which it then keeps."""
-    font_manager.get_font(font_manager.findfont(font_manager.FontProperties(family=["DejaVu Sans"])))
+def warm_up() -> None:
+    """Draw a word in both formats, so that Matplotlib loads its font and the modules that it imports on demand."""
+    with matplotlib.rc_context(_STYLE):
+        figure = Figure((1, 1))
+        figure.text(0, 0, "word")
+        FigureCanvasAgg(figure).print_png(io.BytesIO())
+        FigureCanvasPdf(figure).print_pdf(io.BytesIO())
 
 
 def save_figures(tables: ReportTables, summaries: list[TraitSummary], folder: Path) -> None:

@@ -39,7 +39,7 @@ function oddsRatioTicks(low, high, most) {
   return high - low < 1.2 ? candidates[0] : candidates.slice(1).find((ticks) => ticks.length <= most + 1);
 }
 
-// Each entry has a `name`, and the `table` and `index` that hold its effect. The last is that of everyone.
+// Each entry has a `name`, and the `table` and `index` that hold its effect. The last is the pooled one.
 function forestPlot(entries, width, title) {
   const { binary } = chosenTrait();
   // An odds ratio's interval can be all but unbounded, so the axis stops at 1/1,000 and 1,000.
@@ -70,49 +70,54 @@ function forestPlot(entries, width, title) {
   return plot;
 }
 
-function forestSection(geneRow, width) {
-  const isOfGene = (index) => groups.gene[index] === rows.gene[geneRow] && groups.trait[index] === rows.trait[geneRow];
-  const members = indicesWhere(groups, isOfGene);
-  if (!members.length || !isTested(geneRow)) return [];
-  const noun = data.isMeta ? "study" : "group";
+// Returns the indices of a table's rows for this row's trait and gene that also pass the test.
+function indicesOfGene(table, row, passes) {
+  return indicesWhere(table, (index) => table.gene[index] === rows.gene[row] && table.trait[index] === rows.trait[row] && passes(index));
+}
+
+// Returns the forest plot for the row's gene and mask. In `pooled`, p is that of the test for heterogeneity.
+function forestSection(row, width) {
+  const [overall] = indicesOfGene(pooled, row, (index) => pooled.mask[index] === rows.mask[row]);
+  if (overall === undefined || Number.isNaN(pooled.effect[overall])) return [];
+  const members = indicesWhere(groups, (index) => groups.pooled[index] === overall);
   const entries = members.map((index) => ({ name: groups.groupNames[groups.group[index]], table: groups, index }));
-  entries.push({ name: data.isMeta ? "Pooled" : "Everyone", table: rows, index: geneRow });
+  entries.push({ name: "Pooled", table: pooled, index: overall });
+
+  const noun = data.isMeta ? "study" : "group";
+  const test = testName(names.test[pooled.test[overall]]);
+  const ofGroups = (cell) => ({ table, index }) => table === groups && cell(index);
   const columns = [
     { title: data.isMeta ? "Study" : "Group", kind: "text", cell: ({ name }) => name },
-    { title: "Omnibus p", cell: ({ table, index }) => pValue(table.p[index]) || "not tested" },
     { title: effectTitle(), cell: ({ table, index }) => effectText(table, index) },
-    { title: groupTitle("Carriers"), cell: ({ table, index }) => byGroup(table, "carriers", index) },
+    { title: `${test} p`, cell: ofGroups((index) => pValue(groups.p[index]) || "not tested") },
+    { title: "Variants", cell: ofGroups((index) => whole(groups.n_variants[index])) },
+    { title: groupTitle("Carriers"), cell: ofGroups((index) => byGroup(groups, "carriers", index)) },
   ];
-  const gene = nameOf("gene", geneRow);
-  const heterogeneity = pValue(groups.p_heterogeneity[members[0]]);
-  const iSquared = percent(groups.i_squared[members[0]]);
+  const heterogeneity = pValue(pooled.p[overall]);
   const caption = [
-    `Effects and counts are for ${variantSource(geneRow)}.`,
-    heterogeneity && `Heterogeneity of the effects: ${joined([`p = ${heterogeneity}`, iSquared && `I² = ${iSquared}`], ", ")}.`,
+    `Each ${noun} was analysed by itself. Its effect is for the variants that ${test} used there${maskPhrase(row)}.`,
+    "The pooled effect is a weighted mean of those.",
+    heterogeneity && `Heterogeneity: p = ${heterogeneity}, I² = ${percent(pooled.i_squared[overall])}.`,
   ];
-  const plot = forestPlot(entries, Math.min(width, WIDEST_FOLLOW_UP), `${gene} in each ${noun}`);
+  const words = [nameOf("gene", row), selection.trait, chosenTrait().masks.length > 1 && nameOf("mask", row)];
+  const plot = forestPlot(entries, Math.min(width, WIDEST_FOLLOW_UP), joined(words, " · "));
   return html("div", { id: "forest" },
     html("h4", {}, `In each ${noun}`),
-    figure(plot, ["forest", gene, selection.trait], ...caption),
+    figure(plot, ["forest", ...words], ...caption),
     tableOf(columns, entries));
 }
 
-function leaveOneOutSection(chosenRow, countedRow, width) {
-  const membersFor = (row, test) => indicesWhere(leaveOneOut, (index) =>
-    leaveOneOut.gene[index] === rows.gene[row] &&
-    leaveOneOut.trait[index] === rows.trait[row] &&
-    names.test[leaveOneOut.test[index]] === test &&
-    (test === OMNIBUS || leaveOneOut.mask[index] === rows.mask[row]) &&
+// Returns the plot of the row's p without each variant, for the variants whose loss raises it most.
+function leaveOneOutSection(row, width) {
+  const members = indicesOfGene(leaveOneOut, row, (index) =>
+    leaveOneOut.test[index] === rows.test[row] &&
+    (isGeneRow(row) || leaveOneOut.mask[index] === rows.mask[row]) &&
     !Number.isNaN(leaveOneOut.p[index]));
-  // If the table has no rows for the omnibus test, the test whose counts are shown stands in for it.
-  const test = membersFor(chosenRow, selection.test).length ? selection.test : countedTest(countedRow);
-  const row = siblingWith(countedRow, nameOf("mask", countedRow), test);
-  const members = row === undefined || !isTested(row) ? [] : membersFor(row, test);
-  if (!members.length) return [];
+  if (!members.length || !isTested(row)) return [];
 
   const shown = members.sort((a, b) => leaveOneOut.p[a] - leaveOneOut.p[b]).slice(0, MOST_LEFT_OUT);
   const gene = nameOf("gene", row);
-  const words = [selection.trait, test !== OMNIBUS && chosenTrait().masks.length > 1 && nameOf("mask", row), testName(test)];
+  const words = selectionWords();
   const largest = 1.05 * Math.max(1, rows.p[row], ...shown.map((index) => leaveOneOut.p[index]));
   const { plot, x, y, verticalLine } = linePlot({
     title: joined([gene, ...words], " · "),
@@ -128,7 +133,7 @@ function leaveOneOutSection(chosenRow, countedRow, width) {
     dots(shown.map((member, index) => ({ x: x(leaveOneOut.p[member]), y: y(index) })), DARK, 8),
   );
   const caption = [
-    `The dashed line is the ${testName(test)} p with every variant, ${pValue(rows.p[row])}.`,
+    `The dashed line is the ${testName(selection.test)} p with every variant, ${pValue(rows.p[row])}.`,
     `It is largest, ${pValue(leaveOneOut.p[shown[0]])}, without ${variantName(leaveOneOut, shown[0])}.`,
     shown.length < members.length && `These are the ${shown.length} of ${whole(members.length)} variants that matter most.`,
   ];

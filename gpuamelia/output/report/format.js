@@ -24,7 +24,7 @@ const joined = (parts, separator) => parts.filter(Boolean).join(separator);
 const unlessMissing = (text) => (text === "NA" || text === "." ? "" : text);
 const testName = (test) => data.testNames[test] ?? "";
 
-// Returns "2.09 (1.70 to 2.55)" for a row of `rows` or of `groups`.
+// Returns "2.09 (1.70 to 2.55)" for a row of `rows`, `pooled` or `groups`.
 function effectText(table, index) {
   const format = orBlank((value) => (Math.abs(value) >= 0.1 && Math.abs(value) < 10 ? value.toFixed(2) : decimal(value)));
   const interval = between(format(table.effect_low[index]), format(table.effect_high[index]));

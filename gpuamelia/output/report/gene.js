@@ -9,11 +9,7 @@ function countedRowFor(row) {
   return inMask.sort(byP)[0] ?? row;
 }
 
-// Returns words for whose variants a row counts, as in "the variants that VT used in the mask lof".
-function variantSource(row) {
-  const mask = chosenTrait().masks.length > 1 ? ` in the mask ${nameOf("mask", row)}` : "";
-  return `the variants that ${testName(countedTest(row))} used${mask}`;
-}
+const maskPhrase = (row) => (chosenTrait().masks.length > 1 ? ` in the mask ${nameOf("mask", row)}` : "");
 
 function effectSentence(row) {
   const source = effectRow(row);
@@ -30,8 +26,7 @@ function effectSentence(row) {
 function countSentence(row) {
   if (!isTested(row)) return `Not tested: ${nameOf("note", row) || "no variant qualified"}.`;
   const homozygotes = byGroup(rows, "homozygotes", homozygoteRow(row));
-  const mask = chosenTrait().masks.length > 1 ? ` in the mask ${nameOf("mask", row)}` : "";
-  const used = `${testName(countedTest(row))} used ${counted(rows.n_variants[row], "variant")}${mask}`;
+  const used = `${testName(countedTest(row))} used ${counted(rows.n_variants[row], "variant")}${maskPhrase(row)}`;
   const link = chosenTrait().binary ? ", " : ", with ";
   return `${used}${link}${carriersText(row)}${homozygotes && ` (homozygotes: ${homozygotes})`}.`;
 }
@@ -136,8 +131,8 @@ function drawGene(top) {
       html("span", { class: "muted" }, joined([selection.trait, positionText(rows.gene[row], { withEnd: true }), p], " · "))),
     html("p", { class: "counts" }, joined([countSentence(countedRow), effectSentence(countedRow)], " ")),
     variantSection(countedRow, width),
-    forestSection(siblingsOf(row)[0], width),
-    leaveOneOutSection(row, countedRow, width),
+    forestSection(countedRow, width),
+    leaveOneOutSection(row, width),
     html("h4", {}, "Every test"),
     html("div", { id: "tests" }, testTable(siblingsOf(row))));
   drawGeneList(top, rows.gene[row]);

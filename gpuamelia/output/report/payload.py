@@ -20,6 +20,7 @@ from gpuamelia.output.report.variants import GROUPS
 # A column is a list of text, or else numbers as the name of their type and their compressed bytes.
 PageTable = dict[str, list[str] | dict[str, str]]
 
+_KEY = ("trait", "gene", "mask", "test")
 _COUNTS = ("n_variants", "case_carriers", "control_carriers")
 _HOMOZYGOTES = ("case_homozygotes", "control_homozygotes")
 _EFFECTS = ("effect", "effect_low", "effect_high")
@@ -40,8 +41,8 @@ def payload(
             **_number_columns(tables.positions, ("start", "end"), "float64"),
         },
         "variants": _variants(drawn),
-        "groups": _groups(tables),
         "leaveOneOut": _leave_one_out(tables),
+        **_forests(tables),
     }
     return {
         "names": tables.names | {"chrom": chromosome_names.tolist()},
@@ -95,18 +96,26 @@ def _variants(variants: pd.DataFrame) -> PageTable:
     return text | _number_columns(variants, numbers, "float64") | _score_columns(variants, ("p",))
 
 
-def _groups(tables: ReportTables) -> PageTable:
-    """Return each gene's results in the groups of --by, or in the studies of a meta-analysis."""
-    groups = getattr(tables.results, "groups", None)
-    if groups is None:
-        return {}
+def _forests(tables: ReportTables) -> dict[str, PageTable]:
+    """Return the pooled effects of --by or of a meta-analysis, and each group's or study's effects behind them."""
+    pooled = getattr(tables.results, "heterogeneity", None)
+    if pooled is None:
+        return {"pooled": {}, "groups": {}}
+    groups = tables.results.groups.merge(pooled[list(_KEY)].assign(pooled=np.arange(len(pooled))), on=_KEY)
     group, group_names = pd.factorize(groups["group"])
     return {
-        "group": _packed(group, "int32"),
-        "groupNames": [str(name) for name in group_names],
-        **_code_columns(tables, groups, ("trait", "gene")),
-        **_number_columns(groups, ("case_carriers", "control_carriers", "i_squared", *_EFFECTS)),
-        **_score_columns(groups, ("p", "p_heterogeneity")),
+        "pooled": {
+            **_code_columns(tables, pooled, _KEY),
+            **_number_columns(pooled, ("i_squared", *_EFFECTS)),
+            "p": _packed(as_scores(as_numbers(pooled["p_heterogeneity"]))),
+        },
+        "groups": {
+            "pooled": _packed(groups["pooled"].to_numpy(), "int32"),
+            "group": _packed(group, "int32"),
+            "groupNames": [str(name) for name in group_names],
+            **_number_columns(groups, (*_COUNTS, *_EFFECTS)),
+            **_score_columns(groups, ("p",)),
+        },
     }
 
 
@@ -117,7 +126,7 @@ def _leave_one_out(tables: ReportTables) -> PageTable:
     return {
         **{name: table[name].tolist() for name in ("chrom", "ref", "alt")},
         **_number_columns(table, ("pos",), "float64"),
-        **_code_columns(tables, table, ("trait", "gene", "mask", "test")),
+        **_code_columns(tables, table, _KEY),
         **_score_columns(table, ("p",)),
     }
 

@@ -69,15 +69,20 @@ def wide(tmp_path_factory):
     results.loc[results["test"] == "t1", ["n_variants", "case_carriers"]] = 4, 5
     results.loc[results.eval("gene == 'G3' and mask == 'all' and test == 'vt'"), ["p", "p_fwer"]] = 1e-200
     add_verdict(scan, trusted=False)
-    results.groups = pd.DataFrame(
-        {"trait": "status", "gene": "G0", "group": ["<i>north", "south", "west"]}
-        | {"case_carriers": [30, 9, 0], "control_carriers": [8, 9, 0], "p": [1e-9, 0.2, np.nan]}
+    key = {"trait": "status", "gene": "G0", "mask": "lof", "test": "collapsing"}
+    groups = pd.DataFrame(
+        key
+        | {"group": ["<i>north", "south", "west"], "n_variants": [9, 5, 0], "p": [1e-9, 0.2, np.nan]}
+        | {"case_carriers": [30, 9, 0], "control_carriers": [8, 9, 0]}
         | {"effect": [4, 1.5, np.nan], "effect_low": [2, 0.5, np.nan], "effect_high": [8, np.inf, np.nan]}
-        | {"p_heterogeneity": 0.03, "i_squared": 0.7}
     )
+    results.groups = pd.concat([groups.assign(test="vt", p=0.5), groups])
+    pooled = {"effect": 3, "effect_low": 2, "effect_high": 4.5, "p_heterogeneity": 0.03, "i_squared": 0.7}
+    results.heterogeneity = pd.DataFrame([key | pooled])
     results.leave_one_out = pd.DataFrame(
-        {"trait": "status", "gene": "G0", "mask": "lof", "test": ["amelia", "amelia", "skat"]}
-        | {"chrom": "1", "pos": [1001, 1004, 1009], "ref": "A", "alt": "G", "p": [1e-250, 0.02, 0.5]}
+        key
+        | {"mask": ["any", "any", "lof", "all"], "test": ["omnibus", "omnibus", "skat", "skat"]}
+        | {"chrom": "1", "pos": [1001, 1004, 1009, 1016], "ref": "A", "alt": "G", "p": [1e-250, 0.02, 0.5, 0.9]}
     )
     return scan
 
@@ -282,8 +287,8 @@ def test_every_plot_saves_under_its_own_name(show, wide):
         "manhattan-status-omnibus.svg",
         "qq-status-omnibus.svg",
         "variants-G0-status-lof.svg",
-        "forest-G0-status.svg",
-        "leave-one-out-G0-status-lof-AMELIA.svg",
+        "forest-G0-status-lof.svg",
+        "leave-one-out-G0-status-omnibus.svg",
         "call-rate-status.svg",
         "mean-quality-status.svg",
     ]
@@ -313,14 +318,14 @@ def test_a_failed_check_leads_and_no_gene_is_called_associated(show, wide):
 
 def test_the_forest_plot(show, wide):
     page = show(wide)
-    assert [(row["Group"], row["Omnibus p"], row[ODDS_RATIO]) for row in page.table("#forest")] == [
+    assert [(row["Group"], row["collapsing p"], row[ODDS_RATIO]) for row in page.table("#forest")] == [
         ("<i>north", "1.0e-9", "4.00 (2.00 to 8.00)"),
         ("south", "0.20", "1.50 (0.50 to ∞)"),
         ("west", "not tested", ""),
-        ("Everyone", "2.0e-300", "2.72 (1.65 to 4.48)"),
+        ("Pooled", "", "3.00 (2.00 to 4.50)"),
     ]
-    north, south, everyone = (box["x"] for box in page.boxes("#forest .estimate"))
-    assert (everyone - south) / (north - south) == pytest.approx(np.log(np.e / 1.5) / np.log(4 / 1.5), abs=0.01)
+    north, south, pooled = (box["x"] for box in page.boxes("#forest .estimate"))
+    assert (pooled - south) / (north - south) == pytest.approx(np.log(3 / 1.5) / np.log(4 / 1.5), abs=0.01)
     assert "p = 0.030, I² = 70%" in page.texts("#forest figcaption")[0]
     page.click(TOP_GENES, "G2")
     assert not page.texts("#forest")
