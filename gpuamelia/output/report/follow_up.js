@@ -96,7 +96,7 @@ function forestSection(row, width) {
   const heterogeneity = pValue(pooled.p[overall]);
   const caption = [
     `Each ${noun} was analysed by itself. Its effect is for the variants that ${test} used there${maskPhrase(row)}.`,
-    "The pooled effect is a weighted mean of those.",
+    "The pooled effect takes the true effect to be the same in all.",
     heterogeneity && `Heterogeneity: p = ${heterogeneity}, I² = ${percent(pooled.i_squared[overall])}.`,
   ];
   const words = [nameOf("gene", row), selection.trait, chosenTrait().masks.length > 1 && nameOf("mask", row)];

@@ -45,7 +45,7 @@ def _names_or_files(values: list[str]) -> str:
 
 
 class _Methods:
-    """Each method yields the sentences on one topic."""
+    """Each method gives the sentences on one topic."""
 
     def __init__(self, run: dict[str, Any], summary: TraitSummary) -> None:
         self.run = run
@@ -68,6 +68,7 @@ class _Methods:
         yield from self._adjustments()
         yield from self._regressions()
         yield from self._permutations()
+        yield from self._guard()
         yield from self._gene_p()
         yield from self._follow_up()
 
@@ -76,10 +77,14 @@ class _Methods:
         yield self._opening()
         yield f"This was a meta-analysis of the summary results of {listed(studies)}, each analysed separately."
         yield f"The studies applied {listed(test.description for test in self.tests)}."
+        weighting = "weighted by the square root of the number of carriers"
+        if self.is_binary:
+            weighting = "on the binomial scale of each study's carriers, with a saddlepoint approximation"
         yield (
-            "Tests with a direction were combined by signed, weighted z-scores, and the others by their p-values. "
-            "Effects were pooled over the studies and tested for heterogeneity."
+            f"Tests with a direction were combined as a signed z-score, {weighting}, and any others by Lancaster's "
+            "weighted form of Fisher's method."
         )
+        yield self._pooling("studies")
         yield from self._gene_p()
 
     def _opening(self) -> str:
@@ -244,10 +249,10 @@ class _Methods:
                 "none": "all calls equally",
             }
             yield f"{listed(by_quality)} weighted {what[self.run['quality']]}."
-        if with_beta := [find_test(name).display_name for name in families if name in ("skat", "skato")]:
-            first, second = options.get("beta", (1, 25))
+        if with_beta := [test.display_name for test in self.tests if test.beta_weighted]:
+            first, second = options["beta"]
             density = f"the Beta({first:g}, {second:g}) density"
-            yield f"{listed(with_beta)} weighted each variant by {density} at its frequency in the sample."
+            yield f"{listed(with_beta)} took each variant's weight from {density} at its frequency in the sample."
         weighted = [test.display_name for test in self.tests if test.weighted]
         if options["weights"] and weighted:
             source = "the group file's weights" if options["weights"] == "group" else options["weights"]
@@ -270,14 +275,14 @@ class _Methods:
             )
         if options["strata"]:
             yield f"The analysis was stratified by {listed(options['strata'])}."
-        if self.trait.get("variance_note"):
+        if self.trait["variance_note"]:
             yield self.trait["variance_note"]
 
     def _regressions(self) -> Iterator[str]:
         names = [test.display_name for test in self.tests if test.predictor]
         if not self.is_binary:
-            fit = "weighted least squares" if self.trait.get("variance_note") else "least squares"
-        elif self.trait.get("conditional") or "conditional" in self.summary.methods:
+            fit = "weighted least squares" if self.trait["variance_note"] else "least squares"
+        elif self.trait["conditional"]:
             fit = "penalised conditional logistic regression, as the strata were small"
         else:
             fit = (
@@ -300,6 +305,10 @@ class _Methods:
 
     def _permutations(self) -> Iterator[str]:
         options = self.options
+        if direct := [test.display_name for test in self.tests if test.direct]:
+            yield f"The p-values of {listed(direct)} came from the tails of the variants' scores, without permutations."
+        if len(direct) == len(self.tests):
+            return
         moved = "case status" if self.is_binary else "the null model's standardised residuals"
         how = f"{counted(options['perms'], 'permutation')} of {moved}"
         if options["strata"]:
@@ -309,27 +318,31 @@ class _Methods:
             odds = "each person's odds of being a case (Epstein et al. 2012) and " if self.is_binary else ""
             how += f", drawn so as to keep {odds}the covariates' totals"
         yield f"Permutation tests used {how}."
+        totals = "held at their observed values" if options["null"] == "held" else "recomputed in each permutation"
+        yield f"The totals that depend on missing calls and call quality were {totals}."
+        yield from self._refinement()
 
-        if options["refine"]:
-            ways = [
-                "further permutations",
-                *(text for name, text in _REFINEMENTS.items() if name in self.summary.methods),
-            ]
+    def _refinement(self) -> Iterator[str]:
+        options = self.options
+        floor = f"so none is below 1/{options['perms'] + 1:,}"
+        if not options["refine"]:
+            yield f"Permutation p-values were not refined, {floor}."
+            return
+        if any(test.define or test.predictor for test in self.tests):
+            samplers = [text for method, text in _REFINEMENTS.items() if method in self.summary.methods]
             yield (
-                f"Small p-values were refined by {listed(ways, 'or')}, aiming at a relative standard error of "
-                f"{percent(options['rel_error'])}."
+                f"Small p-values were refined by {listed(['further permutations', *samplers], 'or')}, aiming at a "
+                f"relative standard error of {percent(options['rel_error'])}."
             )
-        else:
-            yield f"Their p-values were not refined, so none is below 1/{options['perms'] + 1:,}."
+        if unrefined := [test.display_name for test in self.tests if test.array_statistic]:
+            yield f"The p-values of {listed(unrefined)} were not refined, {floor}."
 
-        if options["null"] == "held":
+    def _guard(self) -> Iterator[str]:
+        if self.options["null"] == "held":
             yield (
-                "The totals that depend on missing calls and call quality were held at their observed values. To guard "
-                "against differences in call rate or quality, we report the larger p-value under two nulls: that "
-                "missing calls are non-carriers, and that carriers fall among the called alone."
+                "To guard against differences in call rate or quality, we report the larger p-value under two nulls: "
+                "that missing calls are non-carriers, and that carriers fall among the called alone."
             )
-        else:
-            yield "The totals that depend on missing calls and call quality were recomputed in each permutation."
 
     def _gene_p(self) -> Iterator[str]:
         masks = self.summary.masks
@@ -349,8 +362,17 @@ class _Methods:
             "the Benjamini-Hochberg method."
         )
 
+    def _pooling(self, noun: str) -> str:
+        if self.is_binary:
+            return (
+                f"The {noun}' odds ratios were pooled under a fixed effect, by Firth's penalised likelihood of the "
+                "carriers' counts, with a likelihood-ratio test of heterogeneity."
+            )
+        return f"The {noun}' effects were pooled by their inverse variances, with Cochran's Q for heterogeneity."
+
     def _follow_up(self) -> Iterator[str]:
         if column := self.options.get("by"):
-            yield f"We also tested within each group of {column}, and tested the groups' effects for heterogeneity."
+            yield f"We also tested within each group of {column}."
+            yield self._pooling("groups")
         if self.options.get("leave_one_out"):
             yield "Each test was repeated without each variant in turn."

@@ -120,7 +120,7 @@ def _results(rng, genes, variants, test, p):
         **dict.fromkeys(["beta", "se", "odds_ratio", "or_low", "or_high"], np.nan),
     )
     if test in ("ariel", "collapsing"):
-        table = table.assign(beta=beta, se=0.25, method="ols" if trait == QUANTITATIVE else "firth")
+        table = table.assign(beta=beta, se=0.25, method="ols" if trait == QUANTITATIVE else "ml")
         if trait != QUANTITATIVE:
             table[["odds_ratio", "or_low", "or_high"]] = table[["effect", "effect_low", "effect_high"]]
     return table
@@ -150,6 +150,8 @@ def _run(genes, traits, masks, tests, options):
             "left_out": {"no phenotype": 7},
             "variants": {mask: {"used": genes * (VARIANTS_A_GENE - 1), "too common": genes} for mask in masks},
             "variants_without_weight": 0,
+            "variance_note": "",
+            "conditional": False,
         }
 
     return {

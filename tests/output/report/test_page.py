@@ -302,7 +302,8 @@ def test_printing_loses_no_column(show, wide):
     assert len(page.table("#table")[0]) == 22
     tables = page.boxes(".scroll table")
     assert len(tables) == 6
-    assert all(0 < box["right"] <= 700 for box in tables)
+    assert all(0 < box["right"] <= 700 for box in tables + page.boxes(".scroll td"))
+    assert not any(page.each(".scroll td", "node.scrollWidth > node.clientWidth"))
 
 
 def test_a_failed_check_leads_and_no_gene_is_called_associated(show, wide):

@@ -109,6 +109,8 @@ def test_it_follows_each_option(default, option):
         ({"maf_from": "controls"}, "any below 0.001, or from a penalised fit, was replaced"),
         ({"tests": ["skat"]}, "any below 0.001, or from a penalised fit, was replaced"),
         ({"tests": ["skat"]}, "harmonic mean"),
+        ({"tests": ["acatv"]}, "Permutation tests used"),
+        ({"tests": ["rarecover"]}, "were refined by"),
         ({"traits": ["height"]}, "case"),
     ],
 )
@@ -136,7 +138,8 @@ def test_it_follows_what_the_run_found(tmp_path):
     ]
     assert not any(phrase in written(scan) for phrase in phrases)
     scan.run["traits"][0]["covariates"] = ["PC1", "pop=EUR", "pop=SAS"]
-    scan.results.loc[:3, "method"] = ["exact", "conditional", "tilting", "splitting"]
+    scan.run["traits"][0]["conditional"] = True
+    scan.results.loc[:2, "method"] = ["exact", "tilting", "splitting"]
     scan.results.genes.loc[0, "chrom"] = "chrY"
     add_verdict(scan, trusted=True)
     assert [phrase for phrase in phrases if phrase not in written(scan)] == []
