@@ -31,7 +31,7 @@ function countSentence(row) {
   return `${used}${link}${carriersText(row)}${homozygotes && ` (homozygotes: ${homozygotes})`}.`;
 }
 
-// A variant's own p is exact, so that a singleton in one of a few cases is no driver, however large its z.
+// Drivers go by p and not by z, because a singleton in one of a few cases has a large z and is no evidence.
 function driverSentence(picture, drivers) {
   const level = data.driverLevel;
   if (!picture.drivers) return `No variant has p below ${level} on its own.`;

@@ -15,6 +15,7 @@ from gpuamelia.output.report.findings import TraitSummary
 from gpuamelia.output.report.tables import LEVEL
 from gpuamelia.output.report.wording import counted, listed, percent
 from gpuamelia.regression.logistic import FEW_CARRIERS
+from gpuamelia.structure.adjustment import CONFLICTING, COVARIATE_PREFIX
 
 _REFINEMENTS = {
     "exact": "exact enumeration",
@@ -30,9 +31,11 @@ def methods_paragraph(run: dict[str, Any], summary: TraitSummary) -> str:
 
 
 def covariate_columns(trait: dict[str, Any], options: dict[str, Any]) -> list[str]:
-    """Return the covariates' columns. run.json lists an indicator for each level of one, as in pop=EUR."""
-    given = options.get("covar", ())
-    return list(dict.fromkeys(name if name in given else name.split("=")[0] for name in trait.get("covariates", ())))
+    """Return the covariates in words. run.json lists an indicator for each level of a column, as in pop=EUR."""
+    components = [COVARIATE_PREFIX + name for name in trait.get("verdict", {}).get("components", ())]
+    names = [name for name in trait.get("covariates", ()) if name not in components]
+    columns = list(dict.fromkeys(name if name in options.get("covar", ()) else name.split("=")[0] for name in names))
+    return [*columns, counted(len(components), "ancestry component")] if components else columns
 
 
 def _file_name(path: str) -> str:
@@ -104,7 +107,7 @@ class _Methods:
             yield "Only the people on a given list were analysed."
         if options["remove"]:
             yield "The people on an exclusion list were left out."
-        if (share := options.get("max_sample_missing")) is not None and share < 1:
+        if (share := options["max_sample_missing"]) is not None:
             yield f"We left out people who were missing in more than {percent(share)} of the variants."
         if options["extremes"]:
             yield f"Cases and controls were the highest and lowest {percent(options['extremes'])} of the trait."
@@ -119,13 +122,14 @@ class _Methods:
         threshold = structure["kinship_threshold"]
         if threshold is None:
             yield "Relatedness was not checked."
-        elif self.options["relatives"] == "prune":
-            yield (
-                f"We left out {counted(verdict['pruned'], 'person', 'people')}, so that no pair had a KING-robust "
-                f"kinship (Manichaikul et al. 2010) above {threshold:.3g}."
-            )
-        else:
+        elif self.options["relatives"] == "keep":
             yield "Relatives were not left out."
+        else:
+            related = f"pair had a KING-robust kinship (Manichaikul et al. 2010) above {threshold:.3g}"
+            pruned = counted(verdict["pruned"], "person", "people")
+            yield f"We left out {pruned}, so that no {related}." if verdict["pruned"] else f"No {related}."
+            if self.trait["left_out"].get(CONFLICTING):
+                yield "Where duplicates differed in status, we left out both."
         if verdict["components"]:
             yield (
                 f"We added {counted(len(verdict['components']), 'principal component')} of ancestry as covariates, "

@@ -7,14 +7,12 @@ below the diagonal and hides inflation. So those genes get a separate curve, and
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaincinv, chdtri
+from scipy.special import betaincinv
 
 from gpuamelia.model.arrays import Floats, Ints
 from gpuamelia.output.report.wording import counted
+from gpuamelia.structure.inflation import FEWEST_GENES, lambda_of
 
-# Twenty carriers, all in one of two equal groups, just reach exome-wide significance: 2 / 2**20 < 2.5e-6.
-MANY_CARRIERS = 20
-FEWEST_FOR_INFLATION = 100
 _CURVE_POINTS = 400
 _BAND_POINTS = 30
 
@@ -22,7 +20,8 @@ _BAND_POINTS = 30
 class Curve(NamedTuple):
     """The points of a QQ plot as -log10 p, thinned where they would overlap."""
 
-    few_carriers: bool
+    few_carriers: bool  # Its genes have fewer carriers than the next field.
+    enough_carriers: int
     size: int  # the number of genes, before thinning
     inflation: float | None  # lambda: the median chi-square over its null value
     expected: Floats
@@ -32,29 +31,33 @@ class Curve(NamedTuple):
 
     @property
     def label(self) -> str:
-        carriers = f"under {MANY_CARRIERS} carriers" if self.few_carriers else f"{MANY_CARRIERS}+ carriers"
+        carriers = (
+            f"under {self.enough_carriers:,} carriers" if self.few_carriers else f"{self.enough_carriers:,}+ carriers"
+        )
         inflation = "" if self.inflation is None else f", λ = {self.inflation:.2f}"
         return f"{carriers}: {counted(self.size, 'gene')}{inflation}"
 
 
-def curves(scores: Floats, carriers: Floats, rows: Ints) -> list[Curve]:
+def curves(scores: Floats, carriers: Floats, rows: Ints, enough_carriers: int) -> list[Curve]:
     """Return the curve of the genes with many carriers and then that of the rest, but no empty one.
 
     `scores` are -log10 p, in descending order.
     """
-    has_many = carriers >= MANY_CARRIERS
+    has_many = carriers >= enough_carriers
     groups = {False: has_many, True: ~has_many}
-    return [_curve(few_carriers, scores[kept], rows[kept]) for few_carriers, kept in groups.items() if kept.any()]
+    return [_curve(few, enough_carriers, scores[kept], rows[kept]) for few, kept in groups.items() if kept.any()]
 
 
-def _curve(few_carriers: bool, scores: Floats, rows: Ints) -> Curve:
+def _curve(few_carriers: bool, enough_carriers: int, scores: Floats, rows: Ints) -> Curve:
     size = len(scores)
     inflation = None
-    if not few_carriers and size >= FEWEST_FOR_INFLATION:
-        inflation = float(chdtri(1, 10 ** -np.median(scores)) / chdtri(1, 0.5))
+    if not few_carriers and size >= FEWEST_GENES:
+        inflation = lambda_of(10**-scores)
     ranks = _thinned_ranks(size, _CURVE_POINTS)
     expected = -np.log10(ranks / (size + 1))
-    return Curve(few_carriers, size, inflation, expected, scores[ranks - 1], rows[ranks - 1], _band(size))
+    return Curve(
+        few_carriers, enough_carriers, size, inflation, expected, scores[ranks - 1], rows[ranks - 1], _band(size)
+    )
 
 
 def _band(size: int) -> Floats:

@@ -2,13 +2,16 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from gpuamelia.methods.registry import OMNIBUS, find_test
 from gpuamelia.model.arrays import Floats, Ints
 from gpuamelia.output.report.qq import Curve, curves
 from gpuamelia.output.report.scale import Scale, scale_for
 from gpuamelia.output.report.tables import LEVEL, ReportTables
+from gpuamelia.structure.inflation import fewest_carriers
 
 _MANHATTAN_KNEE = 10
 
@@ -21,7 +24,7 @@ class Series:
     test: str
     rows: Ints  # the tested ones, from the smallest p up
     threshold: float  # Bonferroni's, as -log10 p
-    floor: float | None  # with --no-refine, the largest -log10 p that the permutations can give
+    floor: float | None  # the largest -log10 p that the permutations can give, where none is refined
     scale: Scale
     qq_scale: Scale
     curves: list[Curve]
@@ -46,19 +49,20 @@ def series_by_trait(tables: ReportTables) -> dict[str, list[Series]]:
 
 def _series(tables: ReportTables, rows: Ints, carriers: Floats) -> Series:
     rows = rows[np.argsort(-tables.score[rows], kind="stable")]
-    options = tables.run["options"]
-    floor = None if options.get("refine", True) else math.log10(options["perms"] + 1)
+    trait = tables.traits[tables.name("trait", rows[0])]
+    test = tables.name("test", rows[0])
+    floor = _floor(tables.run, trait["tests"] if test == OMNIBUS else [test])
     threshold = math.log10(len(rows) / LEVEL)
     largest = max(tables.score[rows[0]], floor or 0)
-    qq_curves = curves(tables.score[rows], carriers[rows], rows)
-    is_of_genes = tables.is_gene_row[rows[0]]
-    if is_of_genes:
+    case_share = trait["cases"] / trait["people"] if trait["type"] == "binary" else None
+    qq_curves = curves(tables.score[rows], carriers[rows], rows, fewest_carriers(case_share))
+    if test == OMNIBUS:
         # A harmonic mean of p-values is uniform only in its tail, so its median says nothing of inflation.
         qq_curves = [curve._replace(inflation=None) for curve in qq_curves]
     top_of_band = max(curve.band.max() for curve in qq_curves)
     return Series(
-        mask=None if is_of_genes else tables.name("mask", rows[0]),
-        test=tables.name("test", rows[0]),
+        mask=None if test == OMNIBUS else tables.name("mask", rows[0]),
+        test=test,
         rows=rows,
         threshold=threshold,
         floor=floor,
@@ -67,3 +71,14 @@ def _series(tables: ReportTables, rows: Ints, carriers: Floats) -> Series:
         qq_scale=scale_for(max(largest, top_of_band), int(top_of_band) + 1),
         curves=qq_curves,
     )
+
+
+def _floor(run: dict[str, Any], test_names: list[str]) -> float | None:
+    """Return `Series.floor` for a p that rests on these tests, or None if one of them can go beyond it."""
+    if "meta" in run:
+        return None
+    options = run["options"]
+    for test in (find_test(name) for name in test_names if name != OMNIBUS):
+        if test.direct or (options["refine"] and not test.array_statistic):
+            return None
+    return math.log10(options["perms"] + 1)

@@ -175,7 +175,6 @@ def add_verdict(scan, *, trusted):
     grid |= {"groups": ["cases", "controls"], "column": [0, 20, 39], "row": [0, 39, 5]}
     grid["counts"] = [[200, 200, 0], [0, 300, 300]]
     scan.run["structure"] = {"kinship_threshold": 0.0884, "component_variants": 5000}
-    scan.run["options"].setdefault("relatives", "prune")
     scan.run["traits"][0]["verdict"] = {
         "trusted": trusted,
         "checks": [relatives] if trusted else [relatives, inflation],

@@ -17,7 +17,7 @@ from tests.output.report.studies import CASES, CONTROLS, VARIANTS_A_GENE, made_u
 def test_genes_with_few_carriers_do_not_hide_inflation():
     inflated = stats.chi2.sf(1.3 * stats.chi2.isf((np.arange(1001) + 0.5) / 1001, 1), 1)
     p, carriers = np.r_[inflated, np.ones(3000)], np.r_[np.full(1001, 20), np.ones(3000)]
-    many, few = curves(-np.log10(p), carriers, np.arange(len(p)))
+    many, few = curves(-np.log10(p), carriers, np.arange(len(p)), 20)
     assert (many.size, few.size, few.inflation) == (1001, 3000, None)
     assert many.inflation == pytest.approx(1.3)
     assert many.expected == pytest.approx(-np.log10((many.rows + 1) / 1002))
@@ -26,7 +26,7 @@ def test_genes_with_few_carriers_do_not_hide_inflation():
 
 
 def test_the_band_holds_95_percent_of_null_points():
-    expected, low, high = curves(np.zeros(200), np.full(200, 50), np.arange(200))[0].band
+    expected, low, high = curves(np.zeros(200), np.full(200, 50), np.arange(200), 20)[0].band
     draws = -np.log10(np.sort(np.random.default_rng(1).random((10_000, 200))))
     points = draws[:, np.round(201 * 10**-expected).astype(int) - 1]
     assert ((low < points) & (points < high)).mean(0) == pytest.approx(0.95, abs=0.01)
@@ -58,9 +58,18 @@ def test_omnibus_rows_of_results_are_not_counted_twice(tmp_path):
     assert [(series.test, len(series.rows)) for series in summary.series] == [("omnibus", 5), ("skat", 5)]
 
 
-@pytest.mark.parametrize(("perms", "is_out_of_reach"), [(100, True), (10_000, False)])
-def test_too_few_unrefined_permutations_are_noticed(tmp_path, perms, is_out_of_reach):
-    [summary] = made_up(tmp_path, 40, planted=0, refine=False, perms=perms).summaries()
+@pytest.mark.parametrize(
+    ("options", "is_out_of_reach"),
+    [
+        ({"refine": False}, True),
+        ({"refine": False, "perms": 10_000}, False),
+        ({"refine": False, "tests": ["vt", "acatv"]}, False),
+        ({"tests": ["rarecover"]}, True),
+        ({"tests": ["rarecover", "vt"]}, False),
+    ],
+)
+def test_too_few_unrefined_permutations_are_noticed(tmp_path, options, is_out_of_reach):
+    [summary] = made_up(tmp_path, 40, planted=0, **{"perms": 100} | options).summaries()
     assert summary.is_out_of_reach == is_out_of_reach
 
 

@@ -128,7 +128,7 @@ def test_every_test_is_described(tmp_path):
 def test_it_follows_what_the_run_found(tmp_path):
     scan = made_up(tmp_path, 3)
     phrases = [
-        "adjusted for PC1 and pop.",
+        "adjusted for PC1, pop and 2 ancestry components.",
         "(Epstein et al. 2012) and the covariates' totals",
         "exact enumeration, importance sampling with exponential tilting or sequential Monte Carlo",
         "conditional logistic regression",
@@ -137,7 +137,7 @@ def test_it_follows_what_the_run_found(tmp_path):
         "We added 2 principal components",
     ]
     assert not any(phrase in written(scan) for phrase in phrases)
-    scan.run["traits"][0]["covariates"] = ["PC1", "pop=EUR", "pop=SAS"]
+    scan.run["traits"][0]["covariates"] = ["PC1", "pop=EUR", "pop=SAS", "ancestry PC1", "ancestry PC2"]
     scan.run["traits"][0]["conditional"] = True
     scan.results.loc[:2, "method"] = ["exact", "tilting", "splitting"]
     scan.results.genes.loc[0, "chrom"] = "chrY"
