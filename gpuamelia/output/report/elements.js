@@ -11,7 +11,7 @@ const BOLD = { "font-weight": 600 };
 // A white outline keeps a label legible over dots and lines.
 const HALO = { stroke: "white", "stroke-width": 3, "stroke-linejoin": "round", "paint-order": "stroke" };
 const SCORE = "−log₁₀ p";
-const MOST_PRINTED_COLUMNS = 11; // on one line
+const MOST_PRINTED_COLUMNS = 15; // on one line
 
 const byId = (id) => document.getElementById(id);
 
@@ -97,8 +97,8 @@ function tableOf(columns, items) {
     html("td", { class: joined([column.kind, column.isHit?.(item) && "hit"], " ") }, column.cell(item));
   const head = html("thead", {}, html("tr", {}, columns.map(heading)));
   const body = html("tbody", {}, items.map((item) => html("tr", {}, columns.map((column) => cell(column, item)))));
-  const style = `--printed-columns: ${Math.min(columns.length, MOST_PRINTED_COLUMNS)}`;
-  return html("div", { class: "scroll" }, html("table", { class: "fits-paper", style }, head, body));
+  const printing = { class: columns.length > MOST_PRINTED_COLUMNS ? "folded" : "", style: `--columns: ${columns.length}` };
+  return html("div", { class: "scroll" }, html("table", printing, head, body));
 }
 
 // Returns the columns in which some item has a value.

@@ -272,7 +272,7 @@ class _Methods:
             yield f"All tests were adjusted for {listed(columns)}."
         if options["categorical"]:
             yield f"We took {listed(options['categorical'])} as categorical."
-        if options.get("condition"):
+        if options["condition"]:
             yield (
                 f"We conditioned on the doses of {_names_or_files(options['condition'])}, which were covariates and "
                 "were left out of the sets."
@@ -375,8 +375,8 @@ class _Methods:
         return f"The {noun}' effects were pooled by their inverse variances, with Cochran's Q for heterogeneity."
 
     def _follow_up(self) -> Iterator[str]:
-        if column := self.options.get("by"):
+        if column := self.options["by"]:
             yield f"We also tested within each group of {column}."
             yield self._pooling("groups")
-        if self.options.get("leave_one_out"):
+        if self.options["leave_one_out"]:
             yield "Each test was repeated without each variant in turn."

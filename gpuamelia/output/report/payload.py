@@ -98,8 +98,8 @@ def _variants(variants: pd.DataFrame) -> PageTable:
 
 def _forests(tables: ReportTables) -> dict[str, PageTable]:
     """Return the pooled effects of --by or of a meta-analysis, and each group's or study's effects behind them."""
-    pooled = getattr(tables.results, "heterogeneity", None)
-    if pooled is None:
+    pooled = tables.results.heterogeneity
+    if pooled is None or tables.results.groups is None:
         return {"pooled": {}, "groups": {}}
     groups = tables.results.groups.merge(pooled[list(_KEY)].assign(pooled=np.arange(len(pooled))), on=_KEY)
     group, group_names = pd.factorize(groups["group"])
@@ -120,7 +120,7 @@ def _forests(tables: ReportTables) -> dict[str, PageTable]:
 
 
 def _leave_one_out(tables: ReportTables) -> PageTable:
-    table = getattr(tables.results, "leave_one_out", None)
+    table = tables.results.leave_one_out
     if table is None:
         return {}
     return {

@@ -45,7 +45,7 @@ class Browser:
         return [event["params"] for event in self.events if event.get("method") == method]
 
     def open(self, path, fragment="", width=1300):
-        self.send("Emulation.setEmulatedMedia", media="screen")
+        self.send("Emulation.setEmulatedMedia", media="")
         self.resize(width)
         self._load("Page.navigate", url="about:blank")  # A change of fragment alone would load nothing.
         self._load("Page.navigate", url=path.as_uri() + fragment)

@@ -1,5 +1,6 @@
 """The page as a reader meets it, in headless Chromium."""
 
+import re
 import shutil
 from xml.etree import ElementTree
 
@@ -7,10 +8,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import gpuamelia
 from gpuamelia.output import tsv
 from gpuamelia.output.report import write_report
 from tests.output.report.browser import Browser
-from tests.output.report.studies import add_verdict, made_up
+from tests.output.report.studies import MadeUpScan, add_verdict, made_up
+from tests.run.small_study import write_study
 
 GENES = "#table td:first-child"
 TOP_GENES = "#top-genes .gene"
@@ -295,13 +298,14 @@ def test_every_plot_saves_under_its_own_name(show, wide):
     assert [ElementTree.fromstring(text).get("aria-label") for _, text in saved] == page.each("svg", "node.ariaLabel")
 
 
-def test_printing_loses_no_column(show, wide):
-    page = show(wide)
+@pytest.mark.parametrize(("study", "columns", "table_count"), [("plain", 12, 5), ("wide", 22, 6)])
+def test_printing_loses_no_column(show, request, study, columns, table_count):
+    page = show(request.getfixturevalue(study))
     page.send("Emulation.setEmulatedMedia", media="print")
     page.resize(700)
-    assert len(page.table("#table")[0]) == 22
+    assert len(page.table("#table")[0]) == columns
     tables = page.boxes(".scroll table")
-    assert len(tables) == 6
+    assert len(tables) == table_count
     assert all(0 < box["right"] <= 700 for box in tables + page.boxes(".scroll td"))
     assert not any(page.each(".scroll td", "node.scrollWidth > node.clientWidth"))
 
@@ -386,3 +390,23 @@ def test_people_left_out_untested_genes_and_notes(show, tmp_path, untested):
     assert page.texts(GENES)[-untested:] == names
     page.click("#table .gene", "G0")
     assert page.texts(".counts") == [f"Not tested: {reason}."]
+
+
+def test_a_real_scan_shows_its_follow_ups_and_names_no_person(show, tmp_path):
+    options = write_study(tmp_path, files=["chr1.vcf"])
+    people = pd.read_csv(options["pheno"], sep="\t").assign(site=["north", "north", "south", "south"] * 30)
+    people.loc[len(people)] = "P500", 1, "north"  # who isn't genotyped
+    options |= {"pheno": people, "keep": people["id"].tolist(), "remove": ["P3"], "carriers": True, "refine": False}
+    options |= {"gene": "G1_1,G1_2", "by": "site", "leave_one_out": True, "report": True, "out": tmp_path / "out"}
+    results = gpuamelia.scan(**options)
+    text = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    assert re.findall(r"\bP\d+\b", re.sub('"bytes":"[^"]*"', "", text)) == []
+
+    page = show(MadeUpScan(results, None, None, tmp_path / "out"))
+    assert page.texts("#gene-name") == ["G1_1"]
+    assert "in 59 cases and 60 controls" in page.texts(".paragraph")[0]
+    groups = results.groups.query("gene == 'G1_1' and test == 'amelia'")
+    effects = [*groups["effect"], results.heterogeneity["effect"][0]]
+    assert [float(row[ODDS_RATIO].split()[0]) for row in page.table("#forest")] == pytest.approx(effects, rel=0.01)
+    largest_p = results.leave_one_out.query("gene == 'G1_1' and test == 'omnibus'")["p"].max()
+    assert f"It is largest, {largest_p:#.2g}, without" in page.texts("#leave-one-out figcaption")[0]
