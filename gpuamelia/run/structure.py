@@ -76,7 +76,7 @@ class StudyStructure:
         """Return each trait's verdict."""
         rows = results.groupby("trait", sort=False).indices
         has_annotations = not {"CSQ", "ANN", "BCSQ"}.isdisjoint(definitions(self.study.sources[0].header, "INFO"))
-        needed = results[["test", "mask", "p", "case_carriers", "control_carriers"]]
+        needed = results[["chrom", "start", "test", "mask", "p", "case_carriers", "control_carriers"]]
         return [
             verdict(
                 TraitEvidence(

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from scipy.special import betaincinv, chdtri, ndtr
 
-from gpuamelia.model.arrays import Floats
+from gpuamelia.model.arrays import Floats, Ints
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -14,6 +14,7 @@ FEWEST_GENES = 30
 FEWEST_CARRIERS = 20
 # With fewer carriers than this expected in the smaller group, most p-values are near 1 whatever the study is like.
 _FEWEST_EXPECTED = 5
+_LOCUS_LENGTH = 25_000  # Sets that start within one such stretch are in linkage, and count as one towards the range.
 _OUTSIDE_RANGE = 1e-3  # the chance that any test and mask of a sound study lies outside its range
 _MEDIAN = chdtri(1, 0.5)
 
@@ -52,15 +53,25 @@ def inflations(results: "pd.DataFrame", case_share: float | None) -> list[Inflat
     is_counted = ~np.isnan(p) & (carriers >= fewest_carriers(case_share))
     p = p[is_counted]
     carriers = carriers[is_counted]
-    series = results[is_counted].groupby(["test", "mask"], sort=False).indices
+    results = results[is_counted]
+    loci = _loci(results)
+    series = results.groupby(["test", "mask"], sort=False).indices
     series = {key: rows for key, rows in series.items() if len(rows) >= FEWEST_GENES}
 
     found = []
     for (test, mask), rows in series.items():
         steps = np.zeros(1) if case_share is None else (carriers[rows] * case_share * (1 - case_share)) ** -0.5
-        low, high = expected_range(len(rows), steps, _OUTSIDE_RANGE / len(series))
+        low, high = expected_range(len(np.unique(loci[rows])), steps, _OUTSIDE_RANGE / len(series))
         found.append(Inflation(lambda_of(p[rows]), low, high, len(rows), test, mask))
     return found
+
+
+def _loci(results: "pd.DataFrame") -> Ints:
+    """Return a number for each row's locus. A set with no one position is a locus by itself."""
+    start = results["start"].to_numpy(np.float64, na_value=np.nan)
+    chromosome, names = results["chrom"].factorize(use_na_sentinel=False)
+    stretch = np.where(np.isnan(start), -1 - np.arange(len(start)), start // _LOCUS_LENGTH)
+    return stretch.astype(np.int64) * len(names) + chromosome
 
 
 def expected_range(genes: int, steps: Floats, chance: float) -> tuple[float, float]:

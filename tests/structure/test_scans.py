@@ -6,14 +6,32 @@ import subprocess
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import binom, norm
 
 import gpuamelia
 from gpuamelia.cli.summary import summarise
+from gpuamelia.model.people import Trait
+from gpuamelia.options import StructureOptions
 from gpuamelia.run import structure
+from gpuamelia.settings import Settings
 from gpuamelia.structure.inflation import inflations
+from gpuamelia.structure.sampling import VariantSample
+from gpuamelia.structure.survey import survey_of_sample
+from gpuamelia.structure.verdict import TraitEvidence
+from gpuamelia.structure.verdict import verdict as judge
 from tests.run.small_study import TABLES
 from tests.structure import studies
-from tests.structure.studies import QUIET, children, exome_frequencies, names_of, outcomes, unrelated, write_study
+from tests.structure.studies import (
+    QUIET,
+    carrier_lists,
+    children,
+    exome_frequencies,
+    names_of,
+    outcomes,
+    packed,
+    unrelated,
+    write_study,
+)
 
 PEOPLE = 300
 GENES = 220
@@ -147,6 +165,28 @@ def test_groups_that_differ_are_named(tmp_path):
     assert groups["outcome"] == "trouble" and "singletons" in groups["text"] and "call rate (97.2%" in groups["text"]
 
 
+@pytest.mark.parametrize(
+    ("tested", "control", "expected"),
+    [(1, 1, ["passed", "passed"]), (3, 1, ["caution", "passed"]), (3, 3, ["trouble", "trouble"])],
+)
+def test_the_synonymous_mask_tells_confounding_from_many_real_effects(tested, control, expected):
+    z = norm.isf(np.arange(0.5, 500) / 1000)
+    rows = {"chrom": "1", "start": 10**5 * np.arange(500), "test": "skat", "case_carriers": 50, "control_carriers": 50}
+    masks = {"lof": tested, "synonymous": control}
+    results = pd.concat(
+        pd.DataFrame(rows | {"mask": mask, "p": 2 * norm.sf(z * factor**0.5)}) for mask, factor in masks.items()
+    )
+    people = np.arange(100)
+    trait = Trait("status", True, people, people % 2.0, np.zeros((100, 0)), (), 0 * people)
+    nothing = VariantSample(
+        0, packed(np.zeros((0, 100))), carrier_lists(np.zeros((0, 100))), *np.full((2, 100), np.nan)
+    )
+    survey = survey_of_sample(nothing, StructureOptions(), 22)
+    found = judge(TraitEvidence(trait, people, survey, (), results, {"synonymous"}, True, Settings()))
+    assert [check["outcome"] for check in found["checks"][2:4]] == expected
+    assert found["trusted"] == (control == 1) and found["inflation"]["lambda"] == pytest.approx(tested, rel=0.01)
+
+
 def test_a_gene_panel_is_not_checked(tmp_path):
     rng = np.random.default_rng(4)
     doses = unrelated(rng, exome_frequencies(rng, 22), 60)
@@ -164,15 +204,16 @@ def test_a_gene_panel_is_not_checked(tmp_path):
 
 @pytest.mark.parametrize("case_share", [0.5, 0.1])
 def test_lambda_of_discrete_p_values_is_within_its_range(case_share):
-    from scipy.stats import binom
-
     rng = np.random.default_rng(5)
     carriers = rng.geometric(0.02, 20_000)
     cases = rng.binomial(carriers, case_share)
     p = np.minimum(2 * np.minimum(binom.cdf(cases, carriers, case_share), binom.sf(cases - 1, carriers, case_share)), 1)
     results = pd.DataFrame({"p": p, "case_carriers": cases, "control_carriers": carriers - cases})
-    (found,) = inflations(results.assign(test="collapsing", mask="all"), case_share)
+    results = results.assign(test="collapsing", mask="all", chrom="1")
+    (found,) = inflations(results.assign(start=50_000 * results.index), case_share)
     assert found.low < found.factor < 0.8 and 1 < found.high < 1.1
+    (linked,) = inflations(results.assign(start=50 * results.index), case_share)
+    assert linked.factor == found.factor and linked.high > 2
 
 
 def test_pairs_and_components_are_those_of_plink2(data, tmp_path):
