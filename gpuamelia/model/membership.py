@@ -1,6 +1,6 @@
 """Which variant sets and masks an allele belongs to."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -27,7 +27,7 @@ class Membership:
     """An entry for each pair of an allele and a set that holds it, ascending by allele."""
 
     allele: Ints  # index in the Sites
-    name: list[str]  # of the set
+    name: list[str]  # of the set, until `Catalog.settle_names` says otherwise
     in_mask: Flags  # masks x entries; for a mask that uses MAC or MAF, whether the entry might be in it
     consequence: list[str]  # "" where there is none
     weight: Floats  # 1 without --weights; NaN where the allele has none
@@ -39,6 +39,7 @@ class Membership:
     count_masks: CountMasks | None = None
     excluded: Flags | None = None  # named by --exclude-variants
     conditioned: Flags | None = None  # named by --condition
+    exclusions_met: Ints | None = None  # which names of --exclude-variants match any entry; `take` drops this
 
     def masks_holding(self, entries: Ints, mac: Floats, maf: Floats) -> Flags:
         """Return masks x `entries`, given each entry's minor allele count and frequency.
@@ -82,6 +83,18 @@ class Catalog(Protocol):
         """Return the memberships of these alleles, within --region and --gene.
 
         `source` is the index of the genotype file that they come from, whose header says how to read their INFO.
+        """
+
+    def settle_names(self, found: Mapping[str, Sequence[Interval]]) -> dict[str, str]:
+        """Return the final name of each set that gets another, given where all the sets' alleles were found.
+
+        Sets that get one name are one set, and share no allele.
+        """
+
+    def exclusion_notes(self, met: Ints, searched: Sequence[Interval]) -> list[str]:
+        """Return what to say of the names of --exclude-variants that match nothing, or refuse a list on another build.
+
+        `met` joins every `Membership.exclusions_met`, and `searched` has the stretches over which each set was found.
         """
 
     def intervals(self) -> list[Interval] | None:

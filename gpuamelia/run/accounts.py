@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from gpuamelia.model.arrays import Flags, Ints
 from gpuamelia.model.people import UNKNOWN_SEX, Cohort
 from gpuamelia.output import tsv
 from gpuamelia.output.carriers import value_cells
+from gpuamelia.run.gene_names import found_extents
 from gpuamelia.run.piece_result import PieceResult
 from gpuamelia.run.structure import StudyStructure
 from gpuamelia.run.study import Study
@@ -64,6 +66,10 @@ class Accounts:
         # The (set, variant) pairs of a group file that no genotype file has.
         self.absent = [listed[index] for index in np.flatnonzero(is_absent).tolist()]
         self._statuses[:, :, Status.NOT_IN_GENOTYPES] = len(self.absent)
+
+        met = np.concatenate([np.zeros(0, int), *(piece.get("exclusions_met", ()) for piece in self._pieces)])
+        extents = found_extents(study, [result.gene_extents for result in first_round])
+        self._exclusion_notes = study.catalog.exclusion_notes(met, list(chain.from_iterable(extents.values())))
 
     def _total(self, name: str, *shape: int) -> Ints:
         return sum((piece[name] for piece in self._pieces), np.zeros(shape, np.int64))
@@ -159,7 +165,7 @@ class Accounts:
 
     def notes(self, cohort: Cohort) -> list[str]:
         """Return sentences for the summary, about what was left out or allowed for."""
-        notes = []
+        notes = list(self._exclusion_notes)
         counts = self.counts()
         if counts["alleles_skipped"]:
             notes.append(f"Alleles skipped: {_in_words(counts['alleles_skipped'])}.")

@@ -8,12 +8,14 @@ import numpy as np
 
 from gpuamelia.analysis.findings import EVERY_MASK, Findings, add_note, blank, joined, taken
 from gpuamelia.analysis.trait_analysis import TraitAnalysis
-from gpuamelia.contigs import Interval, canonical, rank
+from gpuamelia.contigs import canonical, rank
 from gpuamelia.methods.registry import OMNIBUS
 from gpuamelia.model.arrays import Flags
 from gpuamelia.output.results import GENE_COLUMNS, RESULT_COLUMNS, ScanResults, adjusted, as_frame
+from gpuamelia.run.gene_names import found_extents
 from gpuamelia.run.piece_result import PieceResult
 from gpuamelia.run.study import Study
+from gpuamelia.sets.grouping import gene_of
 from gpuamelia.sets.ploidy import AUTOSOME
 
 _NOTHING_FOUND = "no variant in the genotypes"
@@ -167,18 +169,17 @@ def _sample_sizes(analysis: TraitAnalysis, genes: GeneList, found: Findings) -> 
 
 
 def _list_genes(study: Study, first: Sequence[PieceResult]) -> GeneList:
-    found_at: dict[str, list[Interval]] = defaultdict(list)
+    found_at = found_extents(study, [result.gene_extents for result in first])
     spelling: dict[str, str] = {}  # of each contig in the genotypes
-    for result in first:
-        columns = (result.gene_extents[name].tolist() for name in ("gene", "chrom", "start", "end"))
-        for gene, chrom, start, end in zip(*columns, strict=True):
-            contig = canonical(chrom, study.autosomes)
-            spelling.setdefault(contig, chrom)
-            found_at[gene].append(Interval(contig, start, end))
+    for chrom in dict.fromkeys(chrom for result in first for chrom in result.gene_extents["chrom"].tolist()):
+        spelling.setdefault(canonical(chrom, study.autosomes), chrom)
     prefix = "chr" if any(chrom.startswith("chr") for chrom in spelling.values()) else ""
 
     rows: list[tuple[tuple, str, str, float, float]] = []  # Each starts with its key for sorting.
-    for gene in dict.fromkeys([*study.catalog.declared(), *found_at]):
+    # A symbol given to --gene has no row of its own if it turned out to stand for several genes.
+    symbols = set(map(gene_of, found_at))
+    declared = [gene for gene in study.catalog.declared() if gene not in symbols or study.catalog.extent(gene)]
+    for gene in dict.fromkeys([*declared, *found_at]):
         extent = study.catalog.extent(gene) or found_at.get(gene, ())
         contigs = sorted({part.contig for part in extent}, key=lambda contig: rank(contig, study.autosomes))
         chroms = ",".join(spelling.get(contig, prefix + contig) for contig in contigs)

@@ -19,6 +19,7 @@ from gpuamelia.run.accounts import Accounts
 from gpuamelia.run.cluster import ClusterExecutor
 from gpuamelia.run.duplicates import DuplicateFinder
 from gpuamelia.run.fingerprint import fingerprint, stamps
+from gpuamelia.run.gene_names import GeneNames
 from gpuamelia.run.leave_one_out import UsedVariants, leave_one_out_round
 from gpuamelia.run.piece_result import PieceResult
 from gpuamelia.run.pieces import Piece, first_round, second_round
@@ -164,12 +165,15 @@ class _Scan:
             self._refuse_if_changed()
             self._accounts = Accounts(study, first)
             self._accounts.refuse_if_empty()
-            extents = [result.gene_extents for result in first]
-            self._second_round = second_round(study, self._first_round, extents)
+            self._names = names = GeneNames(study, [result.gene_extents for result in first])
+            extents = names.in_extents([result.gene_extents for result in first])
+            self._second_round = names.with_keys(second_round(study, self._first_round, extents))
             self._stages.enter("joining genes that span pieces")
             scheduler.read(self._second_round, self._load)
             if self._settings.sets.leave_one_out:
-                self._leave_one_out_round = leave_one_out_round(study, self._first_round, extents, self._used_variants)
+                self._used_variants.name_of_key = names.name_of_key
+                pieces = leave_one_out_round(study, self._first_round, extents, self._used_variants)
+                self._leave_one_out_round = names.with_keys(pieces)
                 self._stages.enter("leaving out each variant")
                 scheduler.read(self._leave_one_out_round, self._load)
         self._refuse_if_changed()
@@ -227,7 +231,7 @@ class _Scan:
             for pieces in (self._first_round, self._second_round, self._leave_one_out_round)
         )
         redone = {gene for piece in self._second_round for gene in piece.only or ()}
-        findings = ScanFindings.of_rounds(study, first, second, redone)
+        findings = ScanFindings.of_rounds(study, list(map(self._names.in_result, first)), second, redone)
         results = assemble(study, findings)
         if study.filters.model == "recessive":
             _refuse_untested_trait(results)
@@ -250,7 +254,7 @@ class _Scan:
             "seed": study.inference.seed,
             "autosomes": study.autosomes,
             "quality": study.filters.quality,
-            "notes": self._record["notes"] + accounts.notes(self._cohort),
+            "notes": self._record["notes"] + self._names.notes() + accounts.notes(self._cohort),
             "traits": traits,
             "structure": self._structure.record(),
             "counts": {
@@ -282,7 +286,7 @@ class _Scan:
             result = self._load(piece, "text")
             if not result:
                 raise RunError(f"{self._store.path(piece)} was changed or removed. The same command makes it again.")
-            yield result.text[table].data
+            yield self._names.in_lines(result.text[table].data)
 
 
 def _refuse_untested_trait(results: "ScanResults") -> None:

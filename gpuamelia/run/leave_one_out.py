@@ -60,6 +60,7 @@ class UsedVariants:
     """The variants that the first round used, from its lines of variants.tsv."""
 
     def __init__(self) -> None:
+        self.name_of_key: dict[str, str] = {}  # from `run.gene_names`, once the first round is over
         # By piece, so that their order doesn't depend on which piece was read first.
         self._rows: dict[str, list[dict[str, str]]] = {}
 
@@ -75,7 +76,8 @@ class UsedVariants:
             for cells in self._rows[piece]:
                 row = {name: tsv.original_text(cell) for name, cell in cells.items()}
                 variant = Variant(row["chrom"], int(row["pos"]), row["id"], row["ref"], row["alt"])
-                genes[row["gene"]][variant].add((row["trait"], row["mask"]))
+                gene = self.name_of_key.get(row["gene"], row["gene"])
+                genes[gene][variant].add((row["trait"], row["mask"]))
         return genes
 
 

@@ -48,6 +48,7 @@ class PieceSummary:
         self._skipped: Counter[str] = Counter()
         self._allele_keys: list[Ints] = [np.zeros(0, np.uint64)]
         self._listed: list[Ints] = [np.zeros(0, np.int64)]  # the group file's variants that were found
+        self._exclusions_met: list[Ints] = [np.zeros(0, np.int64)]
         self._variant_lines: list[str] = []
         self._carrier_lines: list[str] = []
         self._extents: dict[tuple[str, str], _GeneExtent] = {}  # by gene and contig
@@ -81,6 +82,8 @@ class PieceSummary:
         passing = block.alleles[sites.passed[block.alleles] | study.filters.keep_filtered]
         self._allele_keys.append(allele_keys(sites, passing))
         self._listed.append(members.listed[members.listed >= 0].astype(np.int64))
+        if members.exclusions_met is not None:
+            self._exclusions_met.append(members.exclusions_met)
         self._extend_genes(sites, members)
 
         traits = [
@@ -147,6 +150,7 @@ class PieceSummary:
             "skipped": np.array(list(self._skipped.values()), np.int64),
             "keys": np.concatenate(self._allele_keys),
             "listed": np.concatenate(self._listed),
+            "exclusions_met": np.concatenate(self._exclusions_met),
             "met_x_or_y": np.array([self._met_x_or_y]),
             "example": np.array([self._first_position], object),
         }

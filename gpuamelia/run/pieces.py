@@ -34,9 +34,8 @@ class Piece:
     cut_before: bool = False  # a set may go on in the piece before
     cut_after: bool = False
     only: frozenset[str] | None = None  # after the first round, the sets to test
-    left_out: tuple[
-        str, ...
-    ] = ()  # for --leave-one-out: the one set in `only` is tested without each of these variants
+    name_of_key: tuple[tuple[str, str], ...] = ()  # for those of them that the catalog knows by other names
+    left_out: tuple[str, ...] = ()  # for --leave-one-out: the set in `only` is tested without each of these variants
 
 
 def first_round(study: Study) -> list[Piece]:

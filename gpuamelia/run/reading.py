@@ -1,6 +1,7 @@
 """Reads a piece's records into each trait's variant sets."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -25,6 +26,7 @@ def read(study: Study, piece: Piece) -> tuple[list[list[Batch]], PieceResult]:
     collectors = [analysis.collector(study.masks, open_bytes) for analysis in analyses]
     traits = len(study.analyses)
     summary = PieceSummary(study)
+    name_of_key = dict(piece.name_of_key)
 
     for index, span in piece.spans:
         for calls in read_calls(study, index, span, info=study.catalog.needs_info):
@@ -35,6 +37,7 @@ def read(study: Study, piece: Piece) -> tuple[list[list[Batch]], PieceResult]:
             if piece.only is None:
                 summary.add_sites(calls.sites, members)
             else:
+                members = replace(members, name=[name_of_key.get(key, key) for key in members.name])
                 members = members.take(np.flatnonzero([name in piece.only for name in members.name]))
             if piece.left_out:
                 members = without_each(members, calls.sites, piece.left_out)

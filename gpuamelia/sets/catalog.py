@@ -1,6 +1,6 @@
 """Opens the files that define the sets, and says which sets and masks each allele belongs to."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from gpuamelia.contigs import HUMAN_AUTOSOMES, LAST_POSITION, Interval
 from gpuamelia.errors import OptionError
+from gpuamelia.model.arrays import Ints
 from gpuamelia.model.calls import Sites
 from gpuamelia.model.membership import Catalog, Membership
 from gpuamelia.options import SetOptions
@@ -16,10 +17,10 @@ from gpuamelia.readers.genes.annotations import Annotations
 from gpuamelia.readers.genes.formats import read_genes, source_name
 from gpuamelia.readers.genes.gmt import read_gmt
 from gpuamelia.readers.genes.records import Listing, Ranges, WantedColumns
-from gpuamelia.readers.genes.variant_list import read_variant_list
 from gpuamelia.sets.annotated import AnnotatedSets, with_effects
 from gpuamelia.sets.builds import check_build
 from gpuamelia.sets.copies import separate_dates
+from gpuamelia.sets.exclusions import Exclusions
 from gpuamelia.sets.gene_sets import GeneSetCatalog, check_size, known_genes
 from gpuamelia.sets.grouping import Grouping, Members, gene_of
 from gpuamelia.sets.listed import ListedSets
@@ -29,6 +30,7 @@ from gpuamelia.sets.named_variants import NamedVariants
 from gpuamelia.sets.ranges import RangeSets
 from gpuamelia.sets.scores import Scores, score_columns
 from gpuamelia.sets.selection import Regions, chosen_genes, parse_regions, require_known
+from gpuamelia.sets.symbols import settle_names
 from gpuamelia.sets.windows import Windows
 
 
@@ -42,7 +44,7 @@ class SetCatalog:
         scores: Scores,
         files: Sequence[Annotations],
         *,
-        excluded: NamedVariants | None,
+        excluded: Exclusions | None,
         conditioned: NamedVariants | None,
         notes: Sequence[str],
     ) -> None:
@@ -66,7 +68,7 @@ class SetCatalog:
         passes = self._grouping.passes if isinstance(self._grouping, ListedSets) else {}
         in_mask, count_masks = self._masks.judge(sites, source, members, consequences, passes)
 
-        excluded = self._excluded.includes(sites, members.allele) if self._excluded else None
+        excluded, exclusions_met = self._excluded.find(sites, members.allele) if self._excluded else (None, None)
         conditioned = self._conditioned.includes(sites, members.allele) if self._conditioned else None
         may_be_tested = np.logical_or.reduce(in_mask, axis=0)
         for is_left_out in (excluded, conditioned):
@@ -86,6 +88,7 @@ class SetCatalog:
             count_masks=count_masks,
             excluded=excluded,
             conditioned=conditioned,
+            exclusions_met=exclusions_met,
         )
 
     def _consequences(self, members: Members) -> list[str]:
@@ -95,6 +98,12 @@ class SetCatalog:
         if members.effects is not None:
             return [effect.consequence for effect in members.effects]
         return [""] * len(members.allele)
+
+    def settle_names(self, found: Mapping[str, Sequence[Interval]]) -> dict[str, str]:
+        return settle_names(found) if isinstance(self._grouping, AnnotatedSets) else {}
+
+    def exclusion_notes(self, met: Ints, searched: Sequence[Interval]) -> list[str]:
+        return self._excluded.notes(met, searched) if self._excluded else []
 
     def intervals(self) -> list[Interval] | None:
         return self._grouping.intervals()
@@ -158,9 +167,8 @@ def open_catalog(
 
     excluded = None
     if options.exclude_variants:
-        names = read_variant_list(options.exclude_variants)
-        excluded = NamedVariants(names, autosomes)
-        notes.append(f"Variants to exclude: {len(set(names)):,} names in {options.exclude_variants}.")
+        excluded = Exclusions(options.exclude_variants, autosomes)
+        notes.append(f"Variants to exclude: {excluded.count:,} names in {options.exclude_variants}.")
 
     catalog = SetCatalog(grouping, masks, scores, files, excluded=excluded, conditioned=conditioned, notes=notes)
     return GeneSetCatalog(catalog, gene_sets, gene_set_notes, autosomes) if gene_sets else catalog
@@ -244,7 +252,7 @@ def _grouping(
     if isinstance(sets, Ranges):
         grouping = RangeSets(sets, source, options.flank, genes, regions)
         if grouping.copies:
-            notes.append(f"{grouping.copies:,} genes that share a name are tested apart, as NAME@CONTIG or NAME@ID.")
+            notes.append(f"Genes that share a name are tested apart, {grouping.copies:,} as NAME@CONTIG or NAME@ID.")
     else:
         grouping = ListedSets(sets, source, genes, regions)
     if regions and grouping.intervals() == []:

@@ -101,7 +101,7 @@ class Numbers:
             pass
         rows, numbers = [], []
         for row, cell in enumerate(cells):
-            for text in _VALUE_SEPARATOR.split(cell):
+            for text in _VALUE_SEPARATOR.split(unquote(cell)):
                 if text in ABSENT:
                     continue
                 numbers.append(_number(text))
@@ -150,7 +150,11 @@ class Words:
         for cell in self._cells:
             # VCF writes the characters that it reserves as %2C and the like.
             parts = [unquote(part).strip().lower() for part in _VALUE_SEPARATOR.split(cell) if part not in ABSENT]
-            words.append({cell.lower(), *parts, *(part.partition("(")[0] for part in parts)} if parts else set())
+            words.append(
+                {cell.lower(), unquote(cell).lower(), *parts, *(part.partition("(")[0] for part in parts)}
+                if parts
+                else set()
+            )
         return words
 
     def passing(self, comparison: Comparison) -> Flags:

@@ -143,7 +143,15 @@ class GeneSetCatalog:
             frequency=None if parts.frequency is None else _largest_of(parts.frequency, starts),
             listed=listed,
             count_masks=None if parts.count_masks is None else parts.count_masks.join(offsets),
+            exclusions_met=in_genes.exclusions_met,
         )
+
+    def settle_names(self, found: Mapping[str, Sequence[Interval]]) -> dict[str, str]:
+        return {}
+
+    def exclusion_notes(self, met: Ints, searched: Sequence[Interval]) -> list[str]:
+        # Most of a pathway's stretch lies between its genes, so it says nothing of where variants are to be expected.
+        return self._genes.exclusion_notes(met, [])
 
     def intervals(self) -> list[Interval] | None:
         return self._genes.intervals()

@@ -1,6 +1,7 @@
 """What the ways of grouping alleles into sets have in common."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -48,4 +49,16 @@ class Grouping(Protocol):
 
 def gene_of(name: str) -> str:
     """Return the name that the user's files have for a set: `SHOX` for its copy `SHOX@Y`."""
-    return name.rpartition("@")[0] or name
+    gene, _, suffix = name.rpartition("@")
+    return gene if gene and suffix else name  # The symbols of some clusters of genes end in @.
+
+
+def extents_by_set(parts: Iterable[tuple[str, Interval]]) -> dict[str, list[Interval]]:
+    """Return each set's first and last position on each of its contigs, given where parts of the sets lie."""
+    ends: dict[tuple[str, str], list[int]] = defaultdict(list)
+    for name, (contig, start, end) in parts:
+        ends[name, contig] += start, end
+    extents = defaultdict(list)
+    for (name, contig), positions in ends.items():
+        extents[name].append(Interval(contig, min(positions), max(positions)))
+    return dict(extents)

@@ -14,6 +14,7 @@ from gpuamelia.model.arrays import Flags, Ints
 from gpuamelia.model.calls import Sites
 from gpuamelia.readers.genes.variant_names import location, trimmed
 from gpuamelia.sets.coordinates import STRIDE, covered_intervals, expand_ranges, factorize_contigs
+from gpuamelia.sets.selection import Regions
 
 _ID_SEPARATOR = re.compile("[;,]")
 _Allele = tuple[int, str, str]  # position, and trimmed REF and ALT
@@ -135,15 +136,20 @@ class NamedVariants:
             return None
         return covered_intervals(self._contigs, self._coordinate, self._coordinate)
 
-    def find(self, sites: Sites) -> Matches:
-        """Return each pair of an allele and a name of it, once, ascending by allele."""
-        matches = self._index.find(sites, np.arange(len(sites.pos)))
+    def count_within(self, regions: Regions) -> int:
+        """Return how many of the names spell out a position in the regions."""
+        edges = regions.coordinate_edges(self._contigs)
+        return int((np.searchsorted(edges, self._coordinate, "right") % 2).sum())
+
+    def find(self, sites: Sites, alleles: Ints | None = None) -> Matches:
+        """Return each pair of an allele and a name of it, once, ascending by allele. `alleles` limits the search."""
+        matches = self._index.find(sites, np.arange(len(sites.pos)) if alleles is None else np.unique(alleles))
         _, first = np.unique(matches.allele * len(self._coordinate) + matches.variant, return_index=True)
         return Matches(matches.allele[first], matches.variant[first], matches.swapped[first])
 
     def includes(self, sites: Sites, alleles: Ints) -> Flags:
         """Return whether each of the alleles with these indices is among the variants."""
-        return np.isin(alleles, self._index.find(sites, np.unique(alleles)).allele)
+        return np.isin(alleles, self.find(sites, alleles).allele)
 
 
 def _key(contig: str, pos: int, ref: str, alt: str) -> str:

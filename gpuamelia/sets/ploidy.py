@@ -78,6 +78,12 @@ def ploidy_regions_of(sites: Sites, alleles: Ints, build: Build) -> Ints:
     return np.select([np.all(in_par_by_build, axis=0), np.any(in_par_by_build, axis=0)], [PAR, UNCLEAR], outside)
 
 
+def may_overlap_par(interval: Interval) -> bool:
+    """Return whether the interval overlaps a pseudo-autosomal region of any human build."""
+    pars = (par for assembly in _ASSEMBLIES.values() for par in assembly.pars.get(interval.contig, ()))
+    return any(start <= interval.end and interval.start <= end for start, end in pars)
+
+
 def refuse_unclear(sites: Sites, allele: int) -> InputError:
     """Return the error for an allele whose ploidy region is UNCLEAR."""
     return InputError(

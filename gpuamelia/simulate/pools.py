@@ -1,5 +1,6 @@
 """The genes that replicates are drawn from: simulated, or read from the user's genotypes."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from gpuamelia.contigs import Interval
 from gpuamelia.errors import InputError
 from gpuamelia.model.arrays import Flags, Floats
 from gpuamelia.model.calls import Calls, Source
@@ -15,6 +17,7 @@ from gpuamelia.model.membership import Catalog
 from gpuamelia.options import FilterOptions, GenotypeOptions, SetOptions
 from gpuamelia.readers.genotypes import open_sources
 from gpuamelia.sets.catalog import open_catalog
+from gpuamelia.sets.grouping import extents_by_set, gene_of
 from gpuamelia.sets.ploidy import AUTOSOME, ploidy_regions_of
 from gpuamelia.simulate import asimit, ladouceur
 from gpuamelia.simulate.genes import Codes, frequencies, sequenced_gene
@@ -61,13 +64,13 @@ class _GeneSample:
     """
 
     def __init__(self, seed: int) -> None:
-        self.genes: dict[str, dict[_Allele, Codes]] = {}
+        self.genes: dict[str, dict[tuple[str, _Allele], Codes]] = {}  # by symbol, and then by set and allele
         self._seed = seed
         self._highest_hash = b"\xff" * 8
         self._calls = 0
 
     def hash_of(self, name: str) -> bytes:
-        return blake2b(f"{self._seed} {name}".encode(), digest_size=8).digest()
+        return blake2b(f"{self._seed} {gene_of(name)}".encode(), digest_size=8).digest()
 
     def wants(self, name: str) -> bool:
         return self.hash_of(name) <= self._highest_hash
@@ -75,11 +78,11 @@ class _GeneSample:
     def add(self, name: str, allele: _Allele, codes: Codes) -> None:
         if not self.wants(name):
             return
-        variants = self.genes.setdefault(name, {})
-        if allele in variants:
+        variants = self.genes.setdefault(gene_of(name), {})
+        if (name, allele) in variants:
             variant = ":".join(map(str, allele))
             raise InputError(f"{variant} is there twice. Remove one, as with bcftools norm -d exact.")
-        variants[allele] = codes.copy()  # A view would keep its whole block in memory.
+        variants[name, allele] = codes.copy()  # A view would keep its whole block in memory.
         self._calls += len(codes)
         if len(self.genes) > MOST_GENES:
             dropped = self.genes.pop(max(self.genes, key=self.hash_of))
@@ -88,18 +91,34 @@ class _GeneSample:
         if self._calls > MOST_CALLS:
             raise InputError(f"The genes have over {MOST_CALLS:,} calls. Choose fewer with --gene or --region.")
 
+    def take_genes(self, catalog: Catalog) -> Iterator[tuple[str, dict[_Allele, Codes]]]:
+        """Empty the sample, yielding each gene's name and variants. Genes that share a symbol come apart here."""
+        for symbol in sorted(self.genes, key=self.hash_of):
+            variants = self.genes.pop(symbol)
+            places = ((key, Interval(contig, pos, pos)) for key, (contig, pos, _, _) in variants)
+            name_of_key = catalog.settle_names(extents_by_set(places))
+            by_name: dict[str, dict[_Allele, Codes]] = defaultdict(dict)
+            for (key, allele), codes in variants.items():
+                by_name[name_of_key.get(key, key)][allele] = codes
+            yield from sorted(by_name.items())
+
 
 def read_pools(design: str, genotypes: GenotypeOptions, sets: SetOptions, seed: int, scratch: Path) -> dict[str, Pool]:
     """Return the user's autosomal genes that have a variant rare enough to be causal, or a sample of them, by name."""
     sources = open_sources(genotypes, scratch)
+    catalog = open_catalog(
+        sets,
+        *(source.header for source in sources),
+        file_names=[source.name for source in sources],
+        autosomes=sources[0].autosomes,
+    )
     sample = _GeneSample(seed)
-    for name, allele, codes in _read_variants(sources, sets, sample.wants):
+    for name, allele, codes in _read_variants(sources, catalog, sample.wants):
         sample.add(name, allele, codes)
 
     causal_maf = asimit.CAUSAL_MAF if design == "asimit" else ladouceur.RARE_MAF
     pools = {}
-    for number, name in enumerate(sorted(sample.genes, key=sample.hash_of)):
-        variants = sample.genes.pop(name)
+    for number, (name, variants) in enumerate(sample.take_genes(catalog)):
         pool = Pool.save(np.array([variants[allele] for allele in sorted(variants)]), scratch / f"gene-{number}.npy")
         can_be_causal = pool.maf < causal_maf if design == "asimit" else pool.maf <= causal_maf
         if can_be_causal.any():
@@ -113,15 +132,9 @@ def read_pools(design: str, genotypes: GenotypeOptions, sets: SetOptions, seed: 
 
 
 def _read_variants(
-    sources: Sequence[Source], sets: SetOptions, is_wanted: Callable[[str], bool]
+    sources: Sequence[Source], catalog: Catalog, is_wanted: Callable[[str], bool]
 ) -> Iterator[tuple[str, _Allele, Codes]]:
     """Yield the gene, allele and genotypes of each autosomal variant that a scan would keep at some MAF."""
-    catalog = open_catalog(
-        sets,
-        *(source.header for source in sources),
-        file_names=[source.name for source in sources],
-        autosomes=sources[0].autosomes,
-    )
     for source_index, calls in _read_blocks(sources, catalog):
         sites = calls.sites
         members = catalog.assign(sites, source_index)

@@ -5,9 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from gpuamelia.contigs import Interval
 from gpuamelia.model.calls import Sites
 from gpuamelia.options import SetOptions
 from gpuamelia.sets.catalog import open_catalog
+from gpuamelia.sets.grouping import extents_by_set
 
 VEP = '##INFO=<ID=CSQ,Number=.,Type=String,Description="From Ensembl VEP. Format: Allele|Consequence|SYMBOL|Gene|{}">'
 
@@ -36,12 +38,23 @@ def catalog(folder: Path, text=None, *, name="genes.txt", header=(), more_header
     return pickle.loads(pickle.dumps(open_catalog(SetOptions(**options), header, *more_headers)))
 
 
+def names(catalog, block, source=0):
+    """Each member's set, as it would be named if the block were the whole file."""
+    membership = catalog.assign(block, source)
+    positions = block.pos[membership.allele].tolist()
+    places = [(key, Interval(block.contig, pos, pos)) for key, pos in zip(membership.name, positions, strict=True)]
+    name_of_key = catalog.settle_names(extents_by_set(places))
+    return [name_of_key.get(key, key) for key in membership.name]
+
+
 def members(catalog, block, mask=0, source=0):
     """Each set's alleles within the mask, as indices in the block."""
     membership = catalog.assign(block, source)
     assert (np.diff(membership.allele) >= 0).all()
     found = {}
-    for allele, name, held in zip(membership.allele.tolist(), membership.name, membership.in_mask[mask], strict=True):
+    for allele, name, held in zip(
+        membership.allele.tolist(), names(catalog, block, source), membership.in_mask[mask], strict=True
+    ):
         if held:
             found.setdefault(name, []).append(allele)
     return found

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from gpuamelia.errors import GpuameliaError
+from gpuamelia.sets.grouping import gene_of
 from tests.sets.catalogs import VEP, catalog, members, sites
 
 SNPEFF = (
@@ -40,7 +41,8 @@ def test_each_file_has_its_own_layout(tmp_path):
     ]
     for source, info in enumerate(infos):
         found = sets.assign(sites("1", f"5 . A G {info}"), source)
-        assert (found.name, found.in_mask.tolist(), found.frequency[0], found.weight[0]) == (["A"], [[True]], 0.1, 2)
+        assert (found.name, found.in_mask.tolist()) == (["A@E1"], [[True]])
+        assert (found.frequency[0], found.weight[0]) == (0.1, 2)
 
 
 @pytest.mark.parametrize(
@@ -57,7 +59,7 @@ def test_header_keys_in_any_order(tmp_path):
         '##INFO=<Description="not,Number=A",ID=score,Number=R>',
     ]
     found = catalog(tmp_path, header=header, weights="score").assign(sites("1", "5 . A G score=9,2;CSQ=G|x|A"))
-    assert (found.name, found.weight.tolist()) == (["A"], [2])
+    assert (gene_of(found.name[0]), found.weight.tolist()) == ("A", [2])
 
 
 def test_a_variant_only_near_a_gene_is_not_in_it(tmp_path):
@@ -73,14 +75,6 @@ def test_a_variant_in_two_genes_at_once(tmp_path):
     block = sites("1", "5 . AT A ANN=A|gene_fusion&frameshift_variant|HIGH|A&B|E1&E2|transcript|T1|protein_coding")
     assert members(catalog(tmp_path, header=[SNPEFF], mask=("lof",)), block) == {"A": [0], "B": [0]}
     assert members(catalog(tmp_path, header=[SNPEFF], gene=("E2",)), block) == {"E2": [0]}
-
-
-def test_genes_that_share_a_symbol_stay_apart(tmp_path):
-    block = sites("1", *(f"{pos} . A G ANN=G|non_coding_transcript_exon_variant|x|Y_RNA|E{pos}" for pos in (5, 9)))
-    assert members(catalog(tmp_path, header=[SNPEFF]), block) == {"E5": [0], "E9": [1]}
-    assert members(catalog(tmp_path, header=[SNPEFF], gene=("Y_RNA",)), block) == {"Y_RNA@E5": [0], "Y_RNA@E9": [1]}
-    block = sites("1", "5 . A G CSQ=G|x|SNORA70|E1|HGNC", "9 . A G CSQ=G|x|SNORA70|E2|RFAM")
-    assert members(catalog(tmp_path, header=[VEP.format("SYMBOL_SOURCE")]), block) == {"SNORA70": [0], "E2": [1]}
 
 
 # Each variant's transcripts: consequence, biotype and LOFTEE's verdict.
@@ -162,7 +156,8 @@ def test_annovar_repeats_its_keys_for_each_allele(tmp_path):
         ("lof", ["stopgain", "stopgain SNV", "frameshift deletion", "frameshift_insertion", "frameshift substitution"]),
         ("lof", ["startloss", "stoploss", "splicing", "Frame_Shift_Del", "Nonsense_Mutation", "Splice_Site"]),
         ("missense", ["nonsynonymous SNV", "nonsynonymous_SNV", "Missense_Mutation"]),
-        ("synonymous", ["synonymous SNV", "Silent"]),
+        ("lof", ["FRAME_SHIFT", "SPLICE_SITE_DONOR", "SPLICE_SITE_ACCEPTOR", "STOP_GAINED", "ESSENTIAL_SPLICE_SITE"]),
+        ("synonymous", ["synonymous SNV", "Silent", "SYNONYMOUS_CODING"]),
     ],
 )
 def test_annovar_and_maf_labels(tmp_path, mask, labels):
@@ -221,4 +216,61 @@ def test_what_bcftools_csq_writes(tmp_path):
     rows = [line.split("\t") for line in lines if not line.startswith("#")]
     found = catalog(tmp_path, header=lines).assign(sites("1", *(" ".join([*row[1:5], row[7]]) for row in rows)))
     expected = "stop_gained missense synonymous frameshift missense splice_donor splice_donor intron"
-    assert (found.consequence, set(found.name)) == (expected.split(), {"A"})
+    assert (found.consequence, set(map(gene_of, found.name))) == (expected.split(), {"A"})
+
+
+@pytest.mark.parametrize("key", ["CSQ", "EFFECT"])
+def test_bcftools_csq_under_another_name(tmp_path, key):
+    description = "Local consequence annotation from BCFtools/csq. Format: Consequence|gene|transcript|biotype"
+    sets = catalog(tmp_path, header=[f'##INFO=<ID={key},Description="{description}">'], mask=("lof",))
+    entries = "*stop_gained|A|T1|protein_coding|+|x|24C>T,missense|A|T1|protein_coding|+|x|24C>G"
+    assert members(sets, sites("1", f"24 . C G,T {key}={entries}")) == {"A": [1]}
+
+
+@pytest.mark.parametrize("source", ["vcf", "table"])
+@pytest.mark.parametrize(
+    ("regions", "genes", "exonic", "changes", "expected"),
+    [
+        ("exonic", "A;B", "stopgain", "B:NM_2:exon1:c.C4T:p.Q2X", ["exonic", "stopgain"]),
+        ("exonic", "A;B", "stopgain", "A:NM_1:exon1:c.C4T:p.Q2X,B:NM_2:exon1:c.C4T:p.Q2X", ["stopgain"] * 2),
+        ("exonic;splicing", "A;B;C", "synonymous_SNV", "A:NM_1,B:NM_2", [*["synonymous_SNV"] * 2, "splicing"]),
+        ("exonic;splicing", "A;B;C", "synonymous_SNV", "A:NM_1", ["synonymous_SNV", "splicing", "splicing"]),
+        ("exonic;splicing", "A", "synonymous_SNV", "A:NM_1", ["synonymous_SNV&splicing"]),
+        ("exonic", "A;B", "unknown", "UNKNOWN", ["unknown"] * 2),
+    ],
+)
+def test_annovar_gives_overlapping_genes_one_exonic_function(
+    tmp_path, source, regions, genes, exonic, changes, expected
+):
+    cells = {"Func": regions, "Gene": genes, "ExonicFunc": exonic, "AAChange": changes}
+    info = ";".join(f"{key}.refGene=" + cell.replace(";", r"\x3b") for key, cell in cells.items())
+    headings = ["Chr", "Start", "End", "Ref", "Alt", *(f"{key}.refGene" for key in cells)]
+    table = "\t".join(headings) + "\n" + "\t".join(["1", "5", "5", "A", "G", *cells.values()]) + "\n"
+    sets = catalog(tmp_path, table if source == "table" else None, header=ANNOVAR)
+    assert sets.assign(sites("1", f"5 . A G {info}")).consequence == expected
+
+
+def test_the_loss_of_an_untranslated_exon_is_no_loss_of_function(tmp_path):
+    terms = ["5_prime_UTR_truncation&exon_loss_variant", "exon_loss_variant"]
+    terms += ["exon_loss_variant&3_prime_UTR_truncation&exon_loss_variant"]
+    block = sites("1", *(f"5 . AT A ANN=A|{term}|x|A|E1|transcript|T1|protein_coding" for term in terms))
+    assert members(catalog(tmp_path, header=[SNPEFF], mask=("lof",)), block) == {"A": [1, 2]}
+
+
+def test_allele_numbers_that_went_stale(tmp_path):
+    sets = catalog(tmp_path, header=[VEP.format("ALLELE_NUM")], mask=("lof",))
+    info = "CSQ=C|stop_gained|A|E1|1,G|missense_variant|A|E1|2,T|stop_gained|A|E1|3"
+    # Nobody in the subset has C, so bcftools view --trim-alt-alleles dropped it.
+    assert members(sets, sites("1", f"5 . A G,T {info}")) == {"A": [1]}
+    assert members(sets, sites("1", f"5 . A G,C,T {info}")) == {"A": [1, 2]}
+    with pytest.raises(GpuameliaError, match="spells several alleles alike at 1:5"):
+        sets.assign(sites("1", "5 . CAAA C CSQ=-|inframe_deletion|A|E1|1,-|frameshift_variant|A|E1|2"))
+
+
+def test_percent_encoded_values(tmp_path):
+    header = [VEP.format("HGVSp"), info_line("disease"), info_line("score")]
+    block = sites("1", "5 . A G disease=Type%3B2%2C_late;score=0.1%2C0.7;CSQ=G|x|PIP1%3B2|E1|p.Leu5%3D")
+    masks = ('a=disease == "type;2,_late"', 'b=HGVSp == "p.Leu5="', 'c=disease == "late"')
+    sets = catalog(tmp_path, header=header, mask=masks, weights="score", gene=("PIP1;2",))
+    assert [members(sets, block, mask) for mask in range(3)] == [{"PIP1;2": [0]}, {"PIP1;2": [0]}, {}]
+    assert sets.assign(block).weight.tolist() == [0.7]

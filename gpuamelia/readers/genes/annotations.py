@@ -34,13 +34,14 @@ class Annotations:
 
 def _effects(descriptions: dict[str, str]) -> Effects | None:
     """Return the layout of the first annotator's field that the header has: VEP, SnpEff, bcftools or ANNOVAR."""
-    # VEP's --vcf_info_field gives its field any name.
-    renamed = [key for key, text in descriptions.items() if "Consequence annotations from Ensembl VEP" in text]
-    for key in (*_USUAL_KEYS, *renamed):
-        if match := _SUBFIELDS.search(descriptions.get(key, "")):
+    # VEP's --vcf_info_field and bcftools' --custom-tag give their fields any name, even each other's.
+    by_vep = [key for key, text in descriptions.items() if "Consequence annotations from Ensembl VEP" in text]
+    by_bcftools = [key for key, text in descriptions.items() if key == "BCSQ" or "from BCFtools/csq" in text]
+    for key in (*_USUAL_KEYS, *by_vep):
+        if key not in by_bcftools and (match := _SUBFIELDS.search(descriptions.get(key, ""))):
             return VepEffects(key, [name.strip() for name in match[1].split("|")])
-    if "BCSQ" in descriptions:
-        return BcftoolsEffects()
+    if by_bcftools:
+        return BcftoolsEffects(by_bcftools[0])
     for key in descriptions:
         database = key.removeprefix("ExonicFunc.")
         if database != key and f"Gene.{database}" in descriptions and f"Func.{database}" in descriptions:

@@ -12,13 +12,14 @@ _BY_SEVERITY = """
     start_lost transcript_amplification feature_elongation feature_truncation inframe_insertion
     disruptive_inframe_insertion conservative_inframe_insertion inframe_deletion disruptive_inframe_deletion
     conservative_inframe_deletion missense rare_amino_acid inframe_altering protein_altering initiator_codon
-    splice_donor_5th_base splice_region splice_donor_region splice_polypyrimidine_tract incomplete_terminal_codon
-    start_retained stop_retained synonymous coding_sequence mature_mirna 5_prime_utr_premature_start_codon_gain
-    5_prime_utr_truncation 3_prime_utr_truncation 5_prime_utr 3_prime_utr non_coding_transcript_exon non_coding intron
-    nmd_transcript non_coding_transcript coding_transcript intragenic upstream_gene downstream_gene tfbs_ablation
-    tfbs_amplification tf_binding_site regulatory_region_ablation regulatory_region_amplification regulatory_region
-    intergenic intergenic_region sequence gene_fusion bidirectional_gene_fusion duplication inversion
-    structural_interaction protein_protein_contact sequence_feature
+    splice_donor_5th_base splice_region splice_branch splice_donor_region splice_polypyrimidine_tract
+    incomplete_terminal_codon start_retained stop_retained synonymous coding_sequence mature_mirna mirna
+    5_prime_utr_premature_start_codon_gain 5_prime_utr_truncation 3_prime_utr_truncation 5_prime_utr 3_prime_utr
+    non_coding_transcript_exon non_coding conserved_intron intron nmd_transcript non_coding_transcript coding_transcript
+    intragenic gene upstream_gene downstream_gene tfbs_ablation tfbs_amplification tf_binding_site
+    regulatory_region_ablation regulatory_region_amplification regulatory_region intergenic intergenic_region sequence
+    gene_fusion bidirectional_gene_fusion feature_fusion rearranged_at_dna_level chromosome_number_variation duplication
+    inversion structural_interaction protein_protein_contact sequence_feature
 """
 SEVERITY = {term: rank for rank, term in enumerate(_BY_SEVERITY.split())}
 
@@ -28,7 +29,7 @@ LOF_TERMS = frozenset(
 )
 LOW_CONFIDENCE = "LOFTEE_LC"  # is added to a transcript's terms where LOFTEE doubts its loss of function
 
-# The Sequence Ontology's term for each label of ANNOVAR and of the Mutation Annotation Format.
+# The Sequence Ontology's term for each label of ANNOVAR, of the Mutation Annotation Format and of older annotators.
 _SYNONYMS = {
     **dict.fromkeys(["frameshift_deletion", "frameshift_insertion", "frameshift_substitution"], "frameshift"),
     **dict.fromkeys(["frameshift_block_substitution", "frame_shift_del", "frame_shift_ins"], "frameshift"),
@@ -40,11 +41,20 @@ _SYNONYMS = {
     **dict.fromkeys(["nonframeshift_deletion", "in_frame_del"], "inframe_deletion"),
     **dict.fromkeys(["nonframeshift_insertion", "in_frame_ins"], "inframe_insertion"),
     **dict.fromkeys(["nonframeshift_substitution", "nonframeshift_block_substitution"], "protein_altering"),
-    "splice_site": "splicing",
+    **dict.fromkeys(["frame_shift", "frameshift_coding"], "frameshift"),
+    **dict.fromkeys(["splice_site", "essential_splice_site"], "splicing"),
+    **dict.fromkeys(["non_coding_exon", "ncrna_exonic"], "non_coding_transcript_exon"),
+    "splice_site_acceptor": "splice_acceptor",
+    "splice_site_donor": "splice_donor",
+    "splice_site_region": "splice_region",
+    "exon_deleted": "exon_loss",
+    "non_synonymous_coding": "missense",
+    "synonymous_coding": "synonymous",
+    "nc_transcript": "non_coding_transcript",
+    "exonic": "coding_sequence",
     "utr5": "5_prime_utr",
     "utr3": "3_prime_utr",
     "intronic": "intron",
-    "ncrna_exonic": "non_coding_transcript_exon",
     "upstream": "upstream_gene",
     "downstream": "downstream_gene",
 }
@@ -69,7 +79,11 @@ def term_of(label: str) -> str:
 @lru_cache(maxsize=4096)
 def terms_of(consequence: str) -> frozenset[str]:
     """Return the terms of a consequence such as `missense_variant&splice_region_variant`, and their synonyms."""
-    terms = {term_of(label) for label in re.split("[&,]", consequence)} - {""}
+    written = [term_of(label) for label in re.split("[&,]", consequence)]
+    terms = set(written) - {""}
+    # SnpEff writes the loss of an untranslated exon as `5_prime_UTR_truncation&exon_loss_variant`. No codon is lost.
+    if written.count("exon_loss") <= sum(term.endswith("_utr_truncation") for term in written):
+        terms.discard("exon_loss")
     return frozenset(terms | {_SYNONYMS[term] for term in terms if term in _SYNONYMS})
 
 
@@ -115,7 +129,7 @@ class GeneEffect(NamedTuple):
 def gene_effect(transcripts: tuple[Transcript, ...]) -> GeneEffect:
     """Return the effect on these transcripts, which are of one gene, or of all those that a window or pathway has."""
     kinds = [_kind_of(consequence, biotype) for _, _, consequence, biotype, _ in transcripts]
-    genes = [transcript[:2] for transcript in transcripts]
+    genes = [symbol or gene_id for symbol, gene_id, *_ in transcripts]
     coding_genes = {gene for gene, kind in zip(genes, kinds, strict=True) if kind == "coding"}
 
     severities = {}
@@ -149,15 +163,32 @@ def _kind_of(consequence: str, biotype: str) -> str:
     return "coding" if terms.isdisjoint(_NON_CODING_TERMS) and not _is_outside(consequence) else "other"
 
 
-def annovar_consequences(genes: str, regions: str, exonic: str) -> list[tuple[str, str]]:
-    """Return each gene and its consequence, from ANNOVAR's Gene, Func and ExonicFunc.
+def annovar_consequences(genes: str, regions: str, exonic: str, changes: str) -> list[tuple[str, str]]:
+    """Return each gene and its consequence, from ANNOVAR's Gene, Func, ExonicFunc and AAChange.
 
-    An allele that is exonic in one gene and at a splice site of another has `A;B` and `exonic;splicing`.
+    An allele that is exonic in one gene and at a splice site of another has `A;B` and `exonic;splicing`. ExonicFunc is
+    only the worst over all the genes, and AAChange names those that it holds for, as in `A:NM_1:exon2:c.C4T:p.Q2X`.
     """
     # Older releases add details in brackets, as in `ABC1(NM_1:exon2:c.10+1G>A)`.
     names = re.split("[;,]", re.sub(r"\([^()]*\)", "", genes))
-    has_exonic = exonic not in ("", ".", "NA")
-    labels = [exonic if region == "exonic" and has_exonic else region for region in re.split("[;,]", regions)]
-    if len(labels) != len(names):
-        labels = ["&".join(labels)] * len(names)
-    return [(name, label) for name, label in zip(names, labels, strict=True) if name not in ("", ".", "NONE")]
+    changed = {change.partition(":")[0] for change in changes.split(",")}.intersection(names)
+    if len(names) == 1:  # All that is said is then about this gene.
+        changed = set()
+    all_regions = re.split("[;,]", regions)
+    consequences = []
+    for index, name in enumerate(names):
+        gene_regions = _annovar_regions(all_regions, index, len(names))
+        if changed and len(gene_regions) > 1 and "exonic" in gene_regions:
+            gene_regions = [region for region in gene_regions if (region == "exonic") == (name in changed)]
+        if exonic not in ("", ".", "NA") and (name in changed or not changed):
+            gene_regions = [exonic if region == "exonic" else region for region in gene_regions]
+        if name not in ("", ".", "NONE"):
+            consequences.append((name, "&".join(gene_regions)))
+    return consequences
+
+
+def _annovar_regions(regions: list[str], gene: int, genes: int) -> list[str]:
+    """Return the regions that one of the genes may have. Genes come in their regions' order, and may share one."""
+    if genes < len(regions):
+        return regions
+    return regions[max(gene - (genes - len(regions)), 0) : gene + 1]

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import lru_cache
 from operator import itemgetter
+from urllib.parse import unquote
 
 from gpuamelia.errors import InputError
 from gpuamelia.model.calls import Sites
@@ -22,25 +23,13 @@ from gpuamelia.readers.genes.variant_names import trimmed
 Entry = list[str]
 
 _SYMBOLIC_NAMES = {"<DEL>": "deletion", "<DUP>": "duplication", "<INS>": "insertion", "<INV>": "inversion"}
-# These name families of RNAs or proteins, and Ensembl gives each such name to many genes.
-_FAMILY_SOURCES = ("RFAM", "miRBase", "Uniprot_gn")
-_FAMILY_SYMBOL = re.compile(
-    r"Y_RNA|Metazoa_SRP|7SK|Vault|5(_8)?S_rRNA|RNase(_MRP|P_nuc)|U\d+(atac)?|sno[A-Z]\w*|ACA\d+|uc_338|RF\d{5}|pRNA"
-)
-# Each of these is both a family, and the approved symbol of one of its genes.
-_FAMILY_OR_GENE_SYMBOL = re.compile(r"SNOR[AD]\d+|SCARNA\d+")
+_SYMBOLIC_NAMES["<DUP:TANDEM>"] = "tandem_duplication"
 _DNA_CHANGE = re.compile(r"(\d+)([^\d>+]+)>([^+]+)")
 
 
 @lru_cache(maxsize=4096)
-def _gene_name(symbol: str, gene_id: str, symbol_source: str) -> str:
-    if symbol_source:
-        is_shared = symbol_source in _FAMILY_SOURCES
-    else:
-        is_shared = bool(_FAMILY_SYMBOL.fullmatch(symbol) or _FAMILY_OR_GENE_SYMBOL.fullmatch(symbol))
-    if symbol in ABSENT or (is_shared and gene_id not in ABSENT):
-        return "" if gene_id in ABSENT else gene_id
-    return symbol
+def _decoded_names(symbol: str, gene_id: str) -> tuple[str, str]:
+    return "" if symbol in ABSENT else unquote(symbol), "" if gene_id in ABSENT else unquote(gene_id)
 
 
 class Effects(ABC):
@@ -60,7 +49,6 @@ class Effects(ABC):
             self.column("BIOTYPE", "Transcript_BioType", "biotype"),
             self.column("LoF"),
         )
-        self._gene_names = itemgetter(self._symbol, self._gene_id, self.column("SYMBOL_SOURCE"))
         self.allele_column = self.column("Allele")
         self.names_genes = bool(self._symbol or self._gene_id)
         self.has_consequences = bool(self._consequence)
@@ -71,13 +59,9 @@ class Effects(ABC):
         self._last_column = max(self._last_column, column)
         return column
 
-    def gene(self, entry: Entry) -> str:
-        """Return the name of the entry's gene: its symbol, or its ID if other genes share the symbol; or ""."""
-        return _gene_name(*self._gene_names(entry))
-
     def aliases(self, entry: Entry) -> tuple[str, str]:
-        """Return the symbol and the ID of the entry's gene."""
-        return entry[self._symbol], entry[self._gene_id]
+        """Return the symbol and the ID of the entry's gene, or "" for either. `PIP1%3B2` stands for `PIP1;2`."""
+        return _decoded_names(entry[self._symbol], entry[self._gene_id])
 
     def effect(self, entries: Sequence[Entry]) -> GeneEffect:
         """Return what the allele does to the gene or genes of these entries."""
@@ -110,8 +94,7 @@ class VepEffects(Effects):
         if not entries:
             return []
         alts = sites.alts[index].split(",")
-        # The numbers go stale when a record is split, so they count only where it still has several alleles.
-        if len(alts) > 1 and entries[0][self._allele_number]:
+        if len(alts) > 1 and self._numbers_hold(entries, sites.ref[index], alts):
             column, wanted = self._allele_number, str(sites.allele[index])
         elif len(alts) > 1 and not self.allele_column:
             raise InputError(f"{self.key} has no Allele subfield, which {site_name(sites, index)} needs.")
@@ -122,9 +105,24 @@ class VepEffects(Effects):
                 return []
             wanted = spelling
         entries = [entry for entry in entries if entry[column] == wanted]
+        if self._allele_number and len({entry[self._allele_number] for entry in entries} - {""}) > 1:
+            raise InputError(
+                f"{self.key} spells several alleles alike at {site_name(sites, index)}, and the record has lost or "
+                "gained alleles since, so their numbers don't tell. Annotate the VCF again."
+            )
         if self._is_snpeff and any("&" in entry[self._symbol] for entry in entries):
             return [part for entry in entries for part in self._one_for_each_gene(entry)]
         return entries
+
+    def _numbers_hold(self, entries: list[Entry], ref: str, alts: list[str]) -> bool:
+        """Return whether each entry has an ALLELE_NUM that fits it. They go stale when a record's alleles change."""
+        for number, written in {(entry[self._allele_number], entry[self.allele_column]) for entry in entries}:
+            if not number.isdecimal() or not 1 <= int(number) <= len(alts):
+                return False
+            alt = alts[int(number) - 1]
+            if written and alt.isalpha() and written not in _spellings(ref, alt):
+                return False
+        return True
 
     def _one_for_each_gene(self, entry: Entry) -> list[Entry]:
         """SnpEff writes one entry, with the name `A&B`, for an allele that spans or fuses two genes."""
@@ -152,17 +150,21 @@ class VepEffects(Effects):
             return usual[alt]
 
         # The record was split or merged after annotation, or VEP ran with --minimal.
-        spellings = [alt, alt.upper(), alt.strip("<>"), _SYMBOLIC_NAMES.get(alt)]
-        if alt[:1] == ref[:1]:
-            spellings.append(alt[1:] or "-")
-        spellings.append(_minimal_allele(ref, alt))
-        for spelling in spellings:
+        for spelling in _spellings(ref, alt):
             if spelling in written and spelling not in usual.values():
                 return spelling
 
         # A lone indel may have been realigned since, but a lone substitution with another base is another allele.
         is_lone = len(alts) == len(written) == 1
         return next(iter(written)) if is_lone and (not self.allele_column or len(ref) != len(alt)) else None
+
+
+def _spellings(ref: str, alt: str) -> list[str]:
+    """Return the ways in which an annotator may have written this ALT allele, the likeliest first."""
+    spellings = [alt, alt.upper(), alt.strip("<>"), _SYMBOLIC_NAMES.get(alt, alt)]
+    if alt[:1] == ref[:1]:
+        spellings.append(alt[1:] or "-")
+    return [*spellings, _minimal_allele(ref, alt)]
 
 
 def _minimal_allele(ref: str, alt: str) -> str:
@@ -177,9 +179,9 @@ def _minimal_allele(ref: str, alt: str) -> str:
 class BcftoolsEffects(Effects):
     """The BCSQ of bcftools csq. Its entries name their allele only in a coding change, such as `100C>T+102A>G`."""
 
-    def __init__(self) -> None:
+    def __init__(self, key: str) -> None:
         subfields = ["Consequence", "gene", "transcript", "biotype", "strand", "amino_acid_change", "dna_change"]
-        super().__init__("BCSQ", subfields)
+        super().__init__(key, subfields)
         self._dna_change = self.column("dna_change")
 
     def entries(self, sites: Sites, index: int) -> list[Entry]:
@@ -206,8 +208,8 @@ class BcftoolsEffects(Effects):
         alts = [alt for alt in sites.alts[index].split(",") if alt != "*" and not alt.startswith("<")]
         if len(set(map(len, alts))) > 1 and not terms_of(entry[self._consequence]).isdisjoint(LOF_TERMS):
             raise InputError(
-                f"BCSQ doesn't say which ALT allele at {site_name(sites, index)} is {entry[self._consequence][:40]}. "
-                "Split the records with bcftools norm -m-, and annotate them again."
+                f"{self.key} doesn't say which ALT allele at {site_name(sites, index)} is "
+                f"{entry[self._consequence][:40]}. Split the records with bcftools norm -m-, and annotate them again."
             )
         return True
 
@@ -218,7 +220,9 @@ class AnnovarEffects(Effects):
     def __init__(self, database: str) -> None:
         super().__init__(f"Func.{database}", ["SYMBOL", "Consequence"])
         self._fields = [InfoField(f"{name}.{database}", ".") for name in ("Gene", "Func", "ExonicFunc")]
+        self._changes = InfoField(f"AAChange.{database}", ".")
 
     def entries(self, sites: Sites, index: int) -> list[Entry]:
         genes, regions, exonic = (field.cell(sites, index) for field in self._fields)
-        return [["", gene, consequence] for gene, consequence in annovar_consequences(genes, regions, exonic)]
+        changes = self._changes.cell(sites, index) if ";" in genes or "," in genes else ""
+        return [["", gene, consequence] for gene, consequence in annovar_consequences(genes, regions, exonic, changes)]

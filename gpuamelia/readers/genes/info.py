@@ -1,11 +1,13 @@
 """The values that a VCF's INFO column gives each ALT allele."""
 
+import re
 from dataclasses import dataclass
 
 from gpuamelia.errors import InputError
 from gpuamelia.model.calls import Sites
 
 ABSENT = frozenset(["", ".", "-", "NA", "nan", "NaN"])
+_HEX_ESCAPE = re.compile(r"\\x([2-7][0-9a-fA-F])")
 
 
 def info_values(info: str, key: str, *, first_only: bool = False) -> list[str]:
@@ -89,4 +91,4 @@ class InfoField:
 
 def _unescaped(text: str) -> str:
     """ANNOVAR escapes the characters that INFO reserves."""
-    return text.replace("\\x3b", ";").replace("\\x3d", "=") if "\\" in text else text
+    return _HEX_ESCAPE.sub(lambda match: chr(int(match[1], 16)), text) if "\\" in text else text

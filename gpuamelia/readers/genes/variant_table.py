@@ -154,10 +154,11 @@ def _add_rows(listing: Listing, table: Table, gene: int, variants: list[list[str
 def _add_annovar_rows(listing: Listing, table: Table, database: str, variants: list[list[str]]) -> list[int]:
     """Add an entry for each gene that each row's variant lies within. Return each entry's row."""
     columns = [table.column(table.names.index(f"{name}.{database}")) for name in ("Gene", "Func", "ExonicFunc")]
+    columns.append(_cells(table, table.find(f"AAChange.{database}")))
     listing.label = []
     rows: list[int] = []
-    for row, (names, genes, regions, exonic) in enumerate(zip(variants, *columns, strict=True)):
-        for gene, consequence in annovar_consequences(genes, regions, exonic):
+    for row, (names, genes, regions, exonic, changes) in enumerate(zip(variants, *columns, strict=True)):
+        for gene, consequence in annovar_consequences(genes, regions, exonic, changes):
             if not gene_effect(((gene, "", consequence, "", ""),)).is_outside:
                 listing.add(gene, names)
                 listing.label += [consequence] * len(names)
