@@ -14,7 +14,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import logsumexp, softmax
 
 from gpuamelia.model.arrays import Floats
@@ -64,6 +63,9 @@ class Proposal:
         self._multipliers: Floats = np.zeros(len(directions)) if near is None else near._multipliers
         self.log_bound = 0.0  # on the event's weight; only meaningful if there is an event
         if len(directions):
+            # Importing this takes a tenth of a second, which the processes that only read and count shouldn't pay.
+            from scipy.optimize import minimize
+
             limits = [(-_LARGEST_MULTIPLIER if free else 0, _LARGEST_MULTIPLIER) for free in is_covariate]
             options = {"gtol": 0.02, "maxfun": 60}
             best = minimize(log_bound, self._multipliers, jac=True, method="L-BFGS-B", bounds=limits, options=options)

@@ -1,5 +1,6 @@
 """A quick share of bench/tails.py, and the choice between the methods."""
 
+import pickle
 from dataclasses import replace
 from itertools import islice
 
@@ -8,10 +9,12 @@ import pytest
 from scipy.stats import hypergeom
 
 from gpuamelia.model.p_values import SMALLEST_P
+from gpuamelia.refine.backend import CpuRefiner
 from gpuamelia.refine.chain import Chain
 from gpuamelia.refine.dormant import tail_by_parts, wakings
 from gpuamelia.refine.levels import climb
 from gpuamelia.refine.population import Population
+from gpuamelia.refine.problem import TailProblem
 from gpuamelia.refine.tempering import temper
 from tests.refine import known
 from tests.refine.known import Design
@@ -188,6 +191,14 @@ def test_the_seed_alone_decides(test, binary, method):
     question, _ = brute_force(gene_for(test, doses, null, quality), null, 20_000, 1)
     assert question.refine(1) == question.refine(1) != question.refine(2)
     assert question.refine(1).method == method
+
+
+def test_an_estimate_depends_on_neither_the_batch_nor_the_threads():
+    doses, null, quality = weighted_gene(8)
+    questions = [brute_force(gene_for(test, doses, null, quality), null, 20_000, 1)[0] for test in ("amelia", "we")]
+    problems = [TailProblem(question.reduction, question.threshold, 0, 10_000, seed=0) for question in questions]
+    sent = pickle.loads(pickle.dumps(problems[::-1] * 2))
+    assert CpuRefiner(3).solve(sent, questions[0].scheme) == [question.refine() for question in questions[::-1]] * 2
 
 
 def test_a_small_population_with_many_modes_is_unbiased():
