@@ -41,7 +41,7 @@ def documenting_options(names: Iterable[str]) -> Callable[[_Function], _Function
     return decorate
 
 
-@documenting_options(ScanOptions.__annotations__)
+@documenting_options(OPTIONS)
 def scan(*, progress: Progress | None = None, **options: Unpack[ScanOptions]) -> "ScanResults":
     """Test every variant set of a study, and return the table of results.tsv.
 

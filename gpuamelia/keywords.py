@@ -12,7 +12,37 @@ from gpuamelia.options import DataFrame
 File = str | PathLike[str]
 
 
-class ScanOptions(TypedDict, total=False):
+class MachineOptions(TypedDict, total=False):
+    device: Literal["auto", "gpu", "cpu", "numpy"]
+    threads: int | None
+
+
+class GeneOptions(MachineOptions, total=False):
+    trait_type: Literal["auto", "binary", "quantitative"]
+    maf: float | Sequence[float]
+    maf_from: Literal["all", "cases", "controls"]
+    min_quality: float
+    max_missing: float
+    pool: int
+    model: Literal["additive", "recessive"]
+    tests: str | Sequence[str]
+    alternative: Literal["two-sided", "greater", "less"]
+    beta: float | Sequence[float]
+    perms: int
+    null: Literal["held", "literal"]
+    seed: int
+    refine: bool
+    rel_error: float
+
+
+class MergeOptions(MachineOptions, total=False):
+    out: File | None
+    report: bool
+    force: bool
+    scheduler: str | None
+
+
+class ScanOptions(GeneOptions, MergeOptions, total=False):
     vcf: File | Sequence[File]
     bfile: File | Sequence[File]
     pfile: File | Sequence[File]
@@ -20,7 +50,6 @@ class ScanOptions(TypedDict, total=False):
     autosomes: int | None
     pheno: File | DataFrame | None
     trait: str | Sequence[str]
-    trait_type: Literal["auto", "binary", "quantitative"]
     case: str | None
     control: str | None
     missing: str | Sequence[str]
@@ -54,59 +83,10 @@ class ScanOptions(TypedDict, total=False):
     mask: str | Sequence[str]
     weights: str | None
     frequency: str | None
-    maf: float | Sequence[float]
-    maf_from: Literal["all", "cases", "controls"]
     quality: Literal["auto", "genotype", "site", "none"]
-    min_quality: float
     min_depth: int
     min_allele_balance: float
-    max_missing: float
     hwe: float | None
     keep_filtered: bool
-    pool: int
-    model: Literal["additive", "recessive"]
     carriers: bool
-    tests: str | Sequence[str]
-    alternative: Literal["two-sided", "greater", "less"]
-    beta: float | Sequence[float]
-    perms: int
-    null: Literal["held", "literal"]
-    seed: int
-    refine: bool
-    rel_error: float
-    out: File | None
-    device: Literal["auto", "gpu", "cpu", "numpy"]
-    threads: int | None
-    report: bool
-    force: bool
     shard: str | None
-    scheduler: str | None
-
-
-class GeneOptions(TypedDict, total=False):
-    trait_type: Literal["auto", "binary", "quantitative"]
-    maf: float | Sequence[float]
-    maf_from: Literal["all", "cases", "controls"]
-    min_quality: float
-    max_missing: float
-    pool: int
-    model: Literal["additive", "recessive"]
-    tests: str | Sequence[str]
-    alternative: Literal["two-sided", "greater", "less"]
-    beta: float | Sequence[float]
-    perms: int
-    null: Literal["held", "literal"]
-    seed: int
-    refine: bool
-    rel_error: float
-    device: Literal["auto", "gpu", "cpu", "numpy"]
-    threads: int | None
-
-
-class MergeOptions(TypedDict, total=False):
-    out: File | None
-    device: Literal["auto", "gpu", "cpu", "numpy"]
-    threads: int | None
-    report: bool
-    force: bool
-    scheduler: str | None

@@ -32,10 +32,10 @@ def accepted(declared):
     return {Path: "File", DataFrame: "DataFrame"}.get(declared, declared.__name__)
 
 
-def typed_dict(name, is_included):
-    lines = [f"\n\nclass {name}(TypedDict, total=False):\n"]
+def typed_dict(name, bases, *, for_arrays, for_merge):
+    lines = [f"\n\nclass {name}({bases}, total=False):\n"]
     for option in OPTIONS.values():
-        if is_included(option.declaration):
+        if (option.declaration.for_arrays, option.declaration.for_merge) == (for_arrays, for_merge):
             types = [accepted(declared) for declared in option.types] + ["None"] * (option.default is None)
             lines.append(f"    {option.name}: {' | '.join(types)}\n")
     return "".join(lines)
@@ -44,9 +44,10 @@ def typed_dict(name, is_included):
 def source():
     return (
         START
-        + typed_dict("ScanOptions", lambda declaration: True)
-        + typed_dict("GeneOptions", lambda declaration: declaration.for_arrays)
-        + typed_dict("MergeOptions", lambda declaration: declaration.for_merge)
+        + typed_dict("MachineOptions", "TypedDict", for_arrays=True, for_merge=True)
+        + typed_dict("GeneOptions", "MachineOptions", for_arrays=True, for_merge=False)
+        + typed_dict("MergeOptions", "MachineOptions", for_arrays=False, for_merge=True)
+        + typed_dict("ScanOptions", "GeneOptions, MergeOptions", for_arrays=False, for_merge=False)
     )
 
 
