@@ -9,6 +9,7 @@ from gpuamelia.analysis.count import Counts
 from gpuamelia.analysis.findings import P_VALUE, Findings, add_note, blank, placed, smallest_in_groups, taken
 from gpuamelia.analysis.plan import PendingRegression, PendingTest, Plan, why_untested
 from gpuamelia.analysis.small_p import SmallP, small_p_values
+from gpuamelia.methods.definition import DIRECTIONS
 from gpuamelia.methods.registry import find_test
 from gpuamelia.model.arrays import Ints
 from gpuamelia.options import InferenceOptions
@@ -41,6 +42,8 @@ def conclude(
         if test.unweighted_form and len(checked):
             rows = np.searchsorted(plan.pending[test.unweighted_form].sets, sets[checked])
             _keep_larger(tails[name], checked, taken(tails[test.unweighted_form], rows))
+        sides = DIRECTIONS[inference.alternative] if test.one_sided else np.nan
+        tails[name]["direction"] = np.broadcast_to(sides, tails[name]["p"].shape)
         findings = plan.pending[name].findings | _smaller_tail(tails[name])
         if test.each_variant:
             findings, sets = _best_variants(findings, sets)

@@ -15,10 +15,10 @@ EVERY_MASK = -1  # The mask of the omnibus test, which ranges over them all.
 COUNTS = ("n_variants", "case_carriers", "control_carriers", "case_homozygotes", "control_homozygotes")
 EFFECTS = ("effect", "effect_low", "effect_high")
 # What a permutation test, or the permutation form of a regression, says of its p-value.
-P_VALUE = ("p", "p_low", "p_high", "p_unguarded", "perms", "method")
+P_VALUE = ("p", "p_low", "p_high", "p_unguarded", "perms", "method", "direction")
 
 _NUMBERS = (
-    *("statistic", "p", "p_low", "p_high", "perms", "p_unguarded", "p_asymptotic"),
+    *("statistic", "p", "p_low", "p_high", "perms", "p_unguarded", "p_asymptotic", "direction"),
     *("beta", "se", "odds_ratio", "or_low", "or_high"),
     *EFFECTS,
     *("best_mask", "best_p"),

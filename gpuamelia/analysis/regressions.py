@@ -42,6 +42,7 @@ def regression_findings(data: GeneData, fits: Fits, one_variant: Floats) -> Find
         "p": np.where(np.isnan(fits.p), np.nan, np.minimum(guarded.min(1) * tail_count, 1)),
         "p_unguarded": np.minimum(tails.min(1) * tail_count, 1),
         "method": np.where(np.isnan(fits.p), "", np.array(fits.method, object)),
+        "direction": np.where(np.isnan(fits.p), np.nan, np.array(directions(data))[guarded.argmin(1)]),
         "beta": fits.beta * one_variant,
         "se": fits.se * one_variant,
     }

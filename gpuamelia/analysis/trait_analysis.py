@@ -11,7 +11,6 @@ size. No result depends on how they are batched.
 """
 
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -23,7 +22,7 @@ import numpy as np
 from gpuamelia.analysis.conclude import conclude
 from gpuamelia.analysis.count import Counts, count
 from gpuamelia.analysis.findings import NOTHING_PASSED, Findings
-from gpuamelia.analysis.omnibus import omnibus
+from gpuamelia.analysis.omnibus import masks_in_omnibus, omnibus
 from gpuamelia.analysis.plan import Plan, make_plan
 from gpuamelia.analysis.small_p import small_p_values, tail_problem
 from gpuamelia.engine.backend import Backend
@@ -47,8 +46,6 @@ from gpuamelia.sets.filters import Mask
 from gpuamelia.sets.ploidy import AUTOSOME, MIXED, X, Y
 from gpuamelia.sets.sample_index import SampleIndex
 from gpuamelia.sets.variant_sets import VariantSets
-
-_CONTROL_MASK = re.compile(r"synonymous(_variant)?(_maf[\d.e-]+)?", re.IGNORECASE)
 
 
 class TraitAnalysis:
@@ -165,9 +162,7 @@ class TraitAnalysis:
         return by_test | {OMNIBUS: omnibus(by_test, plan.genes, plan.masks, self._masks_in_omnibus()[plan.masks])}
 
     def _masks_in_omnibus(self) -> Flags:
-        """Return whether each mask counts towards a gene's p. The synonymous mask does only if there is no other."""
-        is_control = np.array([_CONTROL_MASK.fullmatch(mask.label) is not None for mask in self.masks])
-        return ~is_control | is_control.all()
+        return masks_in_omnibus([mask.label for mask in self.masks])
 
 
 def _null_by_sex(trait: Trait, sex: Ints | None, ploidy_region: int) -> NullModel:

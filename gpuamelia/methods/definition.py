@@ -8,6 +8,8 @@ from gpuamelia.methods.gene_data import GeneData
 from gpuamelia.methods.reselection import with_reselection
 from gpuamelia.model.arrays import Floats
 
+DIRECTIONS = {"two-sided": (1.0, -1.0), "greater": (1.0,), "less": (-1.0,)}
+
 
 class PermutationTest(NamedTuple):
     """One test, set up for some variant sets."""
@@ -32,4 +34,4 @@ def directions(data: GeneData) -> tuple[float, ...]:
     A two-sided p is twice the smaller tail's. Taking the size of a sum instead would hide protective genes when cases
     are few, as a sum can then go much further up than down.
     """
-    return {"two-sided": (1.0, -1.0), "greater": (1.0,), "less": (-1.0,)}[data.inference.alternative]
+    return DIRECTIONS[data.inference.alternative]

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import PurePath
 from typing import Any
 
+from gpuamelia.analysis.omnibus import CONTROL_MASK
 from gpuamelia.analysis.plan import SMALL_REGRESSION_P
-from gpuamelia.analysis.trait_analysis import _CONTROL_MASK
 from gpuamelia.contigs import HUMAN_AUTOSOMES, canonical
 from gpuamelia.methods.registry import OMNIBUS, find_test
 from gpuamelia.output.report.findings import TraitSummary
@@ -350,7 +350,7 @@ class _Methods:
 
     def _gene_p(self) -> Iterator[str]:
         masks = self.summary.masks
-        controls = [mask for mask in masks if _CONTROL_MASK.fullmatch(mask)]
+        controls = [mask for mask in masks if CONTROL_MASK.fullmatch(mask)]
         if len(controls) == len(masks):
             controls = []
         counts = {"tests": len(self.tests), "masks": len(masks) - len(controls)}
