@@ -10,6 +10,7 @@ from gpuamelia.analysis.plan import Plan
 from gpuamelia.methods.registry import find_test
 from gpuamelia.options import InferenceOptions
 from gpuamelia.refine.problem import TailProblem, needs_refining
+from gpuamelia.sets.grouping import gene_of
 
 
 class SmallP(NamedTuple):
@@ -42,7 +43,7 @@ def tail_problem(plan: Plan, counts: Counts, inference: InferenceOptions, small:
     test = plan.pending[small.test]
     counted = plan.reductions[test.counts]
     column = test.tails[small.tail]
-    gene_name = plan.genes[test.sets[small.gene]]
+    gene_name = gene_of(plan.genes[test.sets[small.gene]])
     # The shared permutations are of the first null, so they say nothing of the second.
     hits = 0 if small.second_null else int(counts[test.counts][small.gene, column])
     return TailProblem(
@@ -52,8 +53,6 @@ def tail_problem(plan: Plan, counts: Counts, inference: InferenceOptions, small:
         perms=0 if small.second_null else inference.perms,
         seed=_seed(inference.seed, small.test, gene_name),
         rel_error=inference.rel_error,
-        # Under the literal null, KBAT and AMELIA depend on the label of everyone whose call is less than certain.
-        only_permutations=inference.null == "literal" and not find_test(small.test).needs_quality_sums,
         tilt=test.second_null.tilts[small.gene] if small.second_null else None,
     )
 

@@ -34,8 +34,6 @@ def solve_one(problem: TailProblem, scheme: PermutationScheme) -> Estimate:
     effort = (0.2 / problem.rel_error) ** 2
     # The cohort's permutations know nothing of a tilt.
     can_permute = problem.tilt is None
-    if can_permute and problem.only_permutations:
-        return _more_permutations(problem, scheme, rng)
 
     null = GeneNull(problem.reduction, scheme, problem.tilt)
     linear = linear_form(null.gene)

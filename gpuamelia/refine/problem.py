@@ -30,7 +30,6 @@ class TailProblem:
     perms: int  # how many there were; 0 if none was drawn from this problem's null
     seed: int
     rel_error: float = 0.2  # the relative standard error to aim for
-    only_permutations: bool = False  # whether to permute the whole cohort some more, and try no other method
     tilt: Tilt | None = None
 
 

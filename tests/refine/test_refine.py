@@ -176,11 +176,12 @@ def test_a_modest_p_gets_more_permutations():
     assert_close(estimate, 0.03)
 
 
-def test_only_permutations_stop_at_a_cap():
+def test_a_gene_too_large_to_split_gets_more_permutations_up_to_a_cap(monkeypatch):
+    monkeypatch.setattr("gpuamelia.refine.driver._MOST_ENTRIES_TO_SPLIT", 0)
     doses, null, quality = weighted_gene(7)
     question, _ = brute_force(gene_for("amelia", doses, null, quality), null, 200_000, 100)
-    assert_close(question.refine(perms=1000, only_permutations=True), 5e-4)
-    estimate = replace(question, threshold=np.inf).refine(only_permutations=True, rel_error=2)
+    assert_close(question.refine(perms=1000), 5e-4)
+    estimate = replace(question, threshold=np.inf).refine(rel_error=2)
     assert estimate.perms > 100_000
     assert (estimate.p, estimate.low, estimate.method) == (1 / (estimate.perms + 1), 0, "permutation")
 
