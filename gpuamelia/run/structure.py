@@ -11,7 +11,6 @@ import numpy as np
 
 from gpuamelia.analysis.trait_analysis import TraitAnalysis
 from gpuamelia.engine.devices import Choice
-from gpuamelia.engine.gpu import open_gpu
 from gpuamelia.model.people import Cohort, Trait
 from gpuamelia.output import tsv
 from gpuamelia.readers.vcf_header import definitions
@@ -39,7 +38,7 @@ def stored_or_new_survey(
             found = Survey.from_bytes(stored)
             break
     else:
-        gpu = open_gpu(choice.gpus[0]) if choice and choice.gpus else None
+        gpu = choice.backend(1).gpu if choice else None
         found = survey(study.sources, study.columns, study.filters, settings.structure, gpu=gpu, threads=threads)
         stored = found.to_bytes()
     store.save_survey(stored)

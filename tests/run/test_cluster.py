@@ -82,7 +82,8 @@ def test_a_worker_killed_mid_run_changes_nothing(cluster, study, expected):
 
 def test_bad_input_in_a_worker_gives_a_short_message_and_no_output(cluster, study):
     lines = study["vcf"][0].read_text().splitlines(keepends=True)
-    lines[20] = lines[20].replace("0/0", "0/7", 1)
+    lines[20] = lines[20].replace("\t50\t", "\tfifty\t", 1)
+    study["quality"] = "site"
     study["vcf"][0].write_text("".join(lines))
     stages = []
     with pytest.raises(InputError, match=r"chr1\.vcf.*1:1181") as caught:

@@ -152,8 +152,9 @@ def test_a_worker_that_dies_in_the_middle_of_its_reply_is_noticed():
 
 def test_bad_input_in_a_worker_gives_a_short_message_and_no_output(study, calls, monkeypatch):
     lines = study["vcf"][0].read_text().splitlines(keepends=True)
-    # Between the places that are looked at on opening.
-    lines[20] = lines[20].replace("0/0", "0/7", 1)
+    # A fault that nothing looks for before the scan itself.
+    lines[20] = lines[20].replace("\t50\t", "\tfifty\t", 1)
+    study["quality"] = "site"
     study["vcf"][0].write_text("".join(lines))
     monkeypatch.setattr(driver, "choose", lambda _: Choice("gpu", (0,), "a card"))
     monkeypatch.setattr(devices, "open_backend", lambda *_: NumbaBackend())
