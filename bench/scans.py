@@ -49,8 +49,8 @@ def refinement() -> list[str]:
         "CPU seconds for one p, for AMELIA with quality weights in 1,000 cases and 1,000 controls.",
         table(["gene", "seconds"], rows),
         f"A default scan of 60 genes in 20,000 people, with both planted genes among them, takes "
-        f"{study.wall_seconds:.1f} s. Refinement is {study.step_seconds['refinement']:.1f} of its "
-        f"{study.cpu_seconds:.1f} CPU seconds.",
+        f"{study.wall_seconds:.1f} s. Its workers spend {study.step_seconds['refinement']:.1f} s on "
+        "refinement, between them.",
     ]
 
 

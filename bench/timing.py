@@ -85,7 +85,7 @@ class Usage(NamedTuple):
 
 def warm_up(workload: Workload = WARM_UP, **options: object) -> None:
     """Compile the code that a scan with these options needs, by scanning a small study."""
-    scan_once(workload, **options | {"perms": 100})
+    scan_once(workload, **options | {"perms": 1000})
 
 
 def scan(workload: Workload, **options: object) -> Usage:
