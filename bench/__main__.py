@@ -63,7 +63,7 @@ def with_section(page: str, title: str, text: str) -> str:
 
 
 def machine() -> str:
-    """Return a description of the processor and the GPU."""
+    """Return a description of the processor and the GPU, and of any other load."""
     import numba
     from llvmlite.binding import get_host_cpu_name
 
@@ -75,7 +75,9 @@ def machine() -> str:
     processor = f"{named[1] if named else platform.processor()} ({get_host_cpu_name()})"
     choice = choose("auto")
     gpu = choice.description if choice.gpus else "no GPU"
-    return f"{allowed_cores()} cores of {processor} and {gpu}, with Numba {numba.__version__}"
+    is_busy = os.getloadavg()[0] > (os.cpu_count() or 1) + 0.5
+    others = ", while other jobs slowed the machine" if is_busy else ""
+    return f"{allowed_cores()} cores of {processor} and {gpu}, with Numba {numba.__version__}{others}"
 
 
 if __name__ == "__main__":
