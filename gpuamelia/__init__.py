@@ -9,13 +9,20 @@ from gpuamelia.version import VERSION
 if TYPE_CHECKING:
     from gpuamelia.api import merge, scan
     from gpuamelia.gene import scan_gene
+    from gpuamelia.meta_analysis.command import meta
     from gpuamelia.methods.own_tests import add_test
 
 __version__ = VERSION
-__all__ = ["GpuameliaError", "InputError", "OptionError", "RunError", "add_test", "merge", "scan", "scan_gene"]
+__all__ = ["GpuameliaError", "InputError", "OptionError", "RunError", "add_test", "merge", "meta", "scan", "scan_gene"]
 
 # Imported on first use, which keeps Numba out of --help.
-_MODULE_OF = {"scan": "api", "merge": "api", "scan_gene": "gene", "add_test": "methods.own_tests"}
+_MODULE_OF = {
+    "scan": "api",
+    "merge": "api",
+    "meta": "meta_analysis.command",
+    "scan_gene": "gene",
+    "add_test": "methods.own_tests",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -49,7 +49,7 @@ def scan(
 
     [bold]gpuamelia --vcf cohort.vcf.gz --pheno pheno.tsv --trait status --genes genes.bed[/]
 
-    Other commands, each with its own --help: [bold]demo[/] scans a small simulated study, [bold]simulate[/] writes one, [bold]power[/] compares the tests, and [bold]merge[/] joins shards.
+    Other commands, each with its own --help: [bold]demo[/] scans a small simulated study, [bold]simulate[/] writes one, [bold]power[/] compares the tests, [bold]merge[/] joins shards, and [bold]meta[/] combines the scans of several studies.
     """  # noqa: E501 (help keeps the line breaks of a docstring)
     _run("scan", verbose=verbose, **options)
 
@@ -79,6 +79,16 @@ def merge(
     """Join the shards of a scan. Its tables go to --out, or else beside the first folder's shards."""
     beside = folders[0].parent if folders[0].match("shard-*-of-*") else folders[0]
     _run("merge", folders, verbose=verbose, **options | {"out": options["out"] or beside})
+
+
+@with_options(["out", "report", "force"], out="gpuamelia-meta")
+def meta(
+    folders: Annotated[list[Path], typer.Argument(help="The --out of each study's scan.", show_default=False)],
+    verbose: Verbose = False,
+    **options: Any,
+) -> None:
+    """Combine the finished scans of studies that share no people, from their tables alone."""
+    _run("meta", folders, verbose=verbose, **options)
 
 
 def _one_flag_a_file(arguments: list[str]) -> list[str]:
@@ -121,7 +131,7 @@ def main(arguments: list[str] | None = None) -> None:
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     arguments = sys.argv[1:] if arguments is None else arguments
-    commands = {command.__name__: command for command in (demo, simulate, power, merge)}
+    commands = {command.__name__: command for command in (demo, simulate, power, merge, meta)}
     command = scan
     name = "gpuamelia"
     if arguments and arguments[0] in commands:

@@ -36,12 +36,12 @@ def summarise(results: "ScanResults") -> None:
             say("Sets", note.removeprefix("Sets: "))
         else:
             say("", note)
-    if run["options"]["shard"]:
+    if run["options"].get("shard"):
         say("Device", run["device"])
         say("Shard", f"{run['options']['shard']} is in {run['folder']}")
         say("Next", f"when all are done: gpuamelia merge {run['options']['out']}")
         return
-    for line in _study_lines(run):
+    for line in _meta_lines(run) if "meta" in run else _study_lines(run):
         say(*line)
     for line in _finding_lines(results.genes, _doubted_traits(run)):
         say(*line)
@@ -62,10 +62,30 @@ def _study_lines(run: dict[str, Any]) -> Iterator[Line]:
         yield "Reused", f"{counts['pieces_reused']:,} of {counts['pieces']:,} pieces of work"
 
 
+def _meta_lines(run: dict[str, Any]) -> Iterator[Line]:
+    for trait in run["traits"]:
+        yield "Trait", trait["name"]
+        for study in run["meta"]["studies"]:
+            for own in study["run"]["traits"]:
+                if own["name"] == trait["name"]:
+                    yield "Study", f"{study['name']} ({own['coding']}), {own['people']:,}{_cases_and_controls(own)}"
+        yield "People", f"{trait['people']:,}{_cases_and_controls(trait)}"
+        yield "Tests", ", ".join(trait["tests"])
+        yield "Masks", ", ".join(trait["masks"])
+        yield from _verdict_lines(trait)
+    yield "Genes", f"{run['counts']['genes_tested']:,} of {run['counts']['genes']:,} tested"
+
+
+def _cases_and_controls(trait: dict[str, Any]) -> str:
+    return f": {trait['cases']:,} cases, {trait['controls']:,} controls" if trait["type"] == "binary" else ""
+
+
 def _trait_lines(trait: dict[str, Any], genotyped: int) -> Iterator[Line]:
     yield "Trait", f"{trait['name']} ({trait['coding']})"
-    groups = f": {trait['cases']:,} cases, {trait['controls']:,} controls" if trait["type"] == "binary" else ""
-    yield "People", f"{trait['people']:,} of {genotyped:,} genotyped{groups}{_left_out(trait['left_out'])}"
+    yield (
+        "People",
+        f"{trait['people']:,} of {genotyped:,} genotyped{_cases_and_controls(trait)}{_left_out(trait['left_out'])}",
+    )
     if trait["covariates"]:
         yield "Adjusted", f"for {', '.join(trait['covariates'])}"
     yield "Tests", ", ".join(trait["tests"])
@@ -73,6 +93,10 @@ def _trait_lines(trait: dict[str, Any], genotyped: int) -> Iterator[Line]:
         dropped = {reason: count for reason, count in statuses.items() if reason != "used"}
         named = "" if len(trait["variants"]) == 1 else f"{mask}: "
         yield "Variants", f"{named}{statuses.get('used', 0):,} used{_left_out(dropped)}"
+    yield from _verdict_lines(trait)
+
+
+def _verdict_lines(trait: dict[str, Any]) -> Iterator[Line]:
     for check in trait["verdict"]["checks"]:
         warning = {"trouble": "TROUBLE. ", "caution": "Caution. "}.get(check["outcome"], "")
         yield check["name"], f"{warning}{check['text']} {check['remedy']}".rstrip()
@@ -109,7 +133,7 @@ def _top_genes(genes: "pd.DataFrame", run: dict[str, Any]) -> Table:
     traits = run["traits"]
     labels = {"trait": "trait"} if len(traits) > 1 else {}
     labels |= {"gene": "gene", "best_test": "best test"}
-    if len(traits[0]["variants"]) > 1:
+    if len(traits[0]["masks" if "meta" in run else "variants"]) > 1:
         labels["best_mask"] = "mask"
     effect = "odds ratio" if all(trait["type"] == "binary" for trait in traits) else "effect"
 
