@@ -7,7 +7,7 @@ pooled and compared through the likelihood of `carrier_model`, which comes to th
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, ndtri, stdtr
 
 from gpuamelia.analysis.carrier_model import Z_95, CarrierModel, carrier_model
 from gpuamelia.model.arrays import Floats, Ints
@@ -15,6 +15,8 @@ from gpuamelia.model.p_values import SMALLEST_P
 
 # A binomial count's deviance averages 1 + about 1 / (6 x its variance), but never over 1.39, which is one coin's.
 _LARGEST_DEVIANCE_EXCESS = 0.39
+# Student's t with this many degrees of freedom a carrier has about the 0.1% tail of the mean of a few exponentials.
+_FREEDOM_A_CARRIER = 3
 
 
 class Pooled(NamedTuple):
@@ -35,7 +37,7 @@ def pool(
     """Return the common effect of each row, its 95% interval, and its heterogeneity.
 
     The arguments are the tables' columns of those names, each as studies x rows, with NaN where a study has no effect.
-    A quantitative trait's carriers aren't used.
+    A quantitative trait's carriers are all under `case_carriers`.
     """
     if binary:
         model = carrier_model(effect, low, high, case_carriers, control_carriers)
@@ -58,12 +60,24 @@ def pool(
         mean = (weight * changes).sum(0) / weight.sum(0)
         margin = Z_95 / np.sqrt(weight.sum(0))
         estimates[:, several] = mean, mean - margin, mean + margin
-        cochran_q[several] = (weight * (changes - mean) ** 2).sum(0)
+        cochran_q[several] = _q_for_long_tails(changes - mean, weight, np.where(known, case_carriers, 1)[:, several])
 
     freedom = np.maximum(studies - 1, 1)
     i_squared = 1 - freedom / np.maximum(cochran_q, freedom)
     p = np.maximum(chdtrc(freedom, cochran_q), SMALLEST_P)
     return Pooled(studies, estimates[0], estimates[1], estimates[2], cochran_q, i_squared, p)
+
+
+def _q_for_long_tails(deviation: Floats, weight: Floats, carriers: Floats) -> Floats:
+    """Return Cochran's Q, with each study's standardised deviation taken from Student's t to the normal scale.
+
+    The mean of one or two carriers is no more normal than the trait. On a skewed trait, the plain Q is below 0.001 nine
+    times too often. The two agree with many carriers.
+    """
+    unexplained = 1 - weight / weight.sum(0)
+    t = np.abs(deviation) * np.sqrt(weight / np.maximum(unexplained, SMALLEST_P))
+    z = ndtri(np.maximum(stdtr(_FREEDOM_A_CARRIER * np.maximum(carriers, 1), -t), SMALLEST_P))
+    return (unexplained * z**2).sum(0)
 
 
 def _deviance_between_studies(model: CarrierModel) -> Floats:

@@ -19,6 +19,7 @@ _LEVEL = 0.05  # of p_fwer
 _FEWEST_SHOWN = 8
 _MOST_SHOWN = 30
 _LONGEST_NAME = 40
+_WIDTH_IN_A_FILE = 250  # so that no name is folded, and a log can be searched for it
 _QUALITY_SOURCES = {"genotype": "each call's (GQ, PL or GL)", "site": "each site's (QUAL)", "none": "none"}
 
 Line = tuple[str, str]  # a label and its text
@@ -27,6 +28,8 @@ Line = tuple[str, str]  # a label and its text
 def summarise(results: "ScanResults") -> None:
     run = results.attrs["run"]
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+    if not console.is_terminal:
+        console.width = _WIDTH_IN_A_FILE
 
     def say(label: str, text: str) -> None:
         console.print(Text.assemble((f"{label:<9} ", "bold"), text))
@@ -137,7 +140,7 @@ def _top_genes(genes: "pd.DataFrame", run: dict[str, Any]) -> Table:
         labels["best_mask"] = "mask"
     effect = "odds ratio" if all(trait["type"] == "binary" for trait in traits) else "effect"
 
-    table = Table(box=None, padding=(0, 2, 0, 0), title=" ")
+    table = Table(box=None, padding=(0, 2, 0, 0), pad_edge=False, title=" ")
     table.caption = f"The first {shown} of {significant:,}; see genes.tsv.\n" if significant > shown else " "
     for heading in labels.values():
         table.add_column(heading, overflow="fold")

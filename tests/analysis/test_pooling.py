@@ -71,10 +71,19 @@ def test_a_quantitative_trait_matches_statsmodels():
     effect = np.array([0.5, -0.2, 1.4])
     se = np.array([0.2, 0.4, 0.3])
     expected = combine_effects(effect, se**2)
-    columns = np.array([effect, effect - 1.959964 * se, effect + 1.959964 * se, se, se])
+    columns = np.array([effect, effect - 1.959964 * se, effect + 1.959964 * se, [1e9] * 3, [np.nan] * 3])
     pooled = pool(*columns[:, :, None], binary=False)
     assert np.ravel(pooled[1:4]) == pytest.approx([expected.mean_effect_fe, *expected.conf_int()[0]])
     assert np.ravel(pooled[4:]) == pytest.approx([expected.q, expected.i2, expected.test_homogeneity().pvalue])
+
+
+@pytest.mark.parametrize("carriers", [(1, 12), (2, 2, 3), (5, 100)])
+def test_a_skewed_trait_with_few_carriers_is_not_called_heterogeneous(carriers):
+    counts = np.repeat(np.array(carriers, float)[:, None], 50_000, axis=1)
+    effect = np.random.default_rng(2).gamma(counts) / counts
+    margin = 1.959964 / np.sqrt(counts)
+    p = pool(effect, effect - margin, effect + margin, counts, counts * np.nan, binary=False).p_heterogeneity
+    assert 0.01 < (p < 0.05).mean() < 0.05 and (p < 0.001).mean() < 0.0025
 
 
 @pytest.mark.parametrize("binary", [True, False])
