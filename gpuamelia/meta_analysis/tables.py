@@ -55,7 +55,7 @@ class TraitCombination:
         for scan in trait.scans:
             labels = mask_labels_in(scan, trait.name)
             masks = [labels[mask] for mask in trait.masks]
-            rows = {"trait": [trait.name], "gene": genes["gene"]}
+            rows = {"trait": [trait.name], "gene": genes["gene"].tolist()}
             of_genes.append(_lined_up(tables[scan.name].genes, rows))
             of_tests.append(_lined_up(tables[scan.name].results, rows | {"mask": masks, "test": self._tests}))
         self._of_genes = _stacked(of_genes, (*_OF_A_STUDY, *_SIZES))
@@ -173,7 +173,7 @@ class TraitCombination:
     def _carrier_model(self, rows: Flags) -> CarrierModel:
         """Return the model of the studies that have a p. One with no effect gets its plain counts."""
         cases, controls = (self._of_tests[name][:, rows] for name in _CARRIERS)
-        fitted = carrier_model(*(self._of_tests[name][:, rows] for name in EFFECTS), cases, controls)
+        fitted = carrier_model(*(self._of_tests[name][:, rows] for name in (*EFFECTS, *_CARRIERS)))
         plain = CarrierModel(cases, np.maximum(cases + controls, 1), logit(self._case_share(rows)))
         return CarrierModel(*np.where(self._has_p[:, rows], np.where(fitted.carriers > 0, fitted, plain), 0))
 
@@ -220,7 +220,7 @@ class TraitCombination:
         return _gene_by_gene(parts, genes)
 
 
-def _lined_up(table: pd.DataFrame, keys: Mapping[str, Sequence[str] | np.ndarray]) -> pd.DataFrame:
+def _lined_up(table: pd.DataFrame, keys: Mapping[str, Sequence[str]]) -> pd.DataFrame:
     """Return the table's row for every combination of the keys' values, or an empty row."""
     wanted = pd.MultiIndex.from_product(list(keys.values()), names=list(keys))
     return table.set_index(list(keys)).reindex(wanted)
