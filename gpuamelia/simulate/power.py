@@ -29,6 +29,7 @@ DEFAULT_TESTS = {
 }
 REPLICATES_PER_TASK = 125
 MOST_PERMS = 100_000_000
+REGRESSION_PERMS = 999  # enough where only regressions are run, as their small p-values are then refined
 MOST_CURVES = 96  # of each test: one for each panel of the plot
 WORKERS_PER_GPU = 4  # Each holds a CUDA context.
 NORMAL_975 = 1.959963984540054  # the quantile for a 95% interval
@@ -75,8 +76,10 @@ def estimate_power(options: PowerOptions, progress: Callable[[str, int, int], No
     with tempfile.TemporaryDirectory(prefix="gpuamelia-") as scratch:
         grid, pools, gene_names = _prepare_genes(options, grid, Path(scratch))
         most_variants = max(len(pool.maf) for pools_of_size in pools.values() for pool in pools_of_size)
-        perms = _permutation_count(options, set().union(*tests.values()), most_variants)
-        inference = InferenceOptions(alternative=options.alternative, perms=perms, seed=options.seed, refine=False)
+        names = set().union(*tests.values())
+        perms = _permutation_count(options, names, most_variants)
+        refine = not _has_permutation_test(names)
+        inference = InferenceOptions(alternative=options.alternative, perms=perms, seed=options.seed, refine=refine)
         tasks = [
             PowerTask(
                 cell=cell,
@@ -157,12 +160,17 @@ def _prepare_genes(
     return grid, {cell.people: pools for cell in grid}, names
 
 
+def _has_permutation_test(tests: set[str]) -> bool:
+    return any(METHODS[name].define or METHODS[name].array_statistic for name in tests)
+
+
 def _permutation_count(options: PowerOptions, tests: set[str], most_variants: int) -> int:
     """Return --perms, checked, or by default enough permutations that their own chance costs little power."""
-    if not any(METHODS[name].define for name in tests):
+    if not _has_permutation_test(tests):
         if options.perms:
-            raise OptionError("--perms: none of the chosen tests uses permutations. Leave it out.")
-        return 0
+            raise OptionError("--perms: none of the chosen tests is a permutation test. Leave it out.")
+        # As in a scan, a regression's small or penalised p is replaced by that of its permutation form.
+        return REGRESSION_PERMS if any(METHODS[name].permutation_form for name in tests) else 0
 
     def needed_to_reach(divisor: int) -> int:
         """N permutations give a p of 1 / (N + 1) at best. Return the N at which that is the level / divisor."""
@@ -170,7 +178,8 @@ def _permutation_count(options: PowerOptions, tests: set[str], most_variants: in
 
     # `single` divides the level among a gene's variants.
     comparisons = most_variants if "single" in tests else 1
-    fewest = needed_to_reach(comparisons)
+    has_two_tails = options.alternative == "two-sided" and any(METHODS[name].one_sided for name in tests)
+    fewest = needed_to_reach(comparisons * (2 if has_two_tails else 1))
     perms = options.perms or needed_to_reach(max(50, 5 * comparisons))
     if perms < fewest:
         test = f"single, on {most_variants} variants," if "single" in tests else "a permutation test"

@@ -44,6 +44,13 @@ def test_with_no_effect_power_is_the_level():
     assert table.power.item() == pytest.approx(0.2, abs=0.04)
 
 
+@pytest.mark.parametrize("test, level", [("collapsing", 1e-5), ("ariel", 0.05), ("rarecover", 0.5)])
+def test_a_test_that_is_run_alone_finds_a_huge_effect(test, level):
+    axes = {"cases": "500", "quality": "none", "direction": "one", "odds_ratio": "10"}
+    table = estimate_power(options("asimit", axes, tests=(test,), level=level, replicates=3)).table
+    assert table.power.tolist() == [1]
+
+
 def test_power_agrees_with_a_t_test_on_the_same_model(tmp_path):
     genotypes = write_vcf(tmp_path / "a.vcf", ["1 5 PASS 0/1 0/1 0/1 0/1 0/0"])
     axes = {"trait": "continuous", "direction": "one", "causal_share": "1", "effect": "1.05"}
@@ -52,7 +59,7 @@ def test_power_agrees_with_a_t_test_on_the_same_model(tmp_path):
     rng = np.random.default_rng(1)
     expected = (ttest_ind(rng.normal(-1.05, 0.2, (4, 10_000)), rng.normal(size=(196, 10_000))).pvalue <= 0.05).mean()
     assert 0.3 < expected < 0.8
-    assert (row.people, row.perms) == (200, 0)
+    assert (row.people, row.perms) == (200, 999)
     assert row.power == pytest.approx(expected, abs=0.1)
 
 
@@ -156,8 +163,9 @@ def test_the_command_writes_a_table_and_plots_for_real_genes(tmp_path, data):
         ("--tests wod1", "wod1 needs a quantitative trait"),
         ("--tests kbta", "no test 'kbta'"),
         ("--design ladouceur --trait continuous --tests kbat", "kbat needs cases and controls"),
-        ("--design ladouceur --perms 18", "at least 19"),
-        ("--design ladouceur --tests single --perms 999", "single, on 128 variants, needs at least 2,559"),
+        ("--design ladouceur --perms 38", "at least 39"),
+        ("--design ladouceur --tests skat --perms 18", "at least 19"),
+        ("--design ladouceur --tests single --perms 999", "single, on 128 variants, needs at least 5,119"),
         ("--design ladouceur --level 1e-9", "the limit is"),
         ("--design ladouceur --tests ariel --perms 99", "none of the chosen tests"),
         ("--level 5", "between 0 and 1"),
