@@ -11,13 +11,14 @@ import numpy as np
 
 from gpuamelia.analysis.trait_analysis import TraitAnalysis
 from gpuamelia.engine.devices import Choice
+from gpuamelia.errors import InputError
 from gpuamelia.model.people import Cohort, Trait
 from gpuamelia.output import tsv
 from gpuamelia.readers.vcf_header import definitions
 from gpuamelia.run.store import Store
 from gpuamelia.run.study import Study
 from gpuamelia.settings import Settings
-from gpuamelia.structure.adjustment import adjust
+from gpuamelia.structure.adjustment import COVARIATE_PREFIX, adjust
 from gpuamelia.structure.components import DECIMALS
 from gpuamelia.structure.survey import Survey, survey
 from gpuamelia.structure.verdict import TraitEvidence, verdict
@@ -60,10 +61,20 @@ class StudyStructure:
         # Files with the same samples go on sharing one array.
         distinct = {id(columns): columns for columns in study.columns}
         kept = {key: columns[self._adjustment.kept] for key, columns in distinct.items()}
-        analyses = tuple(
-            TraitAnalysis(trait, len(cohort.samples), cohort.sex, study.filters, study.inference, study.masks)
-            for trait in cohort.traits
-        )
+        try:
+            analyses = tuple(
+                TraitAnalysis(trait, len(cohort.samples), cohort.sex, study.filters, study.inference, study.masks)
+                for trait in cohort.traits
+            )
+        except InputError as error:
+            if COVARIATE_PREFIX + "PC" not in str(error):
+                raise
+            # The null model's own remedy is for the covariates that the user gave.
+            cause, _, _ = str(error).rpartition(". ")
+            raise InputError(
+                f"{cause}. No test can then tell the trait from ancestry. Use --keep to analyse cases and controls of "
+                "like ancestry. --pcs 0 runs the scan, but its findings may be false."
+            ) from None
         columns = tuple(kept[id(columns)] for columns in study.columns)
         return replace(study, columns=columns, sex=cohort.sex, analyses=analyses)
 

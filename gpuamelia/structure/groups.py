@@ -58,7 +58,8 @@ def ancestry_plot(trait: Trait, scores: Floats) -> dict[str, Any]:
     """Return how many of each group lie in each occupied cell of a grid over two components. It names nobody."""
     is_first, names = groups_of(trait)
     ranges = [[float(column.min()) - 0.01, float(column.max()) + 0.01] for column in scores.T]
-    counts = [np.histogram2d(*scores[members].T, _PLOT_BINS, ranges)[0] for members in (is_first, ~is_first)]
+    x, y = scores.T
+    counts = [np.histogram2d(x[members], y[members], _PLOT_BINS, ranges)[0] for members in (is_first, ~is_first)]
     column, row = np.nonzero(counts[0] + counts[1])
     return {
         "x": "PC1",

@@ -93,7 +93,7 @@ def read_sample(
     Without `wants_common`, only enough is read for the call rates.
     """
     people = len(columns[0])
-    windows, is_everything = _plan_windows(sources, [(samples >= 0).all() for samples in columns])
+    windows, is_everything = _plan_windows(sources, [bool((samples >= 0).all()) for samples in columns])
     planned = sum(window.records for window in windows)
     packer = DosePacker(people)
     total = _WindowCalls(np.zeros(people, np.int64))

@@ -211,7 +211,7 @@ def _groups(evidence: TraitEvidence) -> Check:
         return Check("Groups", "not checked", "Not checked: the genotypes have no autosomal variants.")
     quality = survey.quality[people]
     has_quality = not np.isnan(quality).all()
-    quality = np.nan_to_num(quality, nan=np.nanmean(quality) if has_quality else 0)
+    quality = np.nan_to_num(quality, nan=float(np.nanmean(quality)) if has_quality else 0)
     measures = np.column_stack([survey.singletons(people), survey.call_rate[people], quality])
     singletons, call_rate, mean_quality = compare(evidence.trait, measures)
     who = "Cases and controls" if evidence.trait.binary else "The trait's upper and lower halves"

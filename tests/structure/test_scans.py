@@ -142,6 +142,11 @@ def test_components_are_added_unless_they_are_explained(mixed, options, covariat
     assert gpuamelia.scan(**mixed, **options, gene="G1").attrs["run"]["traits"][0]["covariates"] == covariates
 
 
+def test_cases_and_controls_who_share_no_ancestry_are_refused(mixed):
+    with pytest.raises(gpuamelia.InputError, match=r"ancestry PC1 separates .* no fit\. No test .* Use --keep"):
+        gpuamelia.scan(**mixed | {"trait": "population"})
+
+
 def test_a_study_with_no_structure_is_left_alone(tmp_path):
     rng = np.random.default_rng(2)
     doses = unrelated(rng, exome_frequencies(rng, GENES), PEOPLE)
