@@ -42,7 +42,7 @@ function effectColumn() {
 function countColumns() {
   const variantCount = {
     id: "variants",
-    title: "Variants",
+    title: data.isMeta ? "Most variants in a study" : "Variants",
     cell: (row) => whole(rows.n_variants[row]),
     sortKey: (row) => -rows.n_variants[row],
     largestFirst: true,

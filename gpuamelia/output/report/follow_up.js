@@ -72,7 +72,8 @@ function forestPlot(entries, width, title) {
 
 // Returns the indices of a table's rows for this row's trait and gene that also pass the test.
 function indicesOfGene(table, row, passes) {
-  return indicesWhere(table, (index) => table.gene[index] === rows.gene[row] && table.trait[index] === rows.trait[row] && passes(index));
+  const isOfGene = (index) => table.gene[index] === rows.gene[row] && table.trait[index] === rows.trait[row];
+  return indicesWhere(table, (index) => isOfGene(index) && passes(index));
 }
 
 // Returns the forest plot for the row's gene and mask. In `pooled`, p is that of the test for heterogeneity.

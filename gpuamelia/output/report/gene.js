@@ -26,7 +26,9 @@ function effectSentence(row) {
 function countSentence(row) {
   if (!isTested(row)) return `Not tested: ${nameOf("note", row) || "no variant qualified"}.`;
   const homozygotes = byGroup(rows, "homozygotes", homozygoteRow(row));
-  const used = `${testName(countedTest(row))} used ${counted(rows.n_variants[row], "variant")}${maskPhrase(row)}`;
+  const variantCount = counted(rows.n_variants[row], "variant");
+  const amount = data.isMeta ? `up to ${variantCount} a study` : variantCount;
+  const used = `The test ${testName(countedTest(row))} used ${amount}${maskPhrase(row)}`;
   const link = chosenTrait().binary ? ", " : ", with ";
   return `${used}${link}${carriersText(row)}${homozygotes && ` (homozygotes: ${homozygotes})`}.`;
 }
@@ -65,7 +67,8 @@ function variantSection(row, width) {
   const picture = data.pictures.find((one) => one.trait === selection.trait && one.gene === gene && one.mask === mask);
   if (!picture?.drawn) {
     if (data.isMeta) return html("p", { class: "muted" }, "Each study's own report shows its variants.");
-    return html("p", { class: "muted" }, isTested(row) && "Only the top genes have a picture. ", "variants.tsv lists every gene's variants.");
+    const reason = isTested(row) && "Only the top genes have a picture. ";
+    return html("p", { class: "muted" }, reason, "variants.tsv lists every gene's variants.");
   }
   const members = range(picture.drawn).map((index) => picture.offset + index);
   const ranked = [...members].sort((a, b) => (variants.p[b] || 0) - (variants.p[a] || 0));
@@ -74,8 +77,9 @@ function variantSection(row, width) {
   const words = [gene, selection.trait, chosenTrait().masks.length > 1 && mask];
   const leftOut = picture.leftOut.map(([reason, count]) => `${reason} (${whole(count)})`).join(", ");
   const difference = isTested(row) && rows.n_variants[row] !== picture.used &&
-    `What follows is about all ${counted(picture.used, "variant")} that passed the filters. ${testName(countedTest(row))} counts ` +
-    `${whole(rows.n_variants[row])}: a test may have its own cut-off, need a weight, or count several variants as one.`;
+    `What follows is about all ${counted(picture.used, "variant")} that passed the filters. ` +
+    `${testName(countedTest(row))} counts ${whole(rows.n_variants[row])}: ` +
+    "a test may have its own cut-off, need a weight, or count several variants as one.";
   return [
     difference && html("p", { class: "difference" }, difference),
     html("p", { class: "drivers" }, driverSentence(picture, drivers)),
@@ -84,7 +88,8 @@ function variantSection(row, width) {
       ["variants", ...words],
       "Bars give the share who carry each variant, on a square-root scale, and the number of carriers.",
       "z is a variant's score over its standard error.",
-      picture.drawn < picture.used && `Only the ${picture.drawn} of ${whole(picture.used)} variants with the smallest p are drawn.`,
+      picture.drawn < picture.used &&
+        `Only the ${picture.drawn} of ${whole(picture.used)} variants with the smallest p are drawn.`,
       leftOut && `Left out: ${leftOut}.`,
     ),
     html("h4", {}, listed.length < picture.used ? `The ${listed.length} variants with the smallest p` : "Variants"),

@@ -12,7 +12,7 @@ from gpuamelia.output.report.calls import call_measures
 from gpuamelia.output.report.findings import TraitSummary
 from gpuamelia.output.report.paragraph import covariate_columns, methods_paragraph
 from gpuamelia.output.report.payload import payload
-from gpuamelia.output.report.tables import LEVEL, ReportTables
+from gpuamelia.output.report.tables import LEVEL, ReportTables, studies_of
 from gpuamelia.output.report.variants import read_variants
 from gpuamelia.output.report.wording import counted, listed
 from gpuamelia.sets.filters import Status
@@ -44,6 +44,7 @@ def render(tables: ReportTables, summaries: list[TraitSummary], variants_path: P
             "summary": summary,
             "trait": summary.trait,
             "calls": measures,
+            "studies": studies_of(run, summary.trait["name"]),
             "paragraph": methods_paragraph(run, summary),
             "covariates": covariate_columns(summary.trait, run["options"]),
             "statuses": _variant_statuses(summary.trait),

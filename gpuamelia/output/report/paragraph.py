@@ -12,7 +12,7 @@ from gpuamelia.analysis.plan import SMALL_REGRESSION_P
 from gpuamelia.contigs import HUMAN_AUTOSOMES, canonical
 from gpuamelia.methods.registry import OMNIBUS, find_test
 from gpuamelia.output.report.findings import TraitSummary
-from gpuamelia.output.report.tables import LEVEL
+from gpuamelia.output.report.tables import LEVEL, scan_options, studies_of
 from gpuamelia.output.report.wording import counted, listed, percent
 from gpuamelia.regression.logistic import FEW_CARRIERS
 from gpuamelia.structure.adjustment import CONFLICTING, COVARIATE_PREFIX
@@ -52,7 +52,7 @@ class _Methods:
 
     def __init__(self, run: dict[str, Any], summary: TraitSummary) -> None:
         self.run = run
-        self.options = run["options"]
+        self.options = scan_options(run)
         self.summary = summary
         self.trait = summary.trait
         self.is_binary = self.trait["type"] == "binary"
@@ -65,8 +65,10 @@ class _Methods:
         yield from self._sets()
         yield from self._calls()
         yield from self._variants()
+        yield from self._model()
         yield from self._sex_chromosomes()
-        yield from self._tests()
+        yield f"We applied {listed(test.description for test in self.tests)}."
+        yield from self._sides()
         yield from self._weights()
         yield from self._adjustments()
         yield from self._regressions()
@@ -76,15 +78,18 @@ class _Methods:
         yield from self._follow_up()
 
     def of_meta_analysis(self) -> Iterator[str]:
-        studies = [study["name"] for study in self.run["meta"]["studies"]]
+        studies = studies_of(self.run, self.trait["name"])
         yield self._opening()
         yield f"This was a meta-analysis of the summary results of {listed(studies)}, each analysed separately."
         yield f"The studies applied {listed(test.description for test in self.tests)}."
+        yield from self._sides()
+        yield from self._model()
         weighting = "weighted by the square root of the number of carriers"
         if self.is_binary:
             weighting = "on the binomial scale of each study's carriers, with a saddlepoint approximation"
+        others = "the best single variant and any others" if "single" in self.trait["tests"] else "any others"
         yield (
-            f"Tests with a direction were combined as a signed z-score, {weighting}, and any others by Lancaster's "
+            f"Tests with a direction were combined as a signed z-score, {weighting}, and {others} by Lancaster's "
             "weighted form of Fisher's method."
         )
         yield self._pooling("studies")
@@ -92,7 +97,7 @@ class _Methods:
 
     def _opening(self) -> str:
         trait = self.trait
-        unit = "gene set" if self.options.get("gene_sets") else "window" if self.options.get("window") else "gene"
+        unit = "gene set" if self.options["gene_sets"] else "window" if self.options["window"] else "gene"
         people = f"{trait['people']:,} people"
         if self.is_binary:
             people = f"{counted(trait['cases'], 'case')} and {counted(trait['controls'], 'control')}"
@@ -212,7 +217,9 @@ class _Methods:
         if options["pool"]:
             copies = counted(options["pool"], "copy", "copies")
             yield f"Within each set, the variants with at most {copies} of the minor allele were pooled into one."
-        if options["model"] == "recessive":
+
+    def _model(self) -> Iterator[str]:
+        if self.options["model"] == "recessive":
             yield (
                 "The model was recessive: we counted the people with two or more minor alleles in a set, or a haploid "
                 "one, unless their phase put all of them on one haplotype."
@@ -234,8 +241,7 @@ class _Methods:
         if "Y" in chromosomes:
             yield "Y was tested in males alone."
 
-    def _tests(self) -> Iterator[str]:
-        yield f"We applied {listed(test.description for test in self.tests)}."
+    def _sides(self) -> Iterator[str]:
         alternative = self.options["alternative"]
         if alternative != "two-sided":
             direction = "higher" if alternative == "greater" else "lower"

@@ -14,7 +14,7 @@ from gpuamelia.output.report.findings import FEWEST_TOP_GENES, MOST_TOP_GENES, T
 from gpuamelia.output.report.pictures import DRIVER_LEVEL, choose_variants
 from gpuamelia.output.report.qq import Curve
 from gpuamelia.output.report.series import Series
-from gpuamelia.output.report.tables import ReportTables, as_numbers, as_scores
+from gpuamelia.output.report.tables import ReportTables, as_numbers, as_scores, scan_options
 from gpuamelia.output.report.variants import GROUPS
 
 # A column is a list of text, or else numbers as the name of their type and their compressed bytes.
@@ -53,7 +53,7 @@ def payload(
         "contigs": tables.axis.contigs,
         "traits": [_trait(tables, summary, measures) for summary, measures in zip(summaries, calls, strict=True)],
         "hasQuality": tables.run.get("quality", "none") != "none",
-        "isRecessive": tables.run["options"].get("model") == "recessive",
+        "isRecessive": scan_options(tables.run)["model"] == "recessive",
         "isMeta": "meta" in tables.run,
         "driverLevel": DRIVER_LEVEL,
         "topGenes": {"fewest": FEWEST_TOP_GENES, "most": MOST_TOP_GENES},

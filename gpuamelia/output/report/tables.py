@@ -31,6 +31,17 @@ def as_scores(p: Floats) -> Floats:
         return np.minimum(np.abs(np.log10(p)), _LARGEST_SCORE)
 
 
+def scan_options(run: dict[str, Any]) -> dict[str, Any]:
+    """Return a scan's options. A meta-analysis gives its first study's, as all share their model and alternative."""
+    return run["meta"]["studies"][0]["run"]["options"] if "meta" in run else run["options"]
+
+
+def studies_of(run: dict[str, Any], trait_name: str) -> list[str]:
+    """Return the names of a meta-analysis's studies that have this trait. A scan has none."""
+    studies = run["meta"]["studies"] if "meta" in run else []
+    return [study["name"] for study in studies if any(trait["name"] == trait_name for trait in study["run"]["traits"])]
+
+
 class ReportTables:
     """A scan's results and its run.json. Each column of text is kept as `codes`, which index its `names`."""
 

@@ -410,3 +410,21 @@ def test_a_real_scan_shows_its_follow_ups_and_names_no_person(show, tmp_path):
     assert [float(row[ODDS_RATIO].split()[0]) for row in page.table("#forest")] == pytest.approx(effects, rel=0.01)
     largest_p = results.leave_one_out.query("gene == 'G1_1' and test == 'omnibus'")["p"].max()
     assert f"It is largest, {largest_p:#.2g}, without" in page.texts("#leave-one-out figcaption")[0]
+
+
+def test_a_meta_analysis(show, tmp_path):
+    options = write_study(tmp_path, files=["chr1.vcf"]) | {"tests": "collapsing", "alternative": "greater"}
+    people = [f"P{person}" for person in range(120)]
+    for name, kept in ("north", people[:60]), ("south", people[60:]):
+        gpuamelia.scan(**options, keep=kept, refine=False, out=tmp_path / name)
+    results = gpuamelia.meta([tmp_path / "north", tmp_path / "south"], out=tmp_path / "both")
+    page = show(MadeUpScan(results, None, None, tmp_path / "both"))
+    assert page.texts("#gene-name") == ["G1_1"]
+    assert [row["Study"] for row in page.table("#forest")] == ["north", "south", "Pooled"]
+    assert page.table("#forest")[-1][ODDS_RATIO] == page.table("#top-genes")[0][ODDS_RATIO]
+    assert "variants a study" in page.texts(".counts")[0]
+    [paragraph] = page.texts(".paragraph")
+    assert "a meta-analysis of the summary results of north and south" in paragraph
+    assert "one-sided, for higher risk" in paragraph
+    assert "permutations" not in paragraph
+    assert not page.texts("#calls")
