@@ -85,7 +85,7 @@ def _run(settings: Settings, progress: Progress | None, merged: "Shards | None" 
 
 
 def _will_need_workers(settings: Settings) -> bool:
-    """Guess from the files' sizes, before any is opened. A wrong guess costs only a little time."""
+    """Return a guess from the files' sizes, before any is opened. A wrong guess costs only a little time."""
     if settings.run.scheduler or settings.sets.gene or settings.sets.region:
         return False
     genotypes = settings.genotypes

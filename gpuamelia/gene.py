@@ -53,8 +53,9 @@ def scan_gene(
     doses = _numbers("genotypes", genotypes, "people x variants", None, None)
     people, variants = doses.shape
     missing = np.isnan(doses) | (doses == -1)
-    if len(odd := doses[~missing & ~np.isin(doses, (0, 1, 2))]):
-        raise InputError(f"genotypes holds {odd[0]:g}. Give 0, 1 or 2 copies, and -1 or NaN for a missing call.")
+    invalid = doses[~missing & ~np.isin(doses, (0, 1, 2))]
+    if len(invalid):
+        raise InputError(f"genotypes holds {invalid[0]:g}. Give 0, 1 or 2 copies, and -1 or NaN for a missing call.")
     quality = None
     if gq is not None:
         phred = _numbers("gq", gq, "people x variants", people, variants)
@@ -127,7 +128,10 @@ def _trait(
 
 
 def _looks_binary(values: Floats) -> bool:
-    """Codes such as PLINK's 1, 2 and -9 count, so that they are refused and not analysed as measurements."""
+    """Return whether the values are meant as a status.
+
+    Codes such as PLINK's 1, 2 and -9 count, so that they are refused and not analysed as measurements.
+    """
     levels = set(np.unique(values).tolist())
     return len(levels) <= 2 or (levels <= {-9, -1, 0, 1, 2} and len(levels - {-9}) <= 3)
 

@@ -36,7 +36,7 @@ class Option(NamedTuple):
     """One entry of gpuamelia.options."""
 
     group: str  # the field of Settings that holds it
-    heading: str  # its group's, in --help
+    heading: str  # under which --help lists it
     name: str
     types: tuple[Any, ...]  # those that it may have, besides None. The command line gives the first.
     default: Any
@@ -45,6 +45,8 @@ class Option(NamedTuple):
 
 @dataclass(frozen=True)
 class Settings:
+    """All the options of one scan, in their groups."""
+
     genotypes: GenotypeOptions = field(default_factory=GenotypeOptions)
     phenotypes: PhenotypeOptions = field(default_factory=PhenotypeOptions)
     structure: StructureOptions = field(default_factory=StructureOptions)
@@ -63,6 +65,7 @@ class Settings:
         return settings
 
     def value(self, option: Option) -> Any:
+        """Return this option's value."""
         return getattr(getattr(self, option.group), option.name)
 
     def keywords(self) -> dict[str, Any]:
@@ -144,6 +147,7 @@ OPTIONS = _declared_options()
 
 
 def refuse_unknown(given: Iterable[str], known: Iterable[str], function: str) -> None:
+    """Raise an OptionError if the function is given a keyword that it doesn't know."""
     if unknown := sorted(set(given).difference(known)):
         raise OptionError(f"{function} has no option {shortened(unknown[0])!r}. Its options are {', '.join(known)}.")
 
@@ -202,6 +206,8 @@ def _converted(option: Option, value: Any) -> Any:
 
 
 def _single_value(option: Option, declared: Any, given: Any) -> Any:
+    """Return one value as the declared type, or raise an OptionError that says what the option takes."""
+
     def refusal(remedy: str) -> OptionError:
         return OptionError(f"{flag(option.name)} {shortened(' '.join(str(given).split()))}: {remedy}.")
 

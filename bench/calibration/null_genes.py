@@ -92,7 +92,7 @@ def _worth_refining(found: dict[str, Findings]) -> Ints:
     small = []
     for name, findings in found.items():
         test = METHODS[name]
-        limit = tail_limit * (2 if test.one_sided else 1) * (findings["n_variants"] if test.each_variant else 1)
+        limit = tail_limit * (2 if test.signed else 1) * (findings["n_variants"] if test.each_variant else 1)
         small.append((findings["p_unguarded"] < limit) & (findings["method"] == "permutation"))
     return np.flatnonzero(np.any(small, axis=0))
 

@@ -34,7 +34,7 @@ class CountedArrayTest(NamedTuple):
 def prepare(name: str, data: GeneData, observed_labels: Floats) -> CountedArrayTest:
     """Return the test with its observed scores."""
     genes = data.cached(gene_arrays)
-    tails = directions(data) if find_test(name).one_sided else (1.0,)
+    tails = directions(data) if find_test(name).signed else (1.0,)
     # A few turns of the labels show the size of the scores, and so of their rounding errors, even if the observed is 0.
     turns = range(0, len(observed_labels), -(-len(observed_labels) // 8))
     labels = np.column_stack([np.roll(observed_labels, turn) for turn in turns])

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gpuamelia import ragged
 from gpuamelia.analysis.findings import Findings, blank, placed
 from gpuamelia.analysis.plan import Plan
 from gpuamelia.analysis.trait_analysis import TraitAnalysis
@@ -71,7 +72,7 @@ class ArrayScanner:
         if quality is not None:
             quality = np.array(quality, np.float64, order="C")  # A copy, as missing calls' qualities are overwritten.
         calls = Calls.from_dense(_nameless_sites(len(codes), site_phred), np.asarray(codes, np.uint8), quality)
-        gene_of_variant = np.repeat(np.arange(len(variant_offsets) - 1), np.diff(variant_offsets))
+        gene_of_variant = ragged.owners(np.asarray(variant_offsets))
         members = Membership(
             allele=variants,
             name=gene_of_variant.astype(str).tolist(),

@@ -34,6 +34,7 @@ class CarrierModel(NamedTuple):
     null_logit: Floats
 
     def rows(self, chosen: np.ndarray) -> "CarrierModel":
+        """Return the model of the chosen rows."""
         return CarrierModel(*(values[:, chosen] for values in self))
 
     def mirrored(self) -> "CarrierModel":
@@ -41,6 +42,7 @@ class CarrierModel(NamedTuple):
         return CarrierModel(self.carriers - self.cases, self.carriers, -self.null_logit)
 
     def expected_cases(self, beta: Floats | float) -> Floats:
+        """Return how many of each study's carriers are expected to be cases at this log odds ratio."""
         return self.carriers * expit(self.null_logit + beta)
 
     def variances(self, beta: Floats | float) -> Floats:
@@ -48,7 +50,7 @@ class CarrierModel(NamedTuple):
         return self.expected_cases(beta) * expit(-self.null_logit - beta)
 
     def log_likelihood(self, beta: Floats | float) -> Floats:
-        """Return each row's, summed over the studies."""
+        """Return each row's log likelihood, summed over the studies."""
         logit = self.null_logit + beta
         return (self.carriers * log_expit(logit) - (self.carriers - self.cases) * logit).sum(0)
 

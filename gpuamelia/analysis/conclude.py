@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gpuamelia.analysis.count import Counts
-from gpuamelia.analysis.findings import P_VALUE, Findings, add_note, blank, placed, smallest_in_groups, taken
+from gpuamelia.analysis.findings import P_VALUE, Findings, add_note, blank, copied, placed, smallest_in_groups, taken
 from gpuamelia.analysis.plan import PendingRegression, PendingTest, Plan, why_untested
 from gpuamelia.analysis.small_p import SmallP, small_p_values
 from gpuamelia.methods.definition import DIRECTIONS
@@ -29,7 +29,7 @@ def conclude(
     for small, estimate in zip(small_p_values(plan, counts, inference), estimates, strict=True):
         refined[small.test][small] = estimate
     tails = {
-        name: _tail_p_values(test, counts[test.counts][:, test.tails], inference.perms, refined[name])
+        name: _tail_p_values(test, counts[test.counts_index][:, test.tails], inference.perms, refined[name])
         for name, test in plan.pending.items()
     }
 
@@ -38,11 +38,11 @@ def conclude(
         if name not in plan.pending:
             return blank(len(plan.genes), why_untested(test))
         sets = plan.pending[name].sets
-        checked = np.flatnonzero(plan.pending[name].checked)
-        if test.unweighted_form and len(checked):
-            rows = np.searchsorted(plan.pending[test.unweighted_form].sets, sets[checked])
-            _keep_larger(tails[name], checked, taken(tails[test.unweighted_form], rows))
-        sides = DIRECTIONS[inference.alternative] if test.one_sided else np.nan
+        uneven = np.flatnonzero(plan.pending[name].has_uneven_weights)
+        if test.unweighted_form and len(uneven):
+            rows = np.searchsorted(plan.pending[test.unweighted_form].sets, sets[uneven])
+            _keep_larger(tails[name], uneven, taken(tails[test.unweighted_form], rows))
+        sides = DIRECTIONS[inference.alternative] if test.signed else np.nan
         tails[name]["direction"] = np.broadcast_to(sides, tails[name]["p"].shape)
         findings = plan.pending[name].findings | _smaller_tail(tails[name])
         if test.each_variant:
@@ -54,7 +54,7 @@ def conclude(
         if form := find_test(name).permutation_form:
             findings = _with_permutation_p(plan.regressions[name], by_permutation(form))
         elif name in plan.finished:
-            findings = taken(plan.finished[name], np.arange(len(plan.genes)))
+            findings = copied(plan.finished[name])
         else:
             findings = by_permutation(name)
         changed = findings["p"] > 2 * findings["p_unguarded"]
@@ -86,7 +86,7 @@ def _tail_p_values(test: PendingTest, hits: Ints, perms: int, refined: dict[Smal
         if small.second_null:
             ratio[small.gene, small.tail] = 1
             # A test with no direction is two-sided, but under the second null nearly all of its tail is on one side.
-            factor = 1 if find_test(small.test).one_sided else 2
+            factor = 1 if find_test(small.test).signed else 2
             if estimate.p * factor > tails["p"][small.gene, small.tail]:
                 store(small, estimate, factor)
     return tails | {column: tails[column] * ratio for column in _INTERVAL}
@@ -109,6 +109,7 @@ def _smaller_tail(tails: TailPValues) -> Findings:
 
 
 def _multiplied(findings: Findings, factor: Ints | int) -> Findings:
+    """Return the findings with each p-value and its interval multiplied by the factor, up to 1."""
     return findings | {column: np.minimum(findings[column] * factor, 1) for column in (*_INTERVAL, "p_unguarded")}
 
 
@@ -122,7 +123,7 @@ def _best_variants(variants: Findings, set_of_variant: Ints) -> tuple[Findings, 
 
 def _with_permutation_p(regression: PendingRegression, permuted: Findings) -> Findings:
     """Return a regression's findings, with the p of its permutation form wherever its own can't be trusted."""
-    findings = taken(regression.findings, np.arange(len(regression.replaced)))
+    findings = copied(regression.findings)
     replaced = regression.replaced
     for column in P_VALUE:
         findings[column][replaced] = permuted[column][replaced]

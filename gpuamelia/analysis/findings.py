@@ -38,6 +38,11 @@ def taken(findings: Findings, rows: Ints | Flags) -> Findings:
     return {name: column[rows] for name, column in findings.items()}
 
 
+def copied(findings: Findings) -> Findings:
+    """Return a copy whose columns can be written to without changing these."""
+    return {name: column.copy() for name, column in findings.items()}
+
+
 def placed(findings: Findings, rows: Ints, size: int, note: str) -> Findings:
     """Return findings for `size` sets, with the given ones at these rows. The others get the note."""
     whole = blank(size, note)
@@ -52,10 +57,12 @@ def joined(parts: Sequence[Findings]) -> Findings:
 
 
 def add_note(findings: Findings, rows: Flags | Ints, note: str) -> None:
+    """Add the note to these rows, after any that they have."""
     findings["note"][rows] = [with_note(earlier, note) for earlier in findings["note"][rows]]
 
 
 def with_note(earlier: str, note: str) -> str:
+    """Return the two notes as one. The earlier may be empty."""
     return f"{earlier}; {note}" if earlier else note
 
 

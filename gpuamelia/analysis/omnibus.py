@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpuamelia.analysis.findings import COUNTS, EFFECTS, EVERY_MASK, Findings, blank, placed, smallest_in_groups
+from gpuamelia.analysis.findings import COUNTS, EFFECTS, EVERY_MASK, Findings, blank, placed, smallest_in_groups, taken
 from gpuamelia.model.arrays import Flags, Floats, Ints
 
 # The plain harmonic mean of K p-values is below 0.05 too often: up to 1.2 times for K = 5, and 1.5 times for K = 60,
@@ -74,7 +74,7 @@ def omnibus(by_test: dict[str, Findings], genes: list[str], masks: Ints, include
     findings["p_high"] = np.maximum(findings["p_high"], findings["p"])
 
     tested = np.flatnonzero(~np.isnan(findings["p"]))
-    whole = placed({name: values[tested] for name, values in findings.items()}, tested, len(best), "no test ran")
+    whole = placed(taken(findings, tested), tested, len(best), "no test ran")
     only_controls = np.bincount(gene, is_member) == 0
     whole["note"][only_controls] = "only the synonymous mask has variants, and it is a control"
     return whole | {"gene": names[starts_gene], "mask": np.full(len(best), EVERY_MASK)}

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpuamelia.analysis import array_tests
 from gpuamelia.analysis.array_tests import CountedArrayTest
-from gpuamelia.analysis.findings import Findings, add_note, placed, taken
+from gpuamelia.analysis.findings import Findings, add_note, copied, placed
 from gpuamelia.analysis.regressions import regression_findings
 from gpuamelia.analysis.scope import Scope, Scopes
 from gpuamelia.engine.numpy_backend import observed_scores, tie_thresholds
@@ -40,19 +40,19 @@ class PendingTest(NamedTuple):
     """A permutation test that waits for its counts. Its arrays follow `sets`."""
 
     sets: Ints  # For each of its genes, the set in the batch.
-    counts: int  # Which of the plan's counts are its: those of `Plan.reductions` come first, then `Plan.array_tests`.
-    tails: list[int]  # The columns of those counts that are its.
+    counts_index: int  # Into the plan's `Counts`, where those of `Plan.reductions` come before `Plan.array_tests`.
+    tails: list[int]  # The test's columns in those counts.
     findings: Findings  # All but the p-value.
     second_null: guard.SecondNull
     # Where the calls are uneven, a test that weights each carrier by their calls is guarded by its unweighted form.
-    checked: Flags
+    has_uneven_weights: Flags
 
 
 class PendingRegression(NamedTuple):
     """A regression, some of whose p-values wait for its permutation form. Its arrays follow the batch's sets."""
 
     findings: Findings
-    replaced: Flags
+    replaced: Flags  # Whether the set's p is to be that of the permutation form.
 
 
 @dataclass
@@ -112,16 +112,18 @@ def why_untested(test: AssociationTest) -> str:
 
 
 def _test_directly(test: AssociationTest, scopes: Scopes, set_count: int) -> Findings:
+    """Return the findings, for every set of the batch, of a test that needs no permutations."""
     scope = scopes.of(test)
-    findings = dict(scope.described)
+    findings = dict(scope.common_findings)
     if len(scope.sets) and test.direct:
         findings |= test.direct(scope.data) | {"method": np.full(len(scope.sets), "combination", object)}
     return placed(findings, scope.sets, set_count, why_untested(test))
 
 
 def _regress(name: str, scopes: Scopes, set_count: int) -> PendingRegression:
+    """Return a regression's findings for every set of the batch, and the sets whose p must come by permutation."""
     scope = scopes.whole
-    findings = taken(scope.described, np.arange(len(scope.sets)))
+    findings = copied(scope.common_findings)
     if len(scope.sets):
         one_variant = 1 / findings["n_variants"]
         findings |= regression_findings(scope.data, scopes.fits(scope.data, name), one_variant)
@@ -151,12 +153,12 @@ def _sets_to_permute(plan: Plan, tests: tuple[str, ...], scopes: Scopes) -> dict
     for name in list(wanted):
         test = find_test(name)
         if test.unweighted_form:
-            checked = scopes.whole.sets[_is_checked(test, scopes.whole.data)]
-            wanted[test.unweighted_form][checked] |= wanted[name][checked]
+            uneven = scopes.whole.sets[_has_uneven_weights(test, scopes.whole.data)]
+            wanted[test.unweighted_form][uneven] |= wanted[name][uneven]
     return wanted
 
 
-def _is_checked(test: AssociationTest, data: GeneData) -> Flags:
+def _has_uneven_weights(test: AssociationTest, data: GeneData) -> Flags:
     """Return the sets in which the test's weights may go with the labels, as the calls that they come from do.
 
     Permutations leave a weight with its carrier. If one group's carriers have the lower weights, the observed labels
@@ -169,6 +171,7 @@ def _is_checked(test: AssociationTest, data: GeneData) -> Flags:
 
 
 def _add_reduction(plan: Plan, members: dict[str, PermutationTest], scope: Scope, observed_labels: Floats) -> None:
+    """Add to the plan one reduction for these tests, which have the same rows, and a `PendingTest` for each."""
     data = scope.data
     reduction = reduction_of(data, list(members.values()))
     packed = pack(reduction, singles=data.null.binary)
@@ -179,33 +182,34 @@ def _add_reduction(plan: Plan, members: dict[str, PermutationTest], scope: Scope
         tails = list(range(first_column, first_column + len(defined.tails)))
         first_column += len(tails)
 
-        findings = taken(scope.described, np.arange(len(scope.sets)))
+        findings = copied(scope.common_findings)
         findings["statistic"] = observed[:, tails].max(1) if defined.reported is None else defined.reported
         if defined.p_asymptotic is not None:
             findings["p_asymptotic"] = defined.p_asymptotic
         if test.blind_to_majority:
             add_note(findings, _has_majority(data), "more than half of a group carries one variant")
-        checked = _is_checked(test, data)
-        second_null = data.cached(guard.second_null).except_in(checked)
-        plan.pending[name] = PendingTest(scope.sets, len(plan.reductions), tails, findings, second_null, checked)
+        uneven = _has_uneven_weights(test, data)
+        second_null = data.cached(guard.second_null).except_in(uneven)
+        plan.pending[name] = PendingTest(scope.sets, len(plan.reductions), tails, findings, second_null, uneven)
     plan.reductions.append(CountedReduction(reduction, packed, observed, tie_thresholds(reduction, observed)))
 
 
 def _add_array_test(plan: Plan, name: str, scopes: Scopes, observed_labels: Floats) -> None:
+    """Add to the plan a test that is written as array code, on the sets that are small enough for it."""
     scope = scopes.of(find_test(name))
     small_enough = np.zeros(len(plan.genes), bool)
-    small_enough[scope.sets] = scope.described["n_variants"] <= MOST_VARIANTS
+    small_enough[scope.sets] = scope.common_findings["n_variants"] <= MOST_VARIANTS
     scope = scope.only(small_enough)
     if not len(scope.sets):
         return
     counted = array_tests.prepare(name, scope.data, observed_labels)
     plan.pending[name] = PendingTest(
         sets=scope.sets,
-        counts=len(plan.reductions) + len(plan.array_tests),
+        counts_index=len(plan.reductions) + len(plan.array_tests),
         tails=list(range(len(counted.directions))),
-        findings=scope.described | {"statistic": counted.observed[:, 0]},
+        findings=scope.common_findings | {"statistic": counted.observed[:, 0]},
         second_null=scope.data.cached(guard.second_null),
-        checked=np.zeros(len(scope.sets), bool),
+        has_uneven_weights=np.zeros(len(scope.sets), bool),
     )
     plan.array_tests.append(counted)
 

@@ -29,22 +29,24 @@ class Scope:
 
     sets: Ints  # For each set of `data`, its index in the batch.
     data: GeneData
-    described: Findings  # For each set of `data`: its counts, its effect and any note.
+    common_findings: Findings  # For each set of `data`, what all its tests report: counts, effect and any note.
 
     def only(self, wanted: Flags) -> "Scope":
         """Return the part of this scope that is in the wanted sets of the batch."""
         kept = np.flatnonzero(wanted[self.sets])
         if len(kept) == len(self.sets):
             return self
-        return Scope(self.sets[kept], self.data.with_sets(self.data.sets.take(kept)), taken(self.described, kept))
+        return Scope(self.sets[kept], self.data.with_sets(self.data.sets.take(kept)), taken(self.common_findings, kept))
 
     def each_variant(self, names: Sequence[str]) -> "Scope":
         """Return a scope with a set for each variant, which has its whole set's counts and its own name in the note."""
         sets = self.data.sets
-        described = taken(self.described, sets.set_of_variant)
-        notes = zip(described["note"], sets.variants["name"].tolist(), strict=True)
-        described["note"][:] = [with_note(earlier, f"the best variant is {names[name]}") for earlier, name in notes]
-        return Scope(self.sets[sets.set_of_variant], self.data.with_sets(sets.each_variant()), described)
+        common_findings = taken(self.common_findings, sets.set_of_variant)
+        notes = zip(common_findings["note"], sets.variants["name"].tolist(), strict=True)
+        common_findings["note"][:] = [
+            with_note(earlier, f"the best variant is {names[name]}") for earlier, name in notes
+        ]
+        return Scope(self.sets[sets.set_of_variant], self.data.with_sets(sets.each_variant()), common_findings)
 
 
 class Scopes:
@@ -63,11 +65,11 @@ class Scopes:
         if not len(scope.sets):
             return scope
         if "collapsing" in self._tests:
-            one_variant = 1 / scope.described["n_variants"]
+            one_variant = 1 / scope.common_findings["n_variants"]
             effects = regressions.effects(self.fits(scope.data, "collapsing"), one_variant, scope.data.null.binary)
         else:
             effects = _effects_of_count(scope.data)
-        scope.described.update(effects)
+        scope.common_findings.update(effects)
         return scope
 
     def of(self, test: AssociationTest) -> Scope:
@@ -91,17 +93,18 @@ class Scopes:
     def _narrower(self, indices: Ints, data: GeneData) -> Scope:
         """Return a scope in which some sets have fewer variants. The others keep their effects."""
         scope = _new_scope(indices, data)
-        in_whole = taken(self.whole.described, np.searchsorted(self.whole.sets, scope.sets))
-        scope.described.update({name: in_whole[name] for name in EFFECTS})
-        smaller = np.flatnonzero(scope.described["n_variants"] < in_whole["n_variants"])
+        in_whole = taken(self.whole.common_findings, np.searchsorted(self.whole.sets, scope.sets))
+        scope.common_findings.update({name: in_whole[name] for name in EFFECTS})
+        smaller = np.flatnonzero(scope.common_findings["n_variants"] < in_whole["n_variants"])
         if len(smaller):
             # The collapsing test's denominators are over all of a set's variants, so it can't serve here.
             for name, values in _effects_of_count(scope.data.with_sets(scope.data.sets.take(smaller))).items():
-                scope.described[name][smaller] = values
+                scope.common_findings[name][smaller] = values
         return scope
 
 
 def _new_scope(indices: Ints, data: GeneData) -> Scope:
+    """Return the scope of these sets, with their counts, and without the variants that the covariates explain."""
     return _without_explained_variants(Scope(indices, data, _counts(data)))
 
 
@@ -140,9 +143,9 @@ def _without_explained_variants(scope: Scope) -> Scope:
     explained = explained_shares(data.null, dose_matrix(data), by_strata=False) > _EXPLAINED_SHARE
     if not explained.any():
         return scope
-    add_note(scope.described, sets.per_set(explained & sets.selected) > 0, EXPLAINED_NOTE)
+    add_note(scope.common_findings, sets.per_set(explained & sets.selected) > 0, EXPLAINED_NOTE)
     has_others = sets.per_set(sets.selected & ~explained) > 0
     kept = ~explained & has_others[sets.set_of_variant]
     sizes = sets.per_set(kept)[has_others].astype(np.int64)
     remaining = sets.regroup(ragged.offsets(sizes), np.flatnonzero(kept))
-    return Scope(scope.sets[has_others], data.with_sets(remaining), taken(scope.described, has_others))
+    return Scope(scope.sets[has_others], data.with_sets(remaining), taken(scope.common_findings, has_others))

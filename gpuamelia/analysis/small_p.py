@@ -30,7 +30,7 @@ def small_p_values(plan: Plan, counts: Counts, inference: InferenceOptions) -> l
     for name, test in plan.pending.items():
         if find_test(name).array_statistic:
             continue  # Refinement updates a statistic one row at a time, which array code can't do.
-        hits = counts[test.counts][:, test.tails]
+        hits = counts[test.counts_index][:, test.tails]
         for gene, tail in np.argwhere(needs_refining(hits, inference.perms)).tolist():
             small.append(SmallP(name, gene, tail, second_null=False))
             if gene in test.second_null.tilts:
@@ -41,11 +41,11 @@ def small_p_values(plan: Plan, counts: Counts, inference: InferenceOptions) -> l
 def tail_problem(plan: Plan, counts: Counts, inference: InferenceOptions, small: SmallP) -> TailProblem:
     """Return what refinement needs to know of one p-value."""
     test = plan.pending[small.test]
-    counted = plan.reductions[test.counts]
+    counted = plan.reductions[test.counts_index]
     column = test.tails[small.tail]
     gene_name = gene_of(plan.genes[test.sets[small.gene]])
     # The shared permutations are of the first null, so they say nothing of the second.
-    hits = 0 if small.second_null else int(counts[test.counts][small.gene, column])
+    hits = 0 if small.second_null else int(counts[test.counts_index][small.gene, column])
     return TailProblem(
         reduction=counted.reduction.only(column).take(np.array([small.gene])),
         threshold=float(counted.thresholds[small.gene, column]),

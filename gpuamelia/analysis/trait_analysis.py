@@ -95,6 +95,7 @@ class TraitAnalysis:
         return {name: code_digest(METHODS[name]) for name in self.tests if name not in BUILT_IN}
 
     def _fit_sex_chromosome(self, trait: Trait, sex: Ints | None, chromosome: int) -> None:
+        """Add the null model of X or of Y to `nulls`, or raise an InputError that says why there is none."""
         null = _null_by_sex(trait, sex, chromosome)
         # A set may mix this chromosome with autosomes. Without a null model for such sets, it can't be analysed.
         if MIXED not in self.nulls:
@@ -111,12 +112,13 @@ class TraitAnalysis:
 
     def collector(self, masks: tuple[Mask, ...], open_bytes: float = math.inf) -> Collector:
         """Return an empty collector, which keeps what this trait's tests need of the calls that it is given."""
-        return Collector(self._sample_indexes, masks, self.filters, self._needs(), open_bytes, self._variant_p)
+        return Collector(self._sample_indexes, masks, self.filters, self._required_data(), open_bytes, self._variant_p)
 
     def _variant_p(self, ploidy_region: int, sets: VariantSets) -> Floats:
         return variant_p(GeneData(sets, self.nulls[ploidy_region], self.filters, self.inference))
 
-    def _needs(self) -> RequiredData:
+    def _required_data(self) -> RequiredData:
+        """Return what a collector must keep of the calls for this trait's tests, besides the carriers."""
         tests = [METHODS[name] for name in self._tests_but_omnibus]
         needs_missing = any(test.needs_missing_calls for test in tests)
         return RequiredData(
@@ -159,9 +161,11 @@ class TraitAnalysis:
         found = conclude(plan, counts, estimates, self._tests_but_omnibus, self.inference)
         labels = {"gene": np.array(plan.genes, object), "mask": plan.masks}
         by_test = {test: findings | labels for test, findings in found.items()}
-        return by_test | {OMNIBUS: omnibus(by_test, plan.genes, plan.masks, self._masks_in_omnibus()[plan.masks])}
+        return by_test | {OMNIBUS: omnibus(by_test, plan.genes, plan.masks, self.masks_in_omnibus[plan.masks])}
 
-    def _masks_in_omnibus(self) -> Flags:
+    @property
+    def masks_in_omnibus(self) -> Flags:
+        """Whether each mask counts towards a gene's p. The others are negative controls."""
         return masks_in_omnibus([mask.label for mask in self.masks])
 
 

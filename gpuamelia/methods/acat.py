@@ -52,7 +52,7 @@ def acat_v(data: GeneData) -> dict[str, Floats]:
     guarded = np.maximum(twice_the_tail, np.minimum(twice_the_tail * ratio, 0.5))
 
     def tail(value: Floats) -> Floats:
-        """A set in which no variant's score can vary has the p of 1, as it has in the permutation tests."""
+        """Return the Cauchy tail, or 1 for a set in which no score can vary, as in the permutation tests."""
         return np.where(total_weight > 0, np.maximum(np.arctan2(1, value) / np.pi, SMALLEST_P), 1)
 
     return {"statistic": statistic, "p": tail(combined(guarded)), "p_unguarded": tail(statistic)}

@@ -40,14 +40,17 @@ def _share(part: Floats, whole: Floats) -> Floats:
 
 
 def ariel_by_permutation(data: GeneData) -> PermutationTest:
+    """Return ARIEL's permutation form."""
     return _permutation_form(data, ariel_shares(data))
 
 
 def collapsing_by_permutation(data: GeneData) -> PermutationTest:
+    """Return the collapsing test's permutation form."""
     return _permutation_form(data, collapsing_shares(data))
 
 
 def count_by_permutation(data: GeneData) -> PermutationTest:
+    """Return the test of the plain count of variants carried, which the guard turns to where calls are uneven."""
     return _permutation_form(data, carried_counts(data))
 
 

@@ -18,8 +18,8 @@ class PermutationTest(NamedTuple):
     # What the permutations are scored by: one statistic, or for a signed test one for each of its `directions`.
     # Large scores are significant.
     tails: tuple[BoundStatistic, ...]
-    reported: Floats | None = None  # The `statistic` column, where that isn't the largest observed score.
-    p_asymptotic: Floats | None = None
+    reported: Floats | None = None  # Each set's `statistic` column, where that isn't the largest observed score.
+    p_asymptotic: Floats | None = None  # Each set's large-sample p, if the test has one.
 
 
 def reduction_of(data: GeneData, tests: Sequence[PermutationTest]) -> GeneReduction:

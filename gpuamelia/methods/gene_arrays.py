@@ -66,11 +66,8 @@ def gene_arrays(data: GeneData) -> list[GeneArrays]:
     null = data.null
     hashes = genotype_hashes(data)
     expected = null.expected if null.binary else np.zeros(len(null.people))
-    cohort = {
-        "people": len(null.people),
-        "cases": int(null.outcome.sum()) if null.binary else 0,
-        "total_variance": float(null.variance.sum()),
-    }
+    cases = int(null.outcome.sum()) if null.binary else 0
+    total_variance = float(null.variance.sum())
     genes = []
     for index, (start, stop) in enumerate(pairwise(sets.variant_offsets)):
         people = slice(sets.people.offsets[index], sets.people.offsets[index + 1])
@@ -83,7 +80,9 @@ def gene_arrays(data: GeneData) -> list[GeneArrays]:
         order = np.argsort(genotype, kind="stable")
         person = sets.people.person[people][order]
         gene = GeneArrays(
-            **cohort,  # type: ignore[arg-type]
+            people=len(null.people),
+            cases=cases,
+            total_variance=total_variance,
             direction=1.0,
             maf=sets.variants["maf"][start:stop].copy(),
             weights=sets.variants["weight"][start:stop].copy(),

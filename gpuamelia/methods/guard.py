@@ -96,6 +96,7 @@ def uneven_sets(data: GeneData) -> Flags:
 
 
 def _total_variance(data: GeneData) -> float:
+    """Return the sum of everyone's residual variance, kept above 0."""
     return max(float(data.null.variance.sum()), 1e-300)
 
 
@@ -119,9 +120,9 @@ def _variant_slopes(data: GeneData) -> list[Floats]:
     slopes = []
     for residual_sum, variance_sum in forms:
         beyond_rounding = residual_sum**2 > 1e-16 * total_variance
-        counts = data.sets.selected & beyond_rounding & (variance_sum > 1e-12 * total_variance)
-        if counts.any():
-            slope = np.divide(residual_sum, variance_sum, out=np.zeros(len(variants)), where=counts)
+        has_slope = data.sets.selected & beyond_rounding & (variance_sum > 1e-12 * total_variance)
+        if has_slope.any():
+            slope = np.divide(residual_sum, variance_sum, out=np.zeros(len(variants)), where=has_slope)
             slopes.append(_as_log_odds(data, slope) if data.null.binary else slope)
     return slopes
 

@@ -108,6 +108,7 @@ def _literal_terms(row: Any) -> tuple[Expr, ...]:
 
 
 def _ratio(gene: Any, between: Any, within: Any, choose: Callable[..., Any] = where) -> Any:
+    """Return between / within: 0 if `between` is only rounding, and otherwise infinity if `within` is."""
     ratio = choose(within > gene.within_noise, between / within, math.inf)
     return choose(between > gene.between_noise, ratio, 0)
 
@@ -131,6 +132,7 @@ def amelia(data: GeneData) -> PermutationTest:
 
 
 def _matching_test(data: GeneData, *, by_quality: bool, site_quality: Floats | None = None) -> PermutationTest:
+    """Return the test with each call weighted by its quality or by 1, and each variant by any `site_quality`."""
     sets = data.sets
     rows = data.cached(_quality_rows if by_quality else _unweighted_rows)
     groups = SimpleNamespace(**rows.constants)

@@ -27,7 +27,7 @@ def add_test(name: str, statistic: ArrayStatistic, *, signed: bool = False, weig
         display_name=name,
         description=f"a permutation test of our own ({name})",
         array_statistic=partial(_directed, statistic),
-        one_sided=signed,
+        signed=signed,
         weighted=weighted,
         in_all=False,
     )
@@ -39,7 +39,7 @@ def _directed(statistic: ArrayStatistic, gene: GeneArrays, labels: Any) -> Any:
 
 def code_digest(test: AssociationTest) -> str:
     """Return a digest that changes with the test's function and the values that it holds, but not its callees."""
-    return sha256(repr([_code_of(test.array_statistic or test.define), test.one_sided]).encode()).hexdigest()
+    return sha256(repr([_code_of(test.array_statistic or test.define), test.signed]).encode()).hexdigest()
 
 
 def _code_of(value: Any) -> Any:

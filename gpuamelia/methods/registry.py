@@ -40,13 +40,13 @@ class AssociationTest:
     unweighted_form: str | None = None
 
     # The variants that it runs on.
-    maf_cutoff: float = 1.0  # Within --maf.
+    maf_cutoff: float = 1.0  # Only those below this frequency, as well as below --maf.
     each_variant: bool = False  # Each variant is tested alone, and the best one stands for the gene.
 
     # The traits and options that it suits.
     binary: bool = True
     quantitative: bool = True
-    one_sided: bool = False  # It has a direction, so it can honour --alternative.
+    signed: bool = False  # It has a direction, and so two tails, and can honour --alternative.
     reselects: bool = False  # It can redo --maf-from in every permutation.
     literal: bool = False  # It has a form for --null literal.
     weighted: bool = False  # It takes --weights.
@@ -70,8 +70,8 @@ def defined_in(module: str, function: str) -> Callable[..., Any]:
 
 
 _matching = partial(AssociationTest, quantitative=False, reselects=True, literal=True, blind_to_majority=True)
-_collapsing = partial(AssociationTest, one_sided=True, reselects=True, literal=True, needs_quality_sums=True)
-_burden = partial(AssociationTest, one_sided=True, reselects=True, weighted=True)
+_collapsing = partial(AssociationTest, signed=True, reselects=True, literal=True, needs_quality_sums=True)
+_burden = partial(AssociationTest, signed=True, reselects=True, weighted=True)
 
 OMNIBUS = "omnibus"
 CARRIED_COUNT = "carried count"
@@ -163,14 +163,14 @@ METHODS = {
         display_name="CMC",
         description="a test of carrier status (CMC; Li and Leal 2008)",
         define=defined_in("multisite", "cmc"),
-        one_sided=True,
+        signed=True,
     ),
     "kbac": AssociationTest(
         display_name="KBAC",
         description="KBAC (Liu and Leal 2010)",
         define=defined_in("multisite", "kbac"),
         quantitative=False,
-        one_sided=True,
+        signed=True,
     ),
     "wod1": AssociationTest(
         display_name="WOD1",
@@ -191,7 +191,7 @@ METHODS = {
         description="the weighted-sum rank test (Madsen and Browning 2009)",
         array_statistic=defined_in("rank_sum", "rank_sum"),
         quantitative=False,
-        one_sided=True,
+        signed=True,
         in_all=False,
     ),
     "rarecover": AssociationTest(
@@ -205,7 +205,7 @@ METHODS = {
         description="the replication-based test (Ionita-Laza et al. 2011)",
         define=defined_in("replication", "replication_based"),
         quantitative=False,
-        one_sided=True,
+        signed=True,
         reselects=True,
     ),
     "acatv": AssociationTest(
@@ -219,12 +219,12 @@ METHODS = {
         description="the best single variant with Bonferroni's correction",
         define=defined_in("burden", "single_variant"),
         each_variant=True,
-        one_sided=True,
+        signed=True,
     ),
     OMNIBUS: AssociationTest(
         display_name="omnibus",
         description="an omnibus test, the harmonic mean of a gene's p-values over the tests and masks (Wilson 2019)",
-        one_sided=True,
+        signed=True,
         reselects=True,
         literal=True,
     ),
@@ -235,7 +235,7 @@ _CARRIED_COUNT_TEST = AssociationTest(
     display_name="carried count",
     description="a test of the number of variants carried",
     define=defined_in("collapsing", "count_by_permutation"),
-    one_sided=True,
+    signed=True,
 )
 _DEFAULT_BINARY_TESTS = ("amelia", "kbat", "ariel", "collapsing", "vt")
 _DEFAULT_QUANTITATIVE_TESTS = ("ariel", "collapsing", "vt", "skat")
@@ -259,7 +259,7 @@ def choose_tests(trait: str, binary: bool, filters: FilterOptions, inference: In
     chosen = []
     for name in map(str.lower, inference.tests):
         if name == "all":
-            chosen += [name for name in suitable if METHODS[name].in_all]
+            chosen += [each for each in suitable if METHODS[each].in_all]
         elif name not in METHODS:
             raise OptionError(f"--tests: there is no test {name!r:.60}. Choose from {', '.join(METHODS)}, or all.")
         elif objection := objections[name]:
@@ -279,7 +279,7 @@ def _objection(
         return f"needs a quantitative trait, and {trait} has cases and controls"
     if not binary and not test.quantitative:
         return f"needs cases and controls, and {trait} is quantitative (--extremes makes them from its tails)"
-    if inference.alternative != "two-sided" and not test.one_sided:
+    if inference.alternative != "two-sided" and not test.signed:
         return f"has no direction, so it can't honour --alternative {inference.alternative}"
     if filters.maf_from != "all" and not test.reselects:
         return f"can't redo --maf-from {filters.maf_from} in every permutation"

@@ -27,8 +27,9 @@ from gpuamelia.methods.scores import (
 )
 from gpuamelia.model.arrays import Floats
 from gpuamelia.model.p_values import SMALLEST_P
-from gpuamelia.regression.covariance import Covariance, score_covariances
+from gpuamelia.regression.covariance import score_covariances
 from gpuamelia.regression.skat import RHO, skat_p, skato_moments, skato_p
+from gpuamelia.regression.spectrum import ReducedCovariance
 
 
 def _skat_terms(row: Any) -> tuple[Expr, ...]:
@@ -108,7 +109,7 @@ class _MatchedChiSquares(NamedTuple):
     offset: Floats
 
     @classmethod
-    def of(cls, covariances: list[Covariance]) -> "_MatchedChiSquares":
+    def of(cls, covariances: list[ReducedCovariance]) -> "_MatchedChiSquares":
         moments = np.array([skato_moments(covariance) for covariance in covariances])
         mean, sd, freedom = np.moveaxis(moments, 0, 2)
         stretch = np.sqrt(2 * freedom) / sd
@@ -133,7 +134,7 @@ def _weights(data: GeneData) -> Floats:
 
 class _GeneScores(NamedTuple):
     scores: Floats
-    covariance: Covariance
+    covariance: ReducedCovariance
 
 
 def _gene_scores(data: GeneData) -> list[_GeneScores]:

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -139,4 +140,5 @@ class StudyStructure:
 
 
 def _control_masks(analysis: TraitAnalysis) -> set[str]:
-    return {mask.label for mask, counts in zip(analysis.masks, analysis._masks_in_omnibus(), strict=True) if not counts}
+    """Return the labels of the masks that are negative controls, and so don't count towards a gene's p."""
+    return {mask.label for mask in compress(analysis.masks, ~analysis.masks_in_omnibus)}

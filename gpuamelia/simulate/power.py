@@ -121,7 +121,7 @@ def _tests_by_trait(options: PowerOptions, grid: Sequence[Cell]) -> dict[bool, t
     names = [name.lower() for name in options.tests]
     if not names:
         two_sided = options.alternative == "two-sided"
-        names = [name for name in DEFAULT_TESTS[options.design] if two_sided or METHODS[name].one_sided]
+        names = [name for name in DEFAULT_TESTS[options.design] if two_sided or METHODS[name].signed]
     kinds = sorted({cell.binary for cell in grid})
     tests = {}
     for binary in kinds:
@@ -178,7 +178,7 @@ def _permutation_count(options: PowerOptions, tests: set[str], most_variants: in
 
     # `single` divides the level among a gene's variants.
     comparisons = most_variants if "single" in tests else 1
-    has_two_tails = options.alternative == "two-sided" and any(METHODS[name].one_sided for name in tests)
+    has_two_tails = options.alternative == "two-sided" and any(METHODS[name].signed for name in tests)
     fewest = needed_to_reach(comparisons * (2 if has_two_tails else 1))
     perms = options.perms or needed_to_reach(max(50, 5 * comparisons))
     if perms < fewest:

@@ -10,7 +10,8 @@ from tests.literal import scores, searches
 from tests.literal.matching import matching
 from tests.literal.study import is_rare, read_variant, well_called
 
-OWN_LIMIT = {"t1": 0.01, "t5": 0.05, "wod1": 0.01, "wod5": 0.05}
+MAF_CUTOFFS = {"t1": 0.01, "t5": 0.05, "wod1": 0.01, "wod5": 0.05}
+# The tests that have two tails. A sum is reported with its sign, and the others as the larger of their tails' scores.
 SIGNED_SUMS = ("t1", "t5", "we", "cmc", "ariel-perm", "collapsing-perm", "count")
 SIGNED = (*SIGNED_SUMS, "vt", "kbac", "wss", "rbt")
 SIGNS = {"two-sided": (1, -1), "greater": (1,), "less": (-1,)}
@@ -27,12 +28,12 @@ class Gene:
         self.variants = [variant for variant in read if variant.g.any() and well_called(variant, model, filters)]
 
     def chosen(self, test, moved=None):
-        limit = min(self.filters.maf[0], OWN_LIMIT.get(test, 1))
+        limit = min(self.filters.maf[0], MAF_CUTOFFS.get(test, 1))
         moved = self.model.observed if moved is None else moved
         return [variant for variant in self.variants if is_rare(variant, limit, self.model, moved, self.filters)]
 
     def statistic(self, test, sign=1, *, as_published=False):
-        """The test's statistic for the tail of this sign, as a function of the labelling.
+        """The test's statistic for the tail of this sign, as a function of `moved`, which is each person's label.
 
         Permutations take a missing call as a non-carrier. As published, it is left out or takes the mean dose.
         """
@@ -43,7 +44,8 @@ class Gene:
 
         def of(moved):
             variants = self.chosen(test, moved)
-            filled = variants if as_published else [variant.with_missing_as_non_carriers() for variant in variants]
+            as_permuted = [variant.with_missing_as_non_carriers() for variant in variants]
+            filled = variants if as_published else as_permuted
             match test:
                 case "kbat" | "amelia":
                     return matching(variants, model, moved, weighted=test == "amelia", evenly=evenly)

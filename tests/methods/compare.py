@@ -41,8 +41,10 @@ class Comparison:
         ]:
             for gene, row in self.tested(test):
                 statistic = gene.reported(test)
-                assert row["statistic"] == pytest.approx(statistic, rel=1e-9, abs=1e-13), test
-                assert row["p_unguarded"] == pytest.approx(gene.p(test, self.labellings), rel=1e-12), test
+                found = row["statistic"]
+                assert found == pytest.approx(statistic, rel=1e-9, abs=1e-13), f"{test}: {found}, twin {statistic}"
+                p = gene.p(test, self.labellings)
+                assert row["p_unguarded"] == pytest.approx(p, rel=1e-12), f"{test}: p {row['p_unguarded']}, twin {p}"
                 carries = np.any([variant.g for variant in gene.chosen(test)], axis=0)
                 if self.model.binary:
                     assert row["case_carriers"] == (carries & (self.model.y == 1)).sum()

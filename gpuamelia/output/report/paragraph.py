@@ -246,7 +246,7 @@ class _Methods:
         if alternative != "two-sided":
             direction = "higher" if alternative == "greater" else "lower"
             yield f"Tests were one-sided, for {direction} {'risk' if self.is_binary else 'values'} in carriers."
-        elif signed := [test.display_name for test in self.tests if test.one_sided]:
+        elif signed := [test.display_name for test in self.tests if test.signed]:
             yield f"For {listed(signed)}, the two-sided p-value was twice the smaller tail."
 
     def _weights(self) -> Iterator[str]:
