@@ -42,10 +42,8 @@ class Scope:
         """Return a scope with a set for each variant, which has its whole set's counts and its own name in the note."""
         sets = self.data.sets
         common_findings = taken(self.common_findings, sets.set_of_variant)
-        notes = zip(common_findings["note"], sets.variants["name"].tolist(), strict=True)
-        common_findings["note"][:] = [
-            with_note(earlier, f"the best variant is {names[name]}") for earlier, name in notes
-        ]
+        notes = [f"the best variant is {names[index]}" for index in sets.variants["name"].tolist()]
+        common_findings["note"][:] = list(map(with_note, common_findings["note"], notes))
         return Scope(self.sets[sets.set_of_variant], self.data.with_sets(sets.each_variant()), common_findings)
 
 
