@@ -56,10 +56,13 @@ def main() -> None:
 
 
 def with_section(page: str, title: str, text: str) -> str:
-    """Return the page with new text under this title. A section that the page lacks goes at its end."""
-    section = f"## {title}\n\n{text}\n"
-    old = re.search(rf"^## {re.escape(title)}\n.*?(?=\n## |\Z)", page, re.MULTILINE | re.DOTALL)
-    return page[: old.start()] + section + page[old.end() :] if old else f"{page}\n{section}"
+    """Return the page with new text under this title, and with the measured sections last, in their usual order."""
+    opening, *sections = re.split(r"^## ", page, flags=re.MULTILINE)
+    by_title = {section.splitlines()[0]: section.rstrip() for section in sections}
+    by_title[title] = f"{title}\n\n{text}"
+    measured = [title for title, _ in SECTIONS.values() if title in by_title]
+    written_by_hand = [title for title in by_title if title not in measured]
+    return "\n\n## ".join([opening.rstrip(), *(by_title[title] for title in written_by_hand + measured)]) + "\n"
 
 
 def machine() -> str:

@@ -46,15 +46,24 @@ def test_lanes_do_the_arithmetic_that_numpy_does():
     assert out.ctypes.data % 64 == 0
 
 
-def test_a_processor_without_avx512_gets_the_same_scores(tmp_path):
-    check = """
-import numpy as np
-from gpuamelia.engine.numba_backend import NumbaBackend
-from gpuamelia.engine.numpy_backend import NumpyBackend
-from tests.engine.designs import ready_to_count
-packed, _, permutations = ready_to_count("binary")
-np.testing.assert_equal(*(backend().scores(packed[:1], permutations, 64) for backend in (NumbaBackend, NumpyBackend)))
-"""
+@jit
+def add_where_each(masks, total):
+    for row in range(len(masks)):
+        simd.store(total, 0, simd.add_where(masks[row], simd.load(total, 0), 0.1 * row))
+
+
+def test_an_amount_is_added_in_the_lanes_of_a_mask():
+    masks = np.random.default_rng(1).integers(2**32, size=500, dtype=np.uint32)
+    total = simd.aligned(1)
+    add_where_each(masks, total)
+    expected = np.zeros(32)
+    for row, mask in enumerate(masks):
+        expected += 0.1 * row * (mask >> np.arange(32) & 1)
+    np.testing.assert_array_equal(total[0], expected)
+
+
+def test_a_processor_without_avx512_adds_the_same():
+    check = "from tests.engine import test_simd; test_simd.test_an_amount_is_added_in_the_lanes_of_a_mask()"
     plainest_processor = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
     root = Path(__file__).parents[2]
     subprocess.run([sys.executable, "-c", check], env=os.environ | plainest_processor, cwd=root, check=True)
