@@ -12,7 +12,7 @@ from gpuamelia.analysis.plan import SMALL_REGRESSION_P
 from gpuamelia.contigs import HUMAN_AUTOSOMES, canonical
 from gpuamelia.methods.registry import OMNIBUS, find_test
 from gpuamelia.output.report.findings import TraitSummary
-from gpuamelia.output.report.tables import LEVEL, scan_options, studies_of
+from gpuamelia.output.report.tables import LEVEL, described_test, scan_options, studies_of
 from gpuamelia.output.report.wording import counted, listed, percent
 from gpuamelia.regression.logistic import FEW_CARRIERS
 from gpuamelia.structure.adjustment import CONFLICTING, COVARIATE_PREFIX
@@ -56,7 +56,7 @@ class _Methods:
         self.summary = summary
         self.trait = summary.trait
         self.is_binary = self.trait["type"] == "binary"
-        self.tests = [find_test(name) for name in self.trait["tests"] if name != OMNIBUS]
+        self.tests = [described_test(name) for name in self.trait["tests"] if name != OMNIBUS]
 
     def of_scan(self) -> Iterator[str]:
         yield self._opening()

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from gpuamelia.contigs import canonical
-from gpuamelia.methods.registry import OMNIBUS, find_test
+from gpuamelia.methods.registry import OMNIBUS
 from gpuamelia.output.report.calls import CallMeasure
 from gpuamelia.output.report.findings import FEWEST_TOP_GENES, MOST_TOP_GENES, TraitSummary
 from gpuamelia.output.report.pictures import DRIVER_LEVEL, choose_variants
 from gpuamelia.output.report.qq import Curve
 from gpuamelia.output.report.series import Series
-from gpuamelia.output.report.tables import ReportTables, as_numbers, as_scores, scan_options
+from gpuamelia.output.report.tables import ReportTables, as_numbers, as_scores, described_test, scan_options
 from gpuamelia.output.report.variants import GROUPS
 
 # A column is a list of text, or else numbers as the name of their type and their compressed bytes.
@@ -47,7 +47,7 @@ def payload(
     return {
         "names": tables.names | {"chrom": chromosome_names.tolist()},
         "canonicalChroms": [canonical(name, tables.autosomes) for name in chromosome_names],
-        "testNames": {test: find_test(test).display_name for test in tables.names["test"]},
+        "testNames": {test: described_test(test).display_name for test in tables.names["test"]},
         "tables": page_tables,
         "pictures": pictures,
         "contigs": tables.axis.contigs,

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from gpuamelia.contigs import HUMAN_AUTOSOMES
-from gpuamelia.methods.registry import OMNIBUS
+from gpuamelia.methods.registry import METHODS, OMNIBUS, AssociationTest, find_test
 from gpuamelia.model.arrays import Floats, Ints
 from gpuamelia.output.report.genome_axis import genome_axis
 from gpuamelia.output.results import ScanResults
@@ -29,6 +29,13 @@ def as_scores(p: Floats) -> Floats:
     """Return -log10 p, which the report calls a score. It is finite even for 0, and fits in single precision."""
     with np.errstate(divide="ignore"):
         return np.minimum(np.abs(np.log10(p)), _LARGEST_SCORE)
+
+
+def described_test(name: str) -> AssociationTest:
+    """Return a test's entry. A meta-analysis may meet a user's test that was added only where the studies were run."""
+    if name in METHODS:
+        return find_test(name)
+    return AssociationTest(display_name=name, description=f"a permutation test of their own ({name})")
 
 
 def scan_options(run: dict[str, Any]) -> dict[str, Any]:

@@ -1,12 +1,14 @@
 """Headless Chromium, driven over its debugging pipe."""
 
+import itertools
 import json
 import os
 import subprocess
 
 _FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync --remote-debugging-pipe --window-size=1300,900"
+    "--disable-component-update --disable-sync --remote-debugging-pipe --window-size=1300,900 "
+    "--disable-back-forward-cache --disable-site-isolation-trials"
 )
 _KEYS = {"Enter": (13, "\r"), "ArrowDown": (40, "")}
 
@@ -17,7 +19,10 @@ class Browser:
         # Chromium listens on descriptor 3 and answers on 4.
         command = ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1', "sh", program, *flags]
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        self._unread, self._session, self.events = b"", {}, []
+        self._unread = b""
+        self._session = {}
+        self._visits = itertools.count()
+        self.events = []
         target = self.send("Target.createTarget", url="about:blank")
         self._session = self.send("Target.attachToTarget", **target, flatten=True)
         for domain in "Page", "Runtime", "Network", "Log":
@@ -47,8 +52,8 @@ class Browser:
     def open(self, path, fragment="", width=1300):
         self.send("Emulation.setEmulatedMedia", media="")
         self.resize(width)
-        self._load("Page.navigate", url="about:blank")  # A change of fragment alone would load nothing.
-        self._load("Page.navigate", url=path.as_uri() + fragment)
+        # Without a new query, a page that is already open would not load again.
+        self._load("Page.navigate", url=f"{path.as_uri()}?{next(self._visits)}{fragment}")
         self.run("ready")
 
     def reload(self):

@@ -105,6 +105,13 @@ def test_call_rates_and_qualities_match_the_whole_file(tmp_path, monkeypatch, sa
     assert [np.average(side, weights=counts) for side in (cases, controls)] == pytest.approx(rate.means, abs=5e-4)
 
 
+def test_a_meta_analysis_may_have_a_test_that_this_process_lacks(tmp_path):
+    scan = made_up(tmp_path, 3, tests=["mine"])
+    scan.run["meta"] = {"studies": [{"name": name, "run": dict(scan.run)} for name in ("north", "south")]}
+    write_report(*scan)
+    assert "applied a permutation test of their own (mine)" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
 def test_the_files_do_not_depend_on_matplotlib_settings(tmp_path):
     study = made_up(tmp_path, ["$\\nosuch$", *map(str, range(29))], planted=30)
     names = ["report.html", "manhattan.png", "manhattan.pdf", "qq.png", "qq.pdf"]
