@@ -44,7 +44,7 @@ def _bar(console: Console) -> Iterator[Progress]:
 
 @contextmanager
 def _lines() -> Iterator[Progress]:
-    """A thread prints the lines, so that they go on during a long step."""
+    """Yield a progress function whose latest report is printed now and then, by a thread, even during a long step."""
     latest = "starting"
     start = monotonic()
     has_ended = Event()

@@ -31,10 +31,12 @@ def with_options(names: Iterable[str] = OPTIONS, **defaults: Any) -> Callable[[C
 
 
 def _as_typed(value: object) -> str:
+    """Return a default as a user would type it."""
     return f"{value:g}" if isinstance(value, float) else str(value)
 
 
 def _parameter(option: Option, default: Any) -> inspect.Parameter:
+    """Return the parameter from which Typer makes this option."""
     declared = option.types[0]
     spelling = flag(option.name)
     parsed_as: Any

@@ -72,6 +72,7 @@ class Accounts:
         self._exclusion_notes = study.catalog.exclusion_notes(met, list(chain.from_iterable(extents.values())))
 
     def _total(self, name: str, *shape: int) -> Ints:
+        """Return the sum, over the pieces, of the array with this name and shape."""
         return sum((piece[name] for piece in self._pieces), np.zeros(shape, np.int64))
 
     def refuse_if_empty(self) -> None:
@@ -159,6 +160,7 @@ class Accounts:
         ]
 
     def _left_out_on_x(self, cohort: Cohort) -> Flags:
+        """Return whether each person is left out on X and Y, for unknown sex. Nobody is if no such variant was met."""
         if cohort.sex is None or not self._met_x_or_y:
             return np.zeros(len(cohort.samples), bool)
         return cohort.sex == UNKNOWN_SEX
@@ -211,6 +213,7 @@ class Accounts:
 
 
 def _in_words(counts: dict[str, int]) -> str:
+    """Return the counts as in "12 too common, 3 failed FILTER"."""
     return ", ".join(f"{count:,} {label}" for label, count in counts.items())
 
 

@@ -53,7 +53,7 @@ class ScanFindings:
     def of_rounds(
         cls, study: Study, first: Sequence[PieceResult], second: Sequence[PieceResult], redone: set[str]
     ) -> "ScanFindings":
-        """`first` and `second` are the results of the two rounds, and `redone` names the genes of the second."""
+        """Return the findings of a scan's first and second rounds. `redone` names the genes of the second."""
         results = [(result, redone) for result in first] + [(result, set()) for result in second]
         return cls(study, _list_genes(study, first), results, _blocked_genes(first))
 
@@ -168,14 +168,23 @@ def _sample_sizes(analysis: TraitAnalysis, genes: GeneList, found: Findings) -> 
     return {"cases": cases, "controls": controls}
 
 
+class _GeneRow(NamedTuple):
+    sort_key: tuple
+    gene: str
+    chroms: str
+    start: float
+    end: float
+
+
 def _list_genes(study: Study, first: Sequence[PieceResult]) -> GeneList:
+    """Return every set that the gene file declares or the first round found, with where it lies."""
     found_at = found_extents(study, [result.gene_extents for result in first])
     spelling: dict[str, str] = {}  # of each contig in the genotypes
     for chrom in dict.fromkeys(chrom for result in first for chrom in result.gene_extents["chrom"].tolist()):
         spelling.setdefault(canonical(chrom, study.autosomes), chrom)
     prefix = "chr" if any(chrom.startswith("chr") for chrom in spelling.values()) else ""
 
-    rows: list[tuple[tuple, str, str, float, float]] = []  # Each starts with its key for sorting.
+    rows = []
     # A symbol given to --gene has no row of its own if it turned out to stand for several genes.
     symbols = set(map(gene_of, found_at))
     declared = [gene for gene in study.catalog.declared() if gene not in symbols or study.catalog.extent(gene)]
@@ -186,9 +195,10 @@ def _list_genes(study: Study, first: Sequence[PieceResult]) -> GeneList:
         if len(contigs) == 1:
             start = min(part.start for part in extent)
             end = max(part.end for part in extent)
-            rows.append(((0, rank(contigs[0], study.autosomes), start, end, gene), gene, chroms, start, end))
+            sort_key = 0, rank(contigs[0], study.autosomes), start, end, gene
+            rows.append(_GeneRow(sort_key, gene, chroms, start, end))
         else:
-            rows.append(((1, gene), gene, chroms, np.nan, np.nan))  # A set with no one position comes last.
+            rows.append(_GeneRow((1, gene), gene, chroms, np.nan, np.nan))  # A set with no one position comes last.
     _, names, chrom_lists, starts, ends = zip(*sorted(rows), strict=True)
     labels = {
         "gene": np.array(names, object),

@@ -31,6 +31,8 @@ _MOST_PIECES_A_JOB = 32  # on a cluster
 
 @dataclass(frozen=True)
 class Batching:
+    """How one scan's permutations are counted."""
+
     batch_bytes: int  # plans are counted once they reach this size
     backends: tuple[Backend, ...] = ()  # this process counts on these; with none, the process that read a piece does
     on_gpu: bool = False  # the cores go on reading while the cards count
@@ -41,6 +43,7 @@ class Batching:
 
 
 def on_this_machine(study: Study, choice: Choice, cores: int) -> Batching:
+    """Return the batching for this machine's cores and any GPUs."""
     budget = min(_MOST_BYTES_A_CORE * cores, _MOST_BYTES)
     batch_bytes = min(max(_worthwhile_batch(study), _BATCH_BYTES_A_CORE * cores), budget)
     if choice.device == "gpu":
@@ -58,13 +61,14 @@ def on_this_machine(study: Study, choice: Choice, cores: int) -> Batching:
 
 
 def on_a_cluster(study: Study) -> Batching:
-    """Plans stay on the worker that made them, so a worker is given a batch's pieces together."""
+    """Return the batching for Dask. Plans stay on the worker that made them, so it gets a batch's pieces together."""
     if _draw_bytes(study) <= _SMALL_DRAWS:
         return Batching(0)
     return Batching(min(_worthwhile_batch(study), _MOST_BYTES_A_CORE), pieces_a_job=_MOST_PIECES_A_JOB)
 
 
 def _worthwhile_batch(study: Study) -> int:
+    """Return the bytes of plans at which counting takes several times as long as drawing."""
     return _BATCH_BYTES_A_PERSON * sum(map(_people, study.every_analysis))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpuamelia.errors import InputError
 from gpuamelia.model.arrays import Ints
-from gpuamelia.model.calls import CallFilters, Calls, Source, Span
+from gpuamelia.model.calls import CallFilters, Calls, Sites, Source, Span
 from gpuamelia.sets.block import CallBlock
 from gpuamelia.sets.ploidy import UNCLEAR, ploidy_regions_of, refuse_unclear
 
@@ -35,7 +35,8 @@ def block_of(study: "Study", index: int, calls: Calls, alleles: Ints) -> CallBlo
     absent = study.columns[index] < 0
     sites = calls.sites
     ploidy_regions = ploidy_regions_of(sites, alleles, study.build)
-    if len(unclear := alleles[ploidy_regions == UNCLEAR]):
+    unclear = alleles[ploidy_regions == UNCLEAR]
+    if len(unclear):
         raise refuse_unclear(sites, unclear[0])
     if study.filters.quality == "site" and len(unreadable := alleles[np.isneginf(sites.qual[alleles])]):
         where = f"{source.name}, {sites.chrom}:{sites.pos[unreadable[0]]}"
@@ -45,5 +46,11 @@ def block_of(study: "Study", index: int, calls: Calls, alleles: Ints) -> CallBlo
     return CallBlock(calls, alleles, ploidy_regions, study.sex, study.filters, absent)
 
 
+def allele_name(sites: Sites, allele: int) -> str:
+    """Return CHROM:POS:REF:ALT."""
+    return f"{sites.chrom}:{sites.pos[allele]}:{sites.ref[allele]}:{sites.alt[allele]}"
+
+
 def lacks_people(source: Source, whom: str) -> InputError:
+    """Return the error for a genotype file in which some of the people analysed aren't found."""
     return InputError(f"{source.name} lacks {whom}. Use --keep or --remove to analyse those who are in every file.")

@@ -42,6 +42,7 @@ def run_step(shared: bytes, request: bytes) -> tuple[Any, str]:
 
 @lru_cache(maxsize=2)
 def _open_workspace(shared: bytes) -> Workspace:
+    """Return a worker's workspace, having checked that it has the same release and the same genotype files."""
     release, sizes, device, study = pickle.loads(shared)
     if release != _release():
         raise RunError(f"A worker has gpuamelia {_release()}, not {release}. Install one version on all.")
@@ -54,6 +55,7 @@ def _open_workspace(shared: bytes) -> Workspace:
 
 
 def _release() -> str:
+    """Return the words for this release, which every worker must share."""
     return f"{VERSION} (statistics {STATISTICS_VERSION})"
 
 

@@ -13,7 +13,7 @@ from gpuamelia.model.calls import Source, Span
 from gpuamelia.model.people import Cohort, Trait
 from gpuamelia.readers.genes.variant_list import names_given
 from gpuamelia.regression.basis import orthonormal
-from gpuamelia.run.call_blocks import block_of, read_calls
+from gpuamelia.run.call_blocks import allele_name, block_of, read_calls
 from gpuamelia.run.pool import map_in_workers
 from gpuamelia.sets.named_variants import NamedVariants
 
@@ -25,6 +25,8 @@ _RECORDS_A_SEARCH = 20_000
 
 
 class Conditioning:
+    """The variants of --condition, and where their records are."""
+
     def __init__(self, values: Sequence[str], sources: Sequence[Source], cores: int) -> None:
         """Find the records of the variants. `values` are the option's: names of variants, or @FILE."""
         self._names = names_given(values)
@@ -57,7 +59,7 @@ class Conditioning:
                 found.update(matches.variant.tolist())
                 block = block_of(study, index, calls, np.unique(matches.allele))
                 for allele, dose in zip(block.alleles.tolist(), block.alt_doses(), strict=True):
-                    doses[f"{sites.chrom}:{sites.pos[allele]}:{sites.ref[allele]}:{sites.alt[allele]}"] = dose
+                    doses[allele_name(sites, allele)] = dose
         if absent := [name for number, name in enumerate(self._names) if number not in found]:
             raise InputError(
                 f"--condition: the genotypes have no {shortened(', '.join(absent))}. "
@@ -100,6 +102,7 @@ def with_doses_as_covariates(cohort: Cohort, doses: dict[str, Floats], notes: li
 
 
 def _with_doses(trait: Trait, names: list[str], doses: Floats) -> Trait:
+    """Return the trait with those of the doses (people x names) that add something to its covariates."""
     is_called = ~np.isnan(doses)
     mean_dose = np.nansum(doses, axis=0) / np.maximum(is_called.sum(0), 1)
     doses = np.where(is_called, doses, mean_dose)

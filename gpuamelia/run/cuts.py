@@ -18,6 +18,8 @@ _RECORDS_AT_ONCE = 512
 
 
 class GeneGaps:
+    """The gaps between a catalog's genes. They can be used only if `are_known`."""
+
     def __init__(self, catalog: Catalog) -> None:
         extents = [catalog.extent(name) for name in catalog.declared()]
         # No cut is safe for a set whose extent isn't known, or is on several contigs.

@@ -21,7 +21,7 @@ from gpuamelia.run.duplicates import DuplicateFinder
 from gpuamelia.run.fingerprint import fingerprint, stamps
 from gpuamelia.run.gene_names import GeneNames
 from gpuamelia.run.leave_one_out import UsedVariants, leave_one_out_round
-from gpuamelia.run.piece_result import PieceResult
+from gpuamelia.run.piece_result import PieceResult, Table
 from gpuamelia.run.pieces import Piece, first_round, second_round
 from gpuamelia.run.pool import Executor, Queue, WorkerPool
 from gpuamelia.run.publish import RUN_RECORD, publish, refuse_overwrite
@@ -67,6 +67,8 @@ def run_scan(
 
 
 class _Scan:
+    """One run's state. `run_scan` calls its public methods in the order in which they come here."""
+
     def __init__(
         self, settings: Settings, out: Path, store: Store, stages: Stages, merged: shards.Shards | None, cores: int
     ) -> None:
@@ -92,7 +94,7 @@ class _Scan:
         self._used_variants = UsedVariants()
 
     def _claim_folder(self) -> list[Piece]:
-        """Return the pieces of the first round."""
+        """Refuse to mix this run's work with another's, and return the pieces of the first round."""
         settings = self._settings
         # Pieces address the seekable copy of a plain gzip file, whose bytes may differ between machines.
         manifest = self._record | {"copies": sorted(path.stat().st_size for path in self._store.scratch.iterdir())}
@@ -108,6 +110,7 @@ class _Scan:
         return pieces
 
     def _note_redone(self, count: int, noun: str) -> None:
+        """Warn, in the log and in run.json, that so many stored pieces or shards are out of date."""
         if count:
             what = f"{count:,} {noun}{'s' if count > 1 else ''}"
             note = f"{what} came from an earlier gpuamelia, whose statistics are out of date. That work is done again."
@@ -125,12 +128,13 @@ class _Scan:
 
     def test_every_set(self, pool: WorkerPool, choice: Choice | None) -> None:
         """Finish and store every piece, on this machine or, with no `choice`, on the cluster."""
-        self._study = study = with_subgroups(self._study, self._cohort, self._record["notes"])
+        study = with_subgroups(self._study, self._cohort, self._record["notes"])
+        self._study = study
         options = self._settings.run
         if choice:
-            plan = batching.on_this_machine(study, choice, pool.cores)
-            reserve = plan.on_gpu and min(pool.cores, len(self._first_round)) >= _CORES_TO_RESERVE_ONE
-            pool.share(Workspace(study, choice, plan.readers_a_gpu), reserve_this_process=reserve)
+            batches = batching.on_this_machine(study, choice, pool.cores)
+            reserve = batches.on_gpu and min(pool.cores, len(self._first_round)) >= _CORES_TO_RESERVE_ONE
+            pool.share(Workspace(study, choice, batches.readers_a_gpu), reserve_this_process=reserve)
             _log.info(
                 "%d people, %d pieces, %d cores, %s",
                 study.people,
@@ -138,17 +142,19 @@ class _Scan:
                 pool.cores,
                 choice.description,
             )
-            self._run_pieces(pool, plan)
+            self._run_pieces(pool, batches)
             self._record |= {"device": choice.description, "threads": pool.cores}
         else:
             with closing(ClusterExecutor(study, options.device, str(options.scheduler))) as cluster:
                 self._run_pieces(cluster, batching.on_a_cluster(study))
             self._record |= {"device": cluster.description, "threads": None}
 
-    def _run_pieces(self, executor: Executor, plan: batching.Batching) -> None:
+    def _run_pieces(self, executor: Executor, batches: batching.Batching) -> None:
+        """Read each round of pieces, and return once all are counted, refined and stored."""
         study = self._study
         shard = self._settings.shard
-        self._scheduler = scheduler = Scheduler(study, executor, plan, self._store, self._stages.report)
+        scheduler = Scheduler(study, executor, batches, self._store, self._stages.report)
+        self._scheduler = scheduler
         duplicates = DuplicateFinder(study)
 
         def on_read(piece: Piece, result: PieceResult) -> None:
@@ -165,26 +171,32 @@ class _Scan:
             self._refuse_if_changed()
             self._accounts = Accounts(study, first)
             self._accounts.refuse_if_empty()
-            self._names = names = GeneNames(study, [result.gene_extents for result in first])
-            extents = names.in_extents([result.gene_extents for result in first])
-            self._second_round = names.with_keys(second_round(study, self._first_round, extents))
-            self._stages.enter("joining genes that span pieces")
-            scheduler.read(self._second_round, self._load)
-            if self._settings.sets.leave_one_out:
-                self._used_variants.name_of_key = names.name_of_key
-                pieces = leave_one_out_round(study, self._first_round, extents, self._used_variants)
-                self._leave_one_out_round = names.with_keys(pieces)
-                self._stages.enter("leaving out each variant")
-                scheduler.read(self._leave_one_out_round, self._load)
+            self._read_later_rounds([result.gene_extents for result in first])
         self._refuse_if_changed()
         self._stages.enter("permuting and refining")
         scheduler.finish()
+
+    def _read_later_rounds(self, gene_extents: list[Table]) -> None:
+        """Read the genes that span pieces and any sets of --leave-one-out, given where the first round found genes."""
+        study = self._study
+        self._names = GeneNames(study, gene_extents)
+        extents = self._names.in_extents(gene_extents)
+        self._second_round = self._names.with_keys(second_round(study, self._first_round, extents))
+        self._stages.enter("joining genes that span pieces")
+        self._scheduler.read(self._second_round, self._load)
+        if self._settings.sets.leave_one_out:
+            self._used_variants.name_of_key = self._names.name_of_key
+            pieces = leave_one_out_round(study, self._first_round, extents, self._used_variants)
+            self._leave_one_out_round = self._names.with_keys(pieces)
+            self._stages.enter("leaving out each variant")
+            self._scheduler.read(self._leave_one_out_round, self._load)
 
     @property
     def _has_report(self) -> bool:
         return bool(self._settings.run.out and self._settings.run.report)
 
     def _load(self, piece: Piece, *tables: str) -> PieceResult | None:
+        """Return a finished piece's result, from the shards or the store, or None. Naming tables loads only those."""
         if self._merged and piece in self._merged:
             return self._merged.load(piece, *tables)
         return self._store.load(piece, *tables)
@@ -195,6 +207,7 @@ class _Scan:
                 raise InputError(f"{path} changed during the scan. Run it again once the file is complete.")
 
     def shard_result(self) -> "ScanResults":
+        """Return results with no rows, whose record says where the shard is."""
         from gpuamelia.output.results import ScanResults
 
         empty = ScanResults()
@@ -222,6 +235,7 @@ class _Scan:
         return results
 
     def _assemble(self) -> "ScanResults":
+        """Return the tables of results, and complete the record for run.json."""
         from gpuamelia.run.assembly import ScanFindings, assemble
         from gpuamelia.run.follow_up_tables import group_tables, leave_one_out_table
 
@@ -282,6 +296,7 @@ class _Scan:
         publish(staged, self._out, self._record)
 
     def _stored_lines(self, table: str) -> Iterator[memoryview]:
+        """Yield each piece's lines of variants.tsv or carriers.tsv, with the genes' final names."""
         for piece in self._first_round:
             result = self._load(piece, "text")
             if not result:

@@ -23,7 +23,7 @@ FileStamps = dict[Path, tuple[int, int]]
 
 # Beyond this size in all, genotype files are known by their sizes, dates and ends, as reading them twice is slow.
 _HASHED_WHOLE = 64 * 2**20
-_END = 2**18
+_END_BYTES = 2**18
 _READ_ONCE = "pipe"  # stands for a pipe or a DataFrame, whose digest is that of the sets made from it
 _NOUNS = {
     "genotypes": "the genotypes",
@@ -71,6 +71,7 @@ def stamps(study: Study) -> FileStamps:
 
 
 def _value_or_digest(option: Option, value: Any) -> Any:
+    """Return an option's value as the fingerprint holds it: a file by its digest, and anything else as it is."""
     if isinstance(value, tuple):
         return [_value_or_digest(option, item) for item in value]
     if path := named_file(option, value):
@@ -79,23 +80,25 @@ def _value_or_digest(option: Option, value: Any) -> Any:
 
 
 def _genotypes_digest(study: Study, scratch: Path) -> str:
+    """Return a digest of the genotype files: of all of small ones, and of the sizes, dates and ends of large ones."""
     file_stamps = stamps(study)
     are_small = sum(size for size, _ in file_stamps.values()) <= _HASHED_WHOLE
 
     def known_by(path: Path) -> object:
         size, _ = file_stamps[path]
         # The copy of a pipe has a new date every time.
-        if are_small or size <= 2 * _END or scratch.resolve() in path.parents:
+        if are_small or size <= 2 * _END_BYTES or scratch.resolve() in path.parents:
             return _file_digest(path)
         with path.open("rb") as file:
-            head = file.read(_END)
-            file.seek(-_END, io.SEEK_END)
+            head = file.read(_END_BYTES)
+            file.seek(-_END_BYTES, io.SEEK_END)
             return file_stamps[path], sha256(head + file.read()).hexdigest()
 
     return _digest([[known_by(path) for path in source.files] for source in study.sources])
 
 
 def _people_digest(cohort: Cohort) -> str:
+    """Return a digest of the samples, traits, covariates and strata as they were understood."""
     known: dict[int, str] = {}  # Traits with the same people share their arrays.
 
     def array_digest(array: np.ndarray) -> str:

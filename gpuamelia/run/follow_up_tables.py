@@ -10,7 +10,7 @@ from gpuamelia.analysis.pooling import pool
 from gpuamelia.methods.registry import OMNIBUS
 from gpuamelia.output.results import GROUP_COLUMNS, HETEROGENEITY_COLUMNS, LEAVE_ONE_OUT_COLUMNS, as_frame
 from gpuamelia.run.assembly import GeneList, ScanFindings
-from gpuamelia.run.leave_one_out import UsedVariants, set_name
+from gpuamelia.run.leave_one_out import UsedVariants, Variant, set_name
 from gpuamelia.run.piece_result import PieceResult
 from gpuamelia.run.study import Study
 
@@ -54,23 +54,21 @@ def leave_one_out_table(
     # Records that differ only in their IDs are left out together.
     sets = {set_name(gene, variant.key): (gene, variant) for gene in genes for variant in by_gene[gene]}
     labels = {"gene": np.array([gene for gene, _ in sets.values()], object)}
-    for name, column in zip(
-        ("chrom", "pos", "id", "ref", "alt"), zip(*(variant for _, variant in sets.values()), strict=True), strict=True
-    ):
+    for name in Variant._fields:
+        column = [getattr(variant, name) for _, variant in sets.values()]
         labels[name] = np.array(column, float if name == "pos" else object)
     set_list = GeneList(labels, {name: index for index, name in enumerate(sets)}, np.ones(len(sets), bool))
     without = ScanFindings(study, set_list, [(result, set()) for result in results], blocked={})
     whole_gene = np.array([findings.genes.index_of[gene] for gene, _ in sets.values()])
-    users = [by_gene[gene][variant] for gene, variant in sets.values()]
+    used_by = [by_gene[gene][variant] for gene, variant in sets.values()]  # as (trait, mask) pairs
 
     tables = []
     for trait, analysis in enumerate(study.analyses):
         table = without.table(trait)
-        table["p_with_variant"] = (
-            findings.table(trait)["p"].reshape(len(findings.genes.index_of), -1)[whole_gene].ravel()
-        )
+        p_by_gene = findings.table(trait)["p"].reshape(len(findings.genes.index_of), -1)
+        table["p_with_variant"] = p_by_gene[whole_gene].ravel()
         # Leaving a variant out changes only the masks that use it, and the omnibus test.
-        masks = [{mask for name, mask in pairs if name == analysis.name} for pairs in users]
+        masks = [{mask for name, mask in pairs if name == analysis.name} for pairs in used_by]
         is_changed = [
             bool(masks[index]) if test == OMNIBUS else mask in masks[index]
             for index, mask, test in zip(table["gene_index"].tolist(), table["mask"], table["test"], strict=True)

@@ -26,7 +26,11 @@ def found_extents(study: Study, gene_extents: Sequence[Table]) -> dict[str, list
 
 
 class GeneNames:
-    """The first round stores a set under its key. Later rounds, and all outputs, use its name."""
+    """The final name of each set.
+
+    The first round stores a set under a *key*, as genes that share a symbol can't be told apart until all are found.
+    Later rounds, and all outputs, use its name.
+    """
 
     def __init__(self, study: Study, gene_extents: Sequence[Table]) -> None:
         self.name_of_key = study.catalog.settle_names(found_extents(study, gene_extents))
@@ -70,6 +74,7 @@ class GeneNames:
         )
 
     def _in_table(self, table: Table) -> Table:
+        """Return the table with names for the keys in its `gene` column."""
         if not table or not self.name_of_key:
             return table
         return table | {"gene": np.array([self.name_of_key[key] for key in table["gene"].tolist()], object)}

@@ -16,6 +16,7 @@ from gpuamelia.errors import OptionError, shortened
 from gpuamelia.model.calls import Sites
 from gpuamelia.model.membership import Membership
 from gpuamelia.output import tsv, variants
+from gpuamelia.run.call_blocks import allele_name
 from gpuamelia.run.piece_result import PieceResult, Table
 from gpuamelia.run.pieces import Piece, find_genes, merged_spans, most_alleles, most_open_genes
 from gpuamelia.run.study import Study
@@ -35,6 +36,7 @@ class Variant(NamedTuple):
 
     @property
     def key(self) -> str:
+        """CHROM:POS:REF:ALT, as `allele_name` gives it."""
         return f"{self.chrom}:{self.pos}:{self.ref}:{self.alt}"
 
 
@@ -43,14 +45,14 @@ def set_name(gene: str, variant_key: str) -> str:
     return f"{gene}{_SEPARATOR}{variant_key}"
 
 
-def gene_of(name: str) -> str:
+def gene_of_set(name: str) -> str:
     """Return the gene of a set that `set_name` named."""
     return name.rpartition(_SEPARATOR)[0]
 
 
 def without_each(members: Membership, sites: Sites, left_out: Sequence[str]) -> Membership:
     """Return one gene's members once for each variant to leave out, in a set that lacks that variant."""
-    keys = [f"{sites.chrom}:{sites.pos[k]}:{sites.ref[k]}:{sites.alt[k]}" for k in members.allele.tolist()]
+    keys = [allele_name(sites, allele) for allele in members.allele.tolist()]
     entries, lacking = np.nonzero(np.array(keys, object)[:, None] != np.array(left_out, object))
     names = [set_name(members.name[0], key) for key in left_out] if members.name else []
     return replace(members.take(entries), name=[names[index] for index in lacking.tolist()])
@@ -65,6 +67,7 @@ class UsedVariants:
         self._rows: dict[str, list[dict[str, str]]] = {}
 
     def add(self, piece: Piece, result: PieceResult) -> None:
+        """Keep the used variants of a piece that has just been read."""
         text = io.StringIO(result.text["variants"].tobytes().decode(), newline="")
         rows = csv.DictReader(text, variants.COLUMNS, delimiter="\t")
         self._rows[piece.name] = [row for row in rows if row["status"] == Status.USED.label]

@@ -10,13 +10,15 @@ Table = dict[str, np.ndarray]
 
 @dataclass
 class PieceResult:
+    """Each field is a table of named columns, and is empty until the step that fills it."""
+
     # The findings of every test, with the gene's name, the test's name, and the indices of the trait and the mask.
     results: Table = field(default_factory=dict)
     # A row for each gene and contig: the positions and file addresses of its records in this piece.
     gene_extents: Table = field(default_factory=dict)
     # The trait, gene and ploidy region of each set that needed a null model which could not be fitted.
     blocked: Table = field(default_factory=dict)
-    # What became of the piece's alleles. run.reading writes this, and run.accounts adds it up.
+    # What became of the piece's alleles. run.piece_summary writes this, and run.accounts adds it up.
     accounts: Table = field(default_factory=dict)
     # The piece's lines of an output table, as bytes. They stay on disk until that table is written.
     text: Table = field(default_factory=dict)

@@ -33,7 +33,7 @@ class _GeneExtent:
 
 
 class PieceSummary:
-    """Is shown each block as it is read, and then gives the piece's result. `run.accounts` adds those up."""
+    """The totals of one piece, which are added to as each block is read. `run.accounts` adds up the pieces."""
 
     def __init__(self, study: Study) -> None:
         self._study = study
@@ -44,7 +44,7 @@ class PieceSummary:
         self._statuses = np.zeros((len(study.analyses), len(study.masks), len(Status)), np.int64)
         self._without_weight = np.zeros(len(study.analyses), np.int64)
         self._call_statuses = np.zeros(len(CallStatus), np.int64)
-        self._call_census = np.zeros(3, np.int64)
+        self._call_census = np.zeros(3, np.int64)  # calls with only REF, with ALT, and missing
         self._skipped: Counter[str] = Counter()
         self._allele_keys: list[Ints] = [np.zeros(0, np.uint64)]
         self._listed: list[Ints] = [np.zeros(0, np.int64)]  # the group file's variants that were found
@@ -91,9 +91,9 @@ class PieceSummary:
             for analysis, trait_qc in zip(study.analyses, qc, strict=True)
         ]
         self._variant_lines.append(variants.lines(sites, members, study.masks, traits))
-        for described in traits:
+        for trait_variants in traits:
             samples = study.sources[source].samples
-            self._carrier_lines.append(carriers.lines(sites, members, described, samples, study.columns[source]))
+            self._carrier_lines.append(carriers.lines(sites, members, trait_variants, samples, study.columns[source]))
         for trait, trait_qc in enumerate(qc):
             passed_filters = ((trait_qc.status == Status.USED) | (trait_qc.status == Status.NO_WEIGHT)).any(0)
             self._without_weight[trait] += len(np.unique(members.allele[passed_filters & np.isnan(members.weight)]))

@@ -29,6 +29,8 @@ _MOST_LITERAL_CALLS = 1_000_000  # the literal null keeps every call that is les
 
 @dataclass(frozen=True)
 class Piece:
+    """Some records to read, and which of their sets to test."""
+
     name: str
     spans: tuple[tuple[int, Span], ...]  # each with the index of its source
     cut_before: bool = False  # a set may go on in the piece before
@@ -39,6 +41,7 @@ class Piece:
 
 
 def first_round(study: Study) -> list[Piece]:
+    """Return pieces that cover every record that can be in a set, each with one span of one file."""
     pieces: list[Piece] = []
     intervals = study.catalog.intervals()
     gaps = GeneGaps(study.catalog) if any(isinstance(source, PlinkSource) for source in study.sources) else None
@@ -56,7 +59,7 @@ def first_round(study: Study) -> list[Piece]:
 def _records(study: Study, source: Source) -> int:
     """Return about how many of a source's records to put in a piece."""
     samples = len(source.samples)
-    records = _within(_USUAL_CALLS / samples, _USUAL_RECORDS, _MOST_RECORDS)
+    records = _clipped(_USUAL_CALLS / samples, _USUAL_RECORDS, _MOST_RECORDS)
     records = min(records, max(_most_records(study, source), _FEWEST_RECORDS))
     if study.inference.null == "literal":
         return min(records, max(_MOST_LITERAL_CALLS // samples, 16))
@@ -106,7 +109,7 @@ def second_round(study: Study, pieces: Sequence[Piece], gene_extents: Sequence[T
     most_genes = most_open_genes(study)
     # Small groups keep many workers busy. But scattered sets, such as pathways, each need much of the same records.
     groups = [
-        *_grouped(compact, min(most_genes, _within(len(compact) / 16, 2, 32)), most_alleles(study)),
+        *_grouped(compact, min(most_genes, _clipped(len(compact) / 16, 2, 32)), most_alleles(study)),
         *_grouped(scattered, most_genes, most_alleles(study)),
     ]
     return [
@@ -132,6 +135,7 @@ def most_open_genes(study: Study) -> int:
 
 
 def _grouped(genes: dict[str, FoundGene], most_genes: int, room: int) -> Iterator[list[str]]:
+    """Yield the genes' names in groups of at most `most_genes`, whose alleles fit in `room` unless one gene's don't."""
     group: list[str] = []
     alleles = 0
     for name, gene in genes.items():
@@ -146,10 +150,11 @@ def _grouped(genes: dict[str, FoundGene], most_genes: int, room: int) -> Iterato
 
 
 def merged_spans(spans: list[tuple[int, Span]]) -> tuple[tuple[int, Span], ...]:
+    """Return the (source, span) pairs in order, with those that overlap or touch made one."""
     rows = [(source, span.start, span.stop) for source, span in spans]
     columns = (column.tolist() for column in merge_by_group(*zip(*rows, strict=True)))
     return tuple((source, Span(start, stop)) for source, start, stop in zip(*columns, strict=True))
 
 
-def _within(value: float, low: int, high: int) -> int:
+def _clipped(value: float, low: int, high: int) -> int:
     return int(min(max(value, low), high))

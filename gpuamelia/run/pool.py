@@ -53,7 +53,8 @@ class Executor(Protocol):
 
     def submit(
         self, step: Callable[..., Any], *arguments: Any, then: Callable[[Any], None], queue: Queue = Queue.ORDINARY
-    ) -> None: ...
+    ) -> None:
+        """Queue `step(shared, *arguments)`, and have `then` called with its result."""
 
     def run(self, until: Callable[[], bool]) -> None:
         """Return once the condition holds, or raise the first error of a step or a `then`."""
@@ -130,6 +131,7 @@ class WorkerPool:
         self._feeders.append(feeder)
 
     def _feed(self, worker: Worker, shared: SharedObject) -> None:
+        """Give one worker the shared object, and then steps until the pool closes. This runs in a thread of its own."""
         try:
             worker.load(shared)
             while self._do_next([Queue.URGENT, Queue.ORDINARY], worker.call, until=lambda: False):

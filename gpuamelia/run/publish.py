@@ -49,6 +49,7 @@ def refuse_overwrite(out: Path, record: Record, inputs: Iterable[Path], *, force
 
 
 def publish(staged: Path, out: Path, record: Record) -> None:
+    """Remove the files of any earlier run from `out`, and move this run's there from `staged`."""
     for name in _files_of(record):
         # Otherwise a power cut could leave an empty table, with the work behind it gone.
         with (staged / name).open("r+b") as file:

@@ -24,7 +24,8 @@ def read(study: Study, piece: Piece) -> tuple[list[list[Batch]], PieceResult]:
     analyses = study.analyses if piece.left_out else study.every_analysis
     open_bytes = OPEN_BYTES / len(analyses) if is_first_round else math.inf
     collectors = [analysis.collector(study.masks, open_bytes) for analysis in analyses]
-    traits = len(study.analyses)
+    of_traits = collectors[: len(study.analyses)]
+    of_groups = collectors[len(study.analyses) :]  # of --by
     summary = PieceSummary(study)
     name_of_key = dict(piece.name_of_key)
 
@@ -46,11 +47,9 @@ def read(study: Study, piece: Piece) -> tuple[list[list[Batch]], PieceResult]:
             alleles, row_of_member = np.unique(members.allele, return_inverse=True)
             block = block_of(study, index, calls, alleles)
             regions = block.ploidy_regions[row_of_member]
-            qc = [
-                collector.add(block, members, regions, for_tables=is_first_round) for collector in collectors[:traits]
-            ]
-            for collector_of_group in collectors[traits:]:
-                collector_of_group.add(block, members, regions)
+            qc = [collector.add(block, members, regions, for_tables=is_first_round) for collector in of_traits]
+            for collector in of_groups:
+                collector.add(block, members, regions)
             if is_first_round:
                 summary.add_members(index, block, members, regions, qc)
 

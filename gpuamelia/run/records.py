@@ -25,6 +25,7 @@ def read_record(path: Path) -> Record:
 
 
 def is_from_later_release(record: Record) -> bool:
+    """Return whether the record's format or statistics are newer than this release knows."""
     return record["format"] > FORMAT or _statistics_version(record) > STATISTICS_VERSION
 
 

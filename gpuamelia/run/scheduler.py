@@ -22,9 +22,10 @@ _log = logging.getLogger(__name__)
 
 
 class Scheduler:
-    """Apart from `read` and `finish`, every method is a `then` of the executor, and so runs under its lock.
+    """Keeps track of which pieces are read, counted, refined and stored, and submits each one's next step.
 
-    The later steps of a piece go ahead of any more reading, which bounds the memory in use and the work at risk.
+    Apart from `read` and `finish`, every method is called back by the executor, and so runs under its lock. The later
+    steps of a piece go ahead of any more reading, which bounds the memory in use and the work at risk.
     """
 
     def __init__(
@@ -143,23 +144,24 @@ class Scheduler:
         refinements = pending.refinements()
         estimates = self._store.load_estimates(pending.piece) if refinements else {}
 
-        def keep_if_complete() -> None:
+        def store_if_complete() -> None:
             if len(estimates) == len(refinements):
-                self._keep(pending, [estimates[index] for index in range(len(refinements))])
+                self._store_piece(pending, [estimates[index] for index in range(len(refinements))])
 
         def after_refining(index: int, done: tuple[Estimate, float]) -> None:
             estimates[index], seconds = done
             pending.seconds[work.REFINING] += seconds
             self._store.save_estimate(pending.piece, index, estimates[index])
-            keep_if_complete()
+            store_if_complete()
             self._report()
 
         for index, refinement in enumerate(refinements):
             if index not in estimates:
                 self._executor.submit(work.refine, refinement, then=partial(after_refining, index), queue=Queue.URGENT)
-        keep_if_complete()
+        store_if_complete()
 
-    def _keep(self, pending: PendingPiece, estimates: list[Estimate]) -> None:
+    def _store_piece(self, pending: PendingPiece, estimates: list[Estimate]) -> None:
+        """Put the piece's findings in its result, and store it."""
         if pending.findings is None:
             work.conclude(self._study, pending, estimates)
         result = self.results[pending.piece.name]

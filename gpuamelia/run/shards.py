@@ -15,6 +15,7 @@ _MOST_LISTED = 10
 
 
 def folder_name(shard: int, shards: int) -> str:
+    """Return the name of a shard's folder in --out."""
     return f"shard-{shard}-of-{shards}"
 
 
@@ -66,7 +67,7 @@ class Shards:
         }
 
     def refuse_changed_inputs(self, manifest: Record) -> None:
-        """`manifest` describes the inputs as they are now."""
+        """Raise unless the shards read the inputs that `manifest` describes, which are those there now."""
         if reason := difference_in_work(self._manifest, manifest):
             raise InputError(f"The inputs aren't those that the shards read ({reason}). Run them again, with --force.")
         if self.pieces is not None and self._manifest["copies"] != manifest["copies"]:
@@ -76,6 +77,7 @@ class Shards:
         return piece.name in self._store_of
 
     def load(self, piece: Piece, *tables: str) -> PieceResult:
+        """Return a piece's result from the shard that did it, or raise an error that says which shard to run again."""
         store = self._store_of[piece.name]
         if result := store.load(piece, *tables):
             return result
@@ -86,10 +88,12 @@ class Shards:
 
 
 def folders_in(out: Path) -> list[Path]:
+    """Return the shards' folders in an --out."""
     return sorted(out.glob("shard-[0-9]*-of-*[0-9]/"))
 
 
 def _shards_in(folder: Path) -> list[Path]:
+    """Return the folder itself if it is a shard's, and otherwise the shards' folders in it."""
     if not (folder / MANIFEST).exists():
         paths = folders_in(folder)
     elif Store(folder).manifest.get("shard", "damaged") is None:
@@ -102,6 +106,7 @@ def _shards_in(folder: Path) -> list[Path]:
 
 
 def _opened(folder: Path) -> Store:
+    """Return a shard's store, or refuse one that is unfinished or from a later release."""
     store = Store(folder)
     if not store.manifest:
         raise InputError(f"{folder} is unfinished or damaged: it has no sound {MANIFEST}. Run it again, with --force.")
@@ -123,6 +128,7 @@ def _refuse_disagreement(first: Store, other: Store) -> None:
 
 
 def _disagreement(first: Record, other: Record) -> str:
+    """Return what sets two shards' manifests apart, in words, or nothing if they are of one run."""
     if first["shard"][1] != other["shard"][1]:
         return f"of {first['shard'][1]} and of {other['shard'][1]} shards"
     if reason := difference_in_work(other, first):

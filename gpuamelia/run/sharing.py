@@ -21,6 +21,7 @@ class SharedObject(NamedTuple):
     buffers: list[tuple[int, int]]  # where each array's contents start and stop in the file
 
     def open(self) -> Any:
+        """Return the object, whose arrays are views of the shared file."""
         contents = memoryview(mmap.mmap(self.file_descriptor, 0, access=mmap.ACCESS_COPY))
         return pickle.loads(self.pickled, buffers=[contents[start:stop] for start, stop in self.buffers])
 
@@ -33,6 +34,7 @@ def new_shared_file() -> IO[bytes]:
 
 
 def write_shared(value: Any, file: IO[bytes]) -> SharedObject:
+    """Write the value's arrays to the file, and return what a worker needs in order to open it."""
     arrays: list[pickle.PickleBuffer] = []
     pickled = pickle.dumps(value, pickle.HIGHEST_PROTOCOL, buffer_callback=arrays.append)
     buffers = []

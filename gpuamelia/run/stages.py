@@ -18,6 +18,7 @@ class Stages:
         self._start = 0.0
 
     def enter(self, stage: str) -> None:
+        """End the present stage, and start this one."""
         if self._stage:
             self.seconds[self._stage] = round(perf_counter() - self._start, 3)
         self._stage = stage

@@ -76,6 +76,7 @@ class Store:
         return PieceResult.from_bytes(body, *tables) if body else None
 
     def save(self, piece: Piece, result: PieceResult) -> None:
+        """Store a finished piece, in place of any refined p-values that were saved for it."""
         body = result.to_bytes()
         (self.scratch / piece.name).write_bytes(body + self._seal(piece, body))
         (self.scratch / piece.name).replace(self.path(piece))
@@ -115,6 +116,7 @@ class Store:
                 path.unlink(missing_ok=True)
 
     def stored_work(self) -> list[Path]:
+        """Return the files of finished pieces, and of unfinished pieces' refined p-values."""
         return [*self.folder.glob(f"*{_PIECE}"), *self.folder.glob(f"*{_ESTIMATES}")]
 
     def _estimates_path(self, piece: Piece) -> Path:
@@ -130,6 +132,7 @@ class Store:
         return digest.hexdigest().encode()
 
     def _unsealed(self, piece: Piece, stored: bytes) -> bytes | None:
+        """Return what was stored without its seal, or None if the seal isn't this piece's in this run."""
         body = stored[:-_SEAL_BYTES]
         return body if stored[-_SEAL_BYTES:] == self._seal(piece, body) else None
 

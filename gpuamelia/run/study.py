@@ -151,7 +151,10 @@ def settle_quality(filters: FilterOptions, *, by_call: bool, by_site: bool) -> F
 
 
 def _has_call_quality(source: Source, filters: FilterOptions) -> bool:
-    """Headers often declare scores that no record has, so they are believed only if the user says the same."""
+    """Return whether the calls have scores.
+
+    Headers often declare scores that no record has, so they are believed only if the user says the same.
+    """
     is_declared = not _QUALITY_FIELDS.isdisjoint(definitions(source.header, "FORMAT"))
     return source.has_call_quality or (is_declared and filters.quality == "genotype")
 
@@ -175,7 +178,7 @@ def _columns(sources: Sequence[Source], people: Sequence[str]) -> tuple[Ints, ..
 
 
 def _refuse_absent_people(source: Source, sample_of_person: Ints, people: Sequence[str], sex: Ints | None) -> None:
-    """A file may lack females, as it may hold only Y. That is checked as it is read."""
+    """Raise if the file lacks anyone but females. It may hold only Y, which is checked as it is read."""
     absent = sample_of_person < 0
     if sex is not None:
         absent &= sex != FEMALE

@@ -38,6 +38,7 @@ def with_subgroups(study: Study, cohort: Cohort, notes: list[str]) -> Study:
 
 
 def _analysis_in_group(study: Study, cohort: Cohort, trait: Trait, code: int) -> TraitAnalysis:
+    """Return the trait's analysis among the people whose group has this code."""
     assert cohort.groups is not None
     (in_group,) = replace(cohort, traits=(trait,)).of_group(code).traits
     # The group numbers its people afresh, but its calls will come numbered as in the whole cohort.

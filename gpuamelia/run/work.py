@@ -23,14 +23,18 @@ from gpuamelia.analysis.plan import Plan
 from gpuamelia.engine.backend import Backend
 from gpuamelia.refine.estimate import Estimate
 from gpuamelia.refine.problem import TailProblem
-from gpuamelia.run.leave_one_out import gene_of
+from gpuamelia.run.leave_one_out import gene_of_set
 from gpuamelia.run.piece_result import PieceResult, Table
 from gpuamelia.run.pieces import Piece
 from gpuamelia.run.reading import read
 from gpuamelia.run.study import Study
 from gpuamelia.run.workspace import Workspace
 
-STEPS = READING, PLANNING, COUNTING, REFINING = "reading", "statistics and regressions", "permutations", "refinement"
+READING = "reading"
+PLANNING = "statistics and regressions"
+COUNTING = "permutations"
+REFINING = "refinement"
+STEPS = READING, PLANNING, COUNTING, REFINING
 
 
 @dataclass
@@ -62,6 +66,7 @@ class PendingPiece:
     seconds: dict[str, float] = field(default_factory=lambda: dict.fromkeys(STEPS, 0.0))
 
     def refinements(self) -> list[Refinement]:
+        """Return the piece's small p-values, in the order in which `conclude` takes their estimates."""
         return [
             Refinement(tests.trait, tests.plan.ploidy_region, problem)
             for tests in self.tests
@@ -70,6 +75,7 @@ class PendingPiece:
 
     @contextmanager
     def timing(self, step: str) -> Iterator[None]:
+        """Add the time that the `with` block takes to this step's."""
         start = perf_counter()
         yield
         self.seconds[step] += perf_counter() - start
@@ -106,6 +112,7 @@ def count(workspace: Workspace, batch: list[PendingPiece], backends: Sequence[Ba
 
 
 def _count_groups(study: Study, groups: list[list[PlannedTests]], backends: Sequence[Backend]) -> None:
+    """Set the counts of each group's tests, which share a trait. Each backend takes one group at a time."""
     idle: SimpleQueue[Backend] = SimpleQueue()
     for backend in backends:
         idle.put(backend)
@@ -135,7 +142,7 @@ def find_problems(workspace: Workspace, pending: PendingPiece) -> PendingPiece:
             plan = tests.plan
             if pending.piece.left_out:
                 # A problem's seed comes from its gene's name. With the gene's own, p is as --exclude-variants gives it.
-                plan = replace(plan, genes=[gene_of(name) for name in plan.genes])
+                plan = replace(plan, genes=[gene_of_set(name) for name in plan.genes])
             tests.problems = workspace.study.every_analysis[tests.trait].tail_problems(plan, tests.counts)
     if not pending.refinements():
         conclude(workspace.study, pending, [])

@@ -23,12 +23,12 @@ from gpuamelia.run.sharing import SharedObject
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
-_NUMBER = "GPUAMELIA_WORKER"
+_NUMBER_VARIABLE = "GPUAMELIA_WORKER"
 
 
 def worker_number() -> int:
     """Return this process's number in its pool, or 0 if it isn't a worker of one."""
-    return int(os.environ.get(_NUMBER, 0))
+    return int(os.environ.get(_NUMBER_VARIABLE, 0))
 
 
 class Worker:
@@ -36,7 +36,7 @@ class Worker:
 
     def __init__(self, number: int, shared_file: IO[bytes], *modules: str) -> None:
         """Workers are numbered from 1. The process imports `modules` at once, while this one gets its work ready."""
-        variables = {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), _NUMBER: str(number)}
+        variables = {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), _NUMBER_VARIABLE: str(number)}
         self._process: Any = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__, *modules],
             stdin=subprocess.PIPE,
@@ -55,6 +55,7 @@ class Worker:
         return self._ask(pickle.dumps((step, *arguments), pickle.HIGHEST_PROTOCOL))
 
     def _ask(self, request: bytes) -> Any:
+        """Send a pickled request, and return the worker's result or raise its error."""
         # Each message is pickled twice, so that one which can't be unpickled still leaves the pipe in step.
         try:
             pickle.dump(request, self._process.stdin)
@@ -82,6 +83,7 @@ class Worker:
 
 
 def _serve(modules: list[str]) -> None:
+    """Be a worker: answer the parent's requests until it goes. The first request is the shared object."""
     gc.set_threshold(200_000)  # As in the command, this shortens start-up.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # A library's printing must not get among the replies.

@@ -26,7 +26,7 @@ class Workspace:
 
     @cached_property
     def backend(self) -> Backend:
-        """It lasts for the whole scan, as it keeps the draws that fit in its memory."""
+        """This process's backend. It lasts for the whole scan, as it keeps the draws that fit in its memory."""
         return self.choice.backend(1)
 
     @contextmanager
@@ -40,12 +40,12 @@ class Workspace:
 
     @cached_property
     def _reading_gpu(self) -> Gpu | None:
+        """The card on which this process reads genotypes, or None if it reads them on the CPU."""
         gpus = self.choice.gpus
         number = worker_number()
         # Opening a card takes most of a second, and does nothing for PLINK's files.
-        if number >= self.readers_a_gpu * len(gpus) or all(
-            isinstance(file, PlinkSource) for file in self.study.sources
-        ):
+        are_all_plink = all(isinstance(source, PlinkSource) for source in self.study.sources)
+        if are_all_plink or number >= self.readers_a_gpu * len(gpus):
             return None
         return open_gpu(gpus[number % len(gpus)])
 

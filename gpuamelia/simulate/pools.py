@@ -30,7 +30,7 @@ _Allele = tuple[str, int, str, str]  # contig, position, REF and ALT
 
 
 @dataclass(frozen=True)
-class Pool:
+class GenePool:
     """A gene's genotypes in a population. They are kept on disk, so that workers share one copy."""
 
     path: Path
@@ -38,22 +38,24 @@ class Pool:
     people: int
 
     @classmethod
-    def save(cls, codes: Codes, path: Path) -> "Pool":
+    def save(cls, codes: Codes, path: Path) -> "GenePool":
+        """Write the genotypes at the path, and return their pool."""
         np.save(path, codes)
         return cls(path, frequencies(codes), codes.shape[1])
 
     def load(self) -> Codes:
+        """Return the genotypes, mapped from the disk."""
         return np.asarray(np.load(self.path, mmap_mode="r"))
 
 
-def simulated_pools(cell: Cell, seed: int, scratch: Path) -> list[Pool]:
+def simulated_pools(cell: Cell, seed: int, scratch: Path) -> list[GenePool]:
     """Return the design's genes for studies of this cell's size."""
     rng = np.random.default_rng(seed)
     if isinstance(cell, asimit.Asimit):
         genes = (asimit.region(rng, cell.people) for _ in range(REGIONS))
     else:
         genes = (sequenced_gene(rng, variants, cell.people) for variants in ladouceur.GENE_SIZES)
-    return [Pool.save(codes, scratch / f"{cell.people}-{number}.npy") for number, codes in enumerate(genes)]
+    return [GenePool.save(codes, scratch / f"{cell.people}-{number}.npy") for number, codes in enumerate(genes)]
 
 
 class _GeneSample:
@@ -70,9 +72,11 @@ class _GeneSample:
         self._calls = 0
 
     def hash_of(self, name: str) -> bytes:
+        """Return a set's rank in the sample, which genes that share a symbol have in common."""
         return blake2b(f"{self._seed} {gene_of(name)}".encode(), digest_size=8).digest()
 
     def wants(self, name: str) -> bool:
+        """Return whether this set could still be in the sample."""
         return self.hash_of(name) <= self._highest_hash
 
     def add(self, name: str, allele: _Allele, codes: Codes) -> None:
@@ -95,15 +99,17 @@ class _GeneSample:
         """Empty the sample, yielding each gene's name and variants. Genes that share a symbol come apart here."""
         for symbol in sorted(self.genes, key=self.hash_of):
             variants = self.genes.pop(symbol)
-            places = ((key, Interval(contig, pos, pos)) for key, (contig, pos, _, _) in variants)
-            name_of_key = catalog.settle_names(extents_by_set(places))
+            positions = ((key, Interval(contig, pos, pos)) for key, (contig, pos, _, _) in variants)
+            name_of_key = catalog.settle_names(extents_by_set(positions))
             by_name: dict[str, dict[_Allele, Codes]] = defaultdict(dict)
             for (key, allele), codes in variants.items():
                 by_name[name_of_key.get(key, key)][allele] = codes
             yield from sorted(by_name.items())
 
 
-def read_pools(design: str, genotypes: GenotypeOptions, sets: SetOptions, seed: int, scratch: Path) -> dict[str, Pool]:
+def read_pools(
+    design: str, genotypes: GenotypeOptions, sets: SetOptions, seed: int, scratch: Path
+) -> dict[str, GenePool]:
     """Return the user's autosomal genes that have a variant rare enough to be causal, or a sample of them, by name."""
     sources = open_sources(genotypes, scratch)
     catalog = open_catalog(
@@ -119,7 +125,9 @@ def read_pools(design: str, genotypes: GenotypeOptions, sets: SetOptions, seed: 
     causal_maf = asimit.CAUSAL_MAF if design == "asimit" else ladouceur.RARE_MAF
     pools = {}
     for number, (name, variants) in enumerate(sample.take_genes(catalog)):
-        pool = Pool.save(np.array([variants[allele] for allele in sorted(variants)]), scratch / f"gene-{number}.npy")
+        pool = GenePool.save(
+            np.array([variants[allele] for allele in sorted(variants)]), scratch / f"gene-{number}.npy"
+        )
         can_be_causal = pool.maf < causal_maf if design == "asimit" else pool.maf <= causal_maf
         if can_be_causal.any():
             pools[name] = pool

@@ -3,7 +3,7 @@
 import math
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, astuple, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -16,8 +16,9 @@ from gpuamelia.methods.registry import METHODS, choose_tests
 from gpuamelia.model.arrays import Floats
 from gpuamelia.options import Alternative, Device, GenotypeOptions, InferenceOptions, SetOptions
 from gpuamelia.run.pool import allowed_cores, map_in_workers
+from gpuamelia.run.stages import Progress
 from gpuamelia.simulate.grid import Axes, Cell, cells
-from gpuamelia.simulate.pools import Pool, read_pools, simulated_pools
+from gpuamelia.simulate.pools import GenePool, read_pools, simulated_pools
 from gpuamelia.simulate.replicates import PowerTask, run_task
 
 if TYPE_CHECKING:
@@ -60,7 +61,7 @@ class PowerResult(NamedTuple):
     device: str
 
 
-def estimate_power(options: PowerOptions, progress: Callable[[str, int, int], None] = lambda *_: None) -> PowerResult:
+def estimate_power(options: PowerOptions, progress: Progress = lambda *_: None) -> PowerResult:
     """Simulate and test every cell's replicates, and return the table of power.
 
     `progress` is told the stage, how many replicates are done, and how many there are.
@@ -144,7 +145,7 @@ def _may_suit(name: str, binary: bool) -> bool:
 
 def _prepare_genes(
     options: PowerOptions, grid: list[Cell], scratch: Path
-) -> tuple[list[Cell], dict[int, list[Pool]], tuple[str, ...]]:
+) -> tuple[list[Cell], dict[int, list[GenePool]], tuple[str, ...]]:
     """Return the grid, the genes for each number of people, and the genes' names if they are the user's.
 
     The grid changes only in Ladouceur's design on the user's genes, where it takes their number of people.
@@ -190,7 +191,7 @@ def _permutation_count(options: PowerOptions, tests: set[str], most_variants: in
 
 
 def _run_tasks(
-    tasks: Sequence[PowerTask], device: Choice, threads: int | None, progress: Callable[[str, int, int], None]
+    tasks: Sequence[PowerTask], device: Choice, threads: int | None, progress: Progress
 ) -> dict[tuple[Cell, str], Floats]:
     """Return, for each cell and test, what `run_task` gives for all its replicates."""
     cores = threads or allowed_cores()
@@ -209,6 +210,7 @@ def _run_tasks(
 
 
 def _power_table(successes: dict[tuple[Cell, str], Floats]) -> "DataFrame":
+    """Return a row for each cell and test, with its power and that power's interval."""
     import pandas as pd
 
     rows = []

@@ -17,7 +17,7 @@ from gpuamelia.model.people import Trait
 from gpuamelia.options import FilterOptions, InferenceOptions
 from gpuamelia.simulate.genes import PHREDS, SimulatedGene
 from gpuamelia.simulate.grid import Cell
-from gpuamelia.simulate.pools import Pool
+from gpuamelia.simulate.pools import GenePool
 
 CAUSAL_FOUND = "single-causal"  # reported beside `single`: the share of the causal variants that it finds
 CALLS_PER_SCAN = 4_000_000
@@ -30,7 +30,7 @@ class PowerTask:
 
     cell: Cell
     replicates: range
-    pools: Sequence[Pool]  # Replicates take these genes in turn.
+    pools: Sequence[GenePool]  # Replicates take these genes in turn.
     filters: FilterOptions
     inference: InferenceOptions
     level: float
@@ -72,6 +72,7 @@ def _simulate_batches(task: PowerTask) -> Iterator[tuple[list[SimulatedGene], Fl
 
 
 def _open_scanner(task: PowerTask, values: Floats) -> ArrayScanner:
+    """Return a scanner for a trait with these values, and no covariates."""
     people = len(values)
     trait = Trait(
         name="trait",

@@ -1,6 +1,6 @@
 """A whole study under either design: a few causal genes among null ones."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -11,6 +11,7 @@ from numpy.random import Generator
 
 from gpuamelia.model.arrays import Floats
 from gpuamelia.model.transforms import extremes
+from gpuamelia.run.stages import Progress
 from gpuamelia.simulate import asimit, ladouceur
 from gpuamelia.simulate.asimit import Asimit
 from gpuamelia.simulate.files import write_study
@@ -32,7 +33,7 @@ def simulate_study(
     cohorts: int = 1,
     seed: int = 1,
     force: bool = False,
-    progress: Callable[[str, int, int], None] = lambda *_: None,
+    progress: Progress = lambda *_: None,
 ) -> None:
     """Write the study. Its genes are CAUSAL1, CAUSAL2 and so on, then NULL1, NULL2 and so on.
 
