@@ -31,8 +31,9 @@ def features() -> list[str]:
     ]
     ratios = " and ".join(times(seconds[TEN_MASKS] / seconds[BASELINE]) for seconds in (small, large))
     return [
-        "CPU seconds of `gpuamelia.scan` on one core, from a PLINK 2 fileset, with 5% cases, 10,000 permutations and no "
-        "report. Each row changes the first. Nothing is refined, but in the rows for one gene.",
+        "CPU seconds of `gpuamelia.scan` on one core, from a PLINK 2 fileset, with 5% cases, 10,000 permutations and "
+        "no report. Each row changes the first. Only `--leave-one-out` is refined. The tests that are array code cost "
+        "in proportion to their permutations.",
         table(["scan", *sizes], [[name, f"{small[name]:.1f}", f"{large[name]:.1f}"] for name in small]),
         f"Ten masks cost {ratios} as much as one. They are nested, and the widest is the first row's.",
     ]
@@ -93,8 +94,9 @@ def scans_of(workload: Workload, folder: Path) -> tuple[Options, dict[str, Optio
         "`--by sex`": {"by": "sex"},
         "`--gene-sets`, four genes each": {"gene_sets": folder / "pathways.gmt"},
         "`--tests skat --beta 1,1`": {"tests": "skat", "beta": "1,1"},
-        **{f"`--tests {test}`": {"tests": test} for test in ("wss", "rarecover", "rbt", "acatv")},
-        "a test of your own": {"tests": "largest"},
+        **{f"`--tests {test}`": {"tests": test} for test in ("rbt", "acatv")},
+        **{f"`--tests {test} --perms 1000`": {"tests": test, "perms": 1000} for test in ("wss", "rarecover")},
+        "a test of your own, 1,000 permutations": {"tests": "largest", "perms": 1000},
         f"`--leave-one-out`, a null gene of {LEFT_OUT_VARIANTS} variants": leaving_out(null_gene),
         f"`--leave-one-out`, a risk gene of {LEFT_OUT_VARIANTS} variants": leaving_out("RISK7"),
     }

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,35 @@ from gpuamelia.methods.multisite import genotype_hashes
 
 # A gene's arrays take memory for each of its variants times each of its genotypes.
 MOST_VARIANTS = 2000
+
+
+class SparseRows(NamedTuple):
+    """The entries of a matrix that aren't 0, row after row. Every row has some."""
+
+    xp: Any
+    offsets: Any  # Where each row starts, and the last one ends.
+    column: Any
+    value: Any
+
+    @classmethod
+    def of(cls, xp: Any, matrix: Any) -> "SparseRows":
+        row, column = xp.nonzero(matrix > 0)
+        return cls(xp, xp.searchsorted(row, xp.arange(len(matrix) + 1)), column, matrix[row, column])
+
+    def times(self, other: Any) -> Any:
+        """Return the product with a dense matrix."""
+        return self.sums(other[self.column] * self.value[:, None])
+
+    def sums(self, of_entries: Any) -> Any:
+        """Return each row's sum of an array whose first axis is the entries."""
+        return self.xp.add.reduceat(of_entries, self.offsets[:-1], axis=0)
+
+    def entries_of(self, rows: Any) -> tuple[Any, Any]:
+        """Return, for every entry of each of these rows, the row's index in `rows` and the entry's column."""
+        ends = self.xp.cumsum(self.offsets[rows + 1] - self.offsets[rows])
+        counted = self.xp.arange(int(ends[-1]) if len(ends) else 0)
+        index = self.xp.searchsorted(ends, counted, side="right")
+        return index, self.column[counted + (self.offsets[rows + 1] - ends)[index]]
 
 
 @dataclass(frozen=True)
@@ -39,7 +69,17 @@ class GeneArrays:
     first_of_genotype: Any  # Each genotype's first carrier.
     xp: Any = None
 
-    @property
+    @cached_property
+    def by_variant(self) -> SparseRows:
+        """`genotype_doses` without its zeros, which are nearly all of it in a large gene."""
+        return SparseRows.of(self.xp, self.genotype_doses)
+
+    @cached_property
+    def by_genotype(self) -> SparseRows:
+        """The same of its transpose."""
+        return SparseRows.of(self.xp, self.genotype_doses.T)
+
+    @cached_property
     def doses(self) -> Any:
         """Variants x carriers of 0, 1 or 2."""
         return self.genotype_doses[:, self.genotype]

@@ -14,37 +14,48 @@ def rarecover(gene: GeneArrays, labels: Any) -> Any:
     It is the score test of being in the union. Without covariates, that is Pearson's chi-square for a 2 x 2 table.
     """
     xp = gene.xp
-    carries = (gene.genotype_doses > 0).astype(xp.float64)
-    final = xp.zeros(labels.shape[1])
+    permutations = labels.shape[1]
+    final = xp.zeros(permutations)
+    genotype_excess = gene.sum_by_genotype(labels - gene.expected[:, None])
+    genotype_variance = gene.sum_by_genotype(gene.variance)
+    is_outside = xp.ones(genotype_excess.shape, bool)
 
-    # These arrays have a column for each permutation whose union is still growing.
-    growing = xp.arange(labels.shape[1])
-    excess_outside = gene.sum_by_genotype(labels - gene.expected[:, None])
-    variance_outside = xp.repeat(gene.sum_by_genotype(gene.variance)[:, None], len(growing), axis=1)
-    excess = xp.zeros(len(growing))
-    variance = xp.zeros(len(growing))
+    # These have a row for each permutation whose union is still growing, and a column for each variant. They hold the
+    # sums over the people of the union and of that variant.
+    growing = xp.arange(permutations)
+    variants = gene.by_variant
+    excess = variants.sums(genotype_excess[variants.column]).T.copy()
+    variance = xp.tile(variants.sums(genotype_variance[variants.column]), (permutations, 1))
     while len(growing):
-        with_each_excess = excess + carries @ excess_outside
-        with_each_variance = variance + carries @ variance_outside
-        chi_squares = _chi_square(gene, with_each_excess, with_each_variance)
-        # Rounded, so that of two equal variants every device takes the first.
-        best = xp.round(chi_squares, 9).argmax(0)
-        columns = xp.arange(len(growing))
-        kept = xp.flatnonzero(chi_squares[best, columns] > final[growing] + _LEAST_GAIN + 1e-9)
+        chi_squares = _chi_square(gene, excess, variance)
+        # Of two variants that are equal but for rounding, every device takes the first.
+        largest = chi_squares.max(1)
+        best = (chi_squares >= largest[:, None] - 1e-9).argmax(1)
+        kept = xp.flatnonzero(largest > final[growing] + _LEAST_GAIN + 1e-9)
+        final[growing[kept]] = largest[kept]
+        if len(kept) < len(growing):
+            growing = growing[kept]
+            best = best[kept]
+            excess = excess[kept]
+            variance = variance[kept]
 
-        growing = growing[kept]
-        best = best[kept]
-        final[growing] = chi_squares[best, kept]
-        excess = with_each_excess[best, kept]
-        variance = with_each_variance[best, kept]
-        still_outside = 1 - carries[best].T
-        excess_outside = excess_outside[:, kept] * still_outside
-        variance_outside = variance_outside[:, kept] * still_outside
+        row, genotype = variants.entries_of(best)
+        is_new = is_outside[genotype, growing[row]]
+        row = row[is_new]
+        genotype = genotype[is_new]
+        is_outside[genotype, growing[row]] = False
+        # The people who join add to every column, but for the variants that they carry, which counted them already.
+        joined, carried = gene.by_genotype.entries_of(genotype)
+        for sums, added in (excess, genotype_excess[genotype, growing[row]]), (variance, genotype_variance[genotype]):
+            total = xp.zeros(len(growing))
+            xp.add.at(total, row, added)
+            sums += total[:, None]
+            xp.add.at(sums, (row[joined], carried), -added[joined])
     return final
 
 
 def _chi_square(gene: GeneArrays, excess: Any, variance: Any) -> Any:
     # The labels have a fixed sum, so a union of everyone can't vary.
     given_total = variance * (1 - variance / max(gene.total_variance, 1e-300))
-    can_vary = given_total > 1e-9 * variance
-    return gene.xp.where(can_vary, excess**2 / gene.xp.where(can_vary, given_total, 1), 0)
+    given_total[given_total <= 1e-9 * variance] = gene.xp.inf
+    return excess**2 / given_total
