@@ -16,12 +16,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, log_expit, ndtri, xlogy
+from scipy.special import expit, log_expit, xlogy
 
 from gpuamelia.model.arrays import Floats
+from gpuamelia.model.p_values import Z_95
 from gpuamelia.regression.logistic import FEW_CARRIERS
 
-Z_95 = float(ndtri(0.975))
 _LARGEST_BETA = 40.0
 _HALVINGS = 32
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc, ndtri, stdtr
 
-from gpuamelia.analysis.carrier_model import Z_95, CarrierModel, carrier_model
+from gpuamelia.analysis.carrier_model import CarrierModel, carrier_model
 from gpuamelia.model.arrays import Floats, Ints
-from gpuamelia.model.p_values import SMALLEST_P
+from gpuamelia.model.p_values import SMALLEST_P, Z_95
 
 # A binomial count's deviance averages 1 + about 1 / (6 x its variance), but never over 1.39, which is one coin's.
 _LARGEST_DEVIANCE_EXCESS = 0.39

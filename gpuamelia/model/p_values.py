@@ -1,4 +1,5 @@
-"""The range of the p-values that a scan reports."""
+"""Constants of the p-values and intervals that a scan reports."""
 
 # A smaller p is reported as this number. It stays clear of the doubles below 2.2e-308, which lose precision.
 SMALLEST_P = 1e-300
+Z_95 = 1.959963984540054  # the half-width of a normal 95% interval, in standard errors

@@ -4,7 +4,7 @@
 | ------------------------------------------------- | ---------------------------------------------------------- |
 | problem, estimate, backend, driver                | the question, the answer, and the choice of a method       |
 | cohort, gene_people, gene_null, covariates        | the null, reduced to one gene's people                     |
-| case_law, case_counts, residual_law               | tilted draws for each kind of trait                        |
+| case_law, poisson_binomial, residual_law          | tilted draws for each kind of trait                        |
 | exact                                             | enumeration                                                |
 | linear, tilting                                   | importance sampling, for statistics that are linear        |
 | splitting, population, tempering, levels, dormant | populations of particles, for any statistic                |

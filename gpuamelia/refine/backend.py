@@ -18,7 +18,7 @@ class Refiner(Protocol):
         ...
 
 
-class CpuRefiner:
+class CpuRefiner(Refiner):
     """Solves each problem on one thread.
 
     Work that all of a trait's genes share is kept for as long as the scheme object lives, so pass the same one again.

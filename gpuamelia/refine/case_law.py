@@ -13,7 +13,8 @@ from gpuamelia import ragged
 from gpuamelia.engine.random import random_fraction
 from gpuamelia.jit import jit
 from gpuamelia.model.arrays import Floats, Ints
-from gpuamelia.refine.case_counts import (
+from gpuamelia.refine.gene_people import GenePeople
+from gpuamelia.refine.poisson_binomial import (
     BISECTIONS,
     LARGEST_LOG_ODDS,
     LARGEST_SHIFT,
@@ -22,11 +23,13 @@ from gpuamelia.refine.case_counts import (
     mean_cases,
     shift_odds,
 )
-from gpuamelia.refine.gene_people import GenePeople
 
 
 class CaseLaw:
-    """`log_pool[pool_offsets[s] + k]` is the pool's log weight when stratum s has k cases among the gene's people."""
+    """The law of which of a gene's people are cases, with `slopes` added to their log odds.
+
+    `log_pool[pool_offsets[s] + k]` is the pool's log weight when stratum s has k cases among the gene's people.
+    """
 
     def __init__(self, gene: GenePeople, slopes: Floats) -> None:
         self.gene = gene
@@ -36,6 +39,7 @@ class CaseLaw:
         self.log_total = _fit(self, self.log_odds)[0]
 
     def _log_pool(self) -> Floats:
+        """Return each stratum's log weights for the cases that are left to its pool, whose people are taken in bins."""
         gene = self.gene
         cohort = gene.cohort
         offsets, bins = ragged.take(cohort.bins.stratum_offsets, gene.cohort_strata)
@@ -79,6 +83,7 @@ class TiltedCases:
 
 
 def _bounded(log_odds: Floats) -> Floats:
+    """Return the log odds, held within the range in which their exponentials can be multiplied."""
     return np.clip(log_odds, -LARGEST_LOG_ODDS, LARGEST_LOG_ODDS)
 
 
@@ -96,6 +101,7 @@ def _fit(law: CaseLaw, log_odds: Floats) -> tuple[float, Floats, Floats, Floats]
 def _fit_strata(
     offsets: Ints, odds: Floats, ones: Ints, log_pool: Floats, chances: Floats, acceptance: Floats, means: Floats
 ) -> float:
+    """Fill in the arrays that `_fit` returns, a stratum at a time, and return the log of the total weight."""
     log_total = 0.0
     for stratum in range(len(offsets) - 1):
         people = slice(offsets[stratum], offsets[stratum + 1])
@@ -155,11 +161,13 @@ def _share_kept(chances: Floats, ones: Ints, acceptance: Floats, means: Floats) 
 
 @jit(_nrt=False)
 def _draw(key: np.uint64, offsets: Ints, chances: Floats, acceptance: Floats, labels: Ints) -> None:
+    """Fill in draws x people of labels. A stratum is drawn again until it is kept."""
     counter = 0
     for draw in range(len(labels)):
         stratum = 0
         while stratum < len(offsets) - 1:
-            start, stop = offsets[stratum], offsets[stratum + 1]
+            start = offsets[stratum]
+            stop = offsets[stratum + 1]
             stratum_labels = labels[draw, start:stop]
             stratum_chances = chances[start:stop]
             cases = 0

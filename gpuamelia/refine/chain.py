@@ -18,7 +18,16 @@ from gpuamelia.jit import jit
 from gpuamelia.model.arrays import Flags, Floats, Ints
 from gpuamelia.refine import moves as move_steps
 from gpuamelia.refine.case_law import CaseLaw
-from gpuamelia.refine.chain_steps import Workspace, add_segment, log, restore_row, score_of, set_row, shift_row, uniform
+from gpuamelia.refine.chain_steps import (
+    ChainState,
+    add_segment,
+    log,
+    restore_row,
+    score_of,
+    set_row,
+    shift_row,
+    uniform,
+)
 from gpuamelia.refine.gene_null import GeneNull, Reweighting
 from gpuamelia.refine.gene_people import Links
 from gpuamelia.refine.moves import CaseTables, Moves, ResidualTables
@@ -38,30 +47,33 @@ class Attraction(NamedTuple):
     ceiling: float = 1.0
 
     def heights(self, scores: Floats) -> Floats:
+        """Return each score's height, which is 0 at the ceiling and negative below it."""
         return np.log((np.clip(scores, self.floor, self.ceiling) - self.origin) / (self.ceiling - self.origin))
 
 
 @jit(_nrt=False, inner=True, forceinline=True)
 def _height(attraction: Attraction, score: Any) -> Any:
+    """Return what `Attraction.heights` does, for lanes of scores."""
     held = where(score < attraction.ceiling, maximum(score, attraction.floor), attraction.ceiling)
     return log((held - attraction.origin) * (1 / (attraction.ceiling - attraction.origin)))
 
 
 @jit(_nrt=False, inner=True, forceinline=True)
-def _accepts(log_ratio: Any, luck: Any) -> int:
+def _accepts(log_ratio: Any, uniform_number: Any) -> int:
     """Return the lanes that accept a move, by Metropolis's rule.
 
     A move between equally likely outcomes is refused now and then, or a sweep at even odds would only turn every label
     over. The same is taken off a move and its reverse, so the balance holds.
     """
     reluctance = maximum(0.25 - abs(log_ratio) * 0.5, 0)
-    return log(luck) + reluctance + maximum(-log_ratio, 0) < 0
+    return log(uniform_number) + reluctance + maximum(-log_ratio, 0) < 0
 
 
 @jit(_nrt=False, inner=True, forceinline=True)
-def _reweighting_gain(reweighting: Reweighting, work: Workspace, moves: Moves, move: int) -> Any:
+def _reweighting_gain(reweighting: Reweighting, work: ChainState, moves: Moves, move: int) -> Any:
     """Return the change that a proposed move makes in the log of the reweighting."""
-    start, stop = moves.offsets[move], moves.offsets[move + 1]
+    start = moves.offsets[move]
+    stop = moves.offsets[move + 1]
     gain = spread(0)
     for index in range(start, stop):
         gain += load(work.changes, index - start) * reweighting.slopes[moves.person[index]]
@@ -76,7 +88,7 @@ def _reweighting_gain(reweighting: Reweighting, work: Workspace, moves: Moves, m
 
 
 @jit(_nrt=False, inner=True)
-def _leading_row(work: Workspace, carrier_sums: int) -> Any:
+def _leading_row(work: ChainState, carrier_sums: int) -> Any:
     """Return twice the number of the row with the largest first term, plus 1 if its carriers are above their mean."""
     mode = spread(0)
     largest = spread(0)
@@ -103,7 +115,7 @@ def _compile(program: Program, binary: bool) -> Callable[..., None]:
     def advance(
         arrays: PackedArrays,
         links: Links,
-        work: Workspace,
+        work: ChainState,
         tables: Any,
         reweighting: Reweighting,
         row_limits: Floats,
@@ -210,7 +222,10 @@ def _ends_segment(packed: PackedReduction) -> Flags:
 
 
 class Chain:
-    """`row_limits`, if given, is rows x 2: the least and the most that each row's first carrier sum may become."""
+    """Moves a gene's particles by the moves of `moves.py`, which it plans some thousands at a time.
+
+    `row_limits`, if given, is rows x 2: the least and the most that each row's first carrier sum may become.
+    """
 
     def __init__(self, null: GeneNull, rng: np.random.Generator, row_limits: Floats | None = None) -> None:
         self.null = null
@@ -231,11 +246,12 @@ class Chain:
         """Schedule more moves, and make room for the largest of them."""
         gene = self.null.gene
         program = gene.packed.program
-        self._moves = moves = move_steps.schedule(gene, self.rng, max(_FEWEST_SCHEDULED // gene.size, 3))
+        moves = move_steps.schedule(gene, self.rng, max(_FEWEST_SCHEDULED // gene.size, 3))
+        self._moves = moves
         self._next_move = 0
         slots = int(ragged.sums(moves.offsets, np.diff(gene.links.offsets)[moves.person]).max())
         directions = len(self._reweighting.centre)
-        self._work = Workspace(
+        self._work = ChainState(
             segment=ragged.offsets(self._ends_segment)[:-1],
             last_row=np.flatnonzero(self._ends_segment),
             row_means=self._row_means,

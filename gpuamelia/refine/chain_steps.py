@@ -20,8 +20,8 @@ _BITS_OF_ROOT_HALF = 0x3FE6A09E667F3BCD
 _FRACTION_BITS = 52
 
 
-class Workspace(NamedTuple):
-    """From `rows` on, the last axis of each array of floats is the lanes."""
+class ChainState(NamedTuple):
+    """What the chain keeps of a word of particles. From `rows` on, each array of floats has the lanes last."""
 
     segment: Ints  # of each row
     last_row: Ints  # of each segment

@@ -40,7 +40,7 @@ def wakings(gene: GenePeople) -> list[Waking]:
     """Return the ways in which dormant rows can wake, likeliest first. Most statistics have none."""
     program, arrays = gene.packed
     terms = program.terms
-    if not gene.scheme.binary or any(terms.steps[output][0] != "where" for output in terms.outputs):
+    if not gene.scheme.binary or any(terms.steps[output].operation != "where" for output in terms.outputs):
         return []
     first, *others = gene.reduction.rows.carrier_sums.values()
     means = first.of(gene.expected)
@@ -98,6 +98,7 @@ def _parts(ways: list[Waking]) -> list[tuple[list[Waking], list[Waking]]]:
 
 
 def _total(parts: Sequence[Estimate]) -> Estimate:
+    """Return the sum of the parts' chances, and of their intervals' ends."""
     sums = sum((np.array([part.p, part.low, part.high]) for part in parts), np.zeros(3))
     p, low, high = np.clip(sums, SMALLEST_P, 1).tolist()
     return Estimate(p, low, high, 0, "splitting")

@@ -57,10 +57,12 @@ def solve_one(problem: TailProblem, scheme: PermutationScheme) -> Estimate:
 
 
 def _hits_wanted(problem: TailProblem) -> int:
+    """Return the number of hits at which a count has the wanted relative error."""
     return math.ceil(problem.rel_error**-2)
 
 
 def _entries(problem: TailProblem) -> int:
+    """Return the number of (row, person) entries in the gene, which the cost of scoring it follows."""
     return sum(len(carriers.person) for carriers in problem.reduction.rows.carrier_sums.values())
 
 
@@ -70,6 +72,7 @@ def _cost_of_a_permutation(problem: TailProblem, scheme: PermutationScheme) -> f
 
 
 def _cost_by_permutation(problem: TailProblem, scheme: PermutationScheme) -> float:
+    """Return the cost of permuting until there are enough hits; infinite if too few hits so far foretell it."""
     missing = _hits_wanted(problem) - problem.hits
     if missing <= 0:
         return 0

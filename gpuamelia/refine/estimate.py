@@ -9,11 +9,14 @@ from scipy.special import betaincinv, stdtrit
 from gpuamelia.model.arrays import Floats, Ints
 from gpuamelia.model.p_values import SMALLEST_P
 
+# These are depths, -log p. See `wanted_variance`.
 _FULL_ACCURACY = -math.log(1e-40)
 _LOG_ACCURACY = -math.log(1e-50)
 
 
 class Estimate(NamedTuple):
+    """A p-value, its interval, and how it was found."""
+
     p: float
     low: float  # of the 95% interval
     high: float

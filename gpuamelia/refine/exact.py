@@ -12,15 +12,15 @@ from gpuamelia.engine.numpy_backend import NumpyReduction
 from gpuamelia.engine.packing import pack
 from gpuamelia.engine.reduction import GeneReduction
 from gpuamelia.model.arrays import Floats, Ints
-from gpuamelia.refine.case_counts import log_ways
 from gpuamelia.refine.case_law import CaseLaw
 from gpuamelia.refine.estimate import Estimate, from_log
 from gpuamelia.refine.gene_null import GeneNull, Reweighting
 from gpuamelia.refine.gene_people import GenePeople
 from gpuamelia.refine.linear import LinearStatistic
+from gpuamelia.refine.poisson_binomial import log_ways
 
 _TILE = 2**15  # outcomes x rows at a time
-_MOST_GROUPS = 40  # so many choices of two are already out of reach
+_MOST_GROUPS = 40  # Even with two choices each, more groups than this have too many outcomes.
 
 
 def enumeration(null: GeneNull, linear: LinearStatistic | None = None) -> "Enumeration":

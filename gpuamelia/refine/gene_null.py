@@ -39,7 +39,8 @@ class GeneNull:
 
     def __init__(self, reduction: GeneReduction, scheme: PermutationScheme, tilt: Tilt | None = None) -> None:
         self.binary = scheme.binary
-        self.gene = gene = GenePeople(reduction, scheme)
+        gene = GenePeople(reduction, scheme)
+        self.gene = gene
         no_slopes = np.zeros(gene.size)
         self.covariates, slopes = covariate_factor(gene)
         if tilt is not None:

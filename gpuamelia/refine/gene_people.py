@@ -30,7 +30,8 @@ class GenePeople:
 
     def __init__(self, reduction: GeneReduction, scheme: PermutationScheme) -> None:
         self.scheme = scheme
-        self.cohort = cohort = sorted_cohort(scheme)
+        cohort = sorted_cohort(scheme)
+        self.cohort = cohort
         carrier_sums = reduction.rows.carrier_sums
         everyone = np.concatenate([carriers.person for carriers in carrier_sums.values()])
         self.ranks, first_seen = np.unique(cohort.rank[everyone], return_index=True)
@@ -54,10 +55,12 @@ class GenePeople:
 
     @cached_property
     def packed(self) -> PackedReduction:
+        """The reduction as flat arrays, with no row set apart as a single."""
         return pack(self.reduction, singles=False)
 
     @cached_property
     def links(self) -> Links:
+        """Each person's rows, with their weight in each of the row's carrier sums."""
         carrier_sums = list(self.reduction.rows.carrier_sums.values())
         keys = [carriers.person * self.rows + ragged.owners(carriers.offsets) for carriers in carrier_sums]
         distinct = np.unique(np.concatenate(keys))

@@ -18,14 +18,14 @@ import numpy as np
 
 from gpuamelia.engine.numpy_backend import TIE_TOLERANCE
 from gpuamelia.model.arrays import Flags, Floats
-from gpuamelia.refine.population import Population, Run
+from gpuamelia.refine.population import Population, PopulationRun
 
 SURVIVING = 0.35  # the share of the weight that passes each level
 _SHALLOW = 15  # levels in which modes still mix freely, and need no care
 _PATIENCE = 20  # levels within one tied score, after which a population is taken to be trapped
 
 
-def climb(population: Population, threshold: float, lowest_log_p: float) -> Run:
+def climb(population: Population, threshold: float, lowest_log_p: float) -> PopulationRun:
     """Return what the population finds. It stops early below `lowest_log_p`."""
     level = _Level(population, threshold)
     log_p_before_tie = 0.0
@@ -42,13 +42,16 @@ def climb(population: Population, threshold: float, lowest_log_p: float) -> Run:
         if population.log_p < lowest_log_p:
             return population.result()
         if level.repeats > _PATIENCE:
-            return Run(population.size, log_p_before_tie, np.zeros(0), math.inf)
+            return PopulationRun(population.size, log_p_before_tie, np.zeros(0), math.inf)
         population.resample()
         population.move(bounds=level.bounds())
 
 
 class _Level:
-    """Scores from `low` to `high` are tied at s, and `open_share` is u. `repeats` counts the levels at this tie."""
+    """The present level. Scores from `low` to `high` are tied at s, and `open_share` is u.
+
+    `repeats` counts the levels at this tie.
+    """
 
     def __init__(self, population: Population, threshold: float) -> None:
         self._population = population

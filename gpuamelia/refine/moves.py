@@ -32,6 +32,8 @@ _LEAST_LEAP_SHARE = 0.1
 
 
 class Moves(NamedTuple):
+    """Some planned moves, each with the people whose values it changes."""
+
     kind: Ints
     offsets: Ints  # of each move's people
     person: Ints
@@ -81,6 +83,8 @@ def _with_mirrors(moves: Moves, gene: GenePeople, rng: np.random.Generator, swee
 
 
 class CaseTables(NamedTuple):
+    """What the moves need to know of a case-control trait's law. See `CaseLaw`."""
+
     stratum: Ints  # of each person
     log_odds: Floats
     log_pool: Floats
@@ -106,7 +110,8 @@ def enter_cases(tables: CaseTables, labels: Ints) -> None:
 @jit(_nrt=False, inner=True, forceinline=True)
 def propose_cases(tables: CaseTables, labels: Ints, moves: Moves, move: int, changes: Floats) -> tuple[int, Any]:
     """Propose to turn each mover's label over. The movers come stratum by stratum."""
-    start, stop = moves.offsets[move], moves.offsets[move + 1]
+    start = moves.offsets[move]
+    stop = moves.offsets[move + 1]
     is_swap = moves.kind[move] == SWAP
     log_ratio = spread(0)
     gained = spread(0)
@@ -126,6 +131,7 @@ def propose_cases(tables: CaseTables, labels: Ints, moves: Moves, move: int, cha
 
 @jit(_nrt=False, inner=True, forceinline=True)
 def commit_cases(tables: CaseTables, labels: Ints, moves: Moves, move: int, changes: Floats, accepted: int) -> None:
+    """Turn the movers' labels over in the lanes that accepted the move."""
     start = moves.offsets[move]
     for index in range(start, moves.offsets[move + 1]):
         person = moves.person[index]
@@ -136,6 +142,8 @@ def commit_cases(tables: CaseTables, labels: Ints, moves: Moves, move: int, chan
 
 
 class ResidualTables(NamedTuple):
+    """What the moves need to know of a quantitative trait's residuals, and which of them a word's particles hold."""
+
     residuals: Floats  # by rank
     start: Ints  # the first rank of each person's stratum
     size: Ints  # of each person's stratum
@@ -175,6 +183,7 @@ def enter_residuals(tables: ResidualTables, ranks: Ints) -> None:
 def propose_residuals(
     tables: ResidualTables, ranks: Ints, moves: Moves, move: int, seeds: Ints, changes: Floats
 ) -> tuple[int, Any]:
+    """Propose to give the mover another residual: a partner's, or one from the pool."""
     person = moves.person[moves.offsets[move]]
     value = load(tables.values, person)
     log_ratio = spread(0)
@@ -187,19 +196,19 @@ def propose_residuals(
     size = tables.size[person]
     reach = moves.reach[move]
     old = load(ranks, person) - tables.start[person]
-    luck = uniform(seeds, 2 * move + 1)
+    uniform_number = uniform(seeds, 2 * move + 1)
     if moves.kind[move] == LEAP:
         # From among the extreme ranks the leap is to any rank, and from elsewhere it is to an extreme one.
         extreme = max(int(abs(reach) * size), 1)
         was_extreme = (old if reach < 0 else size - 1 - old) < extreme
-        from_end = truncate(luck * where(was_extreme, size, extreme))
+        from_end = truncate(uniform_number * where(was_extreme, size, extreme))
         new = from_end if reach < 0 else size - 1 - from_end
         log_choices = np.log(size / extreme)
         log_ratio = where(was_extreme, log_choices, 0) - where(from_end < extreme, log_choices, 0)
     else:
         # A step either way, round the ends of the stratum.
         longest = int(reach * (size - 1) / 2) + 1
-        new = old + truncate(luck * (2 * longest + 1)) - longest
+        new = old + truncate(uniform_number * (2 * longest + 1)) - longest
         new += where(new < 0, size, where(new < size, 0, -size))
     new += tables.start[person]
     store(tables.offered, 0, new)
@@ -212,6 +221,7 @@ def propose_residuals(
 
 @jit(_nrt=False, inner=True, forceinline=True)
 def commit_residuals(tables: ResidualTables, ranks: Ints, moves: Moves, move: int, accepted: int) -> None:
+    """Give the movers their proposed residuals in the lanes that accepted the move."""
     person = moves.person[moves.offsets[move]]
     if moves.kind[move] == SWAP:
         other = moves.person[moves.offsets[move] + 1]

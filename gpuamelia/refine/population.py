@@ -22,7 +22,7 @@ _SPREAD_EVENLY = 0.2  # the share of particles that is divided equally among the
 NO_ATTRACTION = Attraction()
 
 
-class Run(NamedTuple):
+class PopulationRun(NamedTuple):
     """What one population found."""
 
     particles: int
@@ -32,7 +32,10 @@ class Run(NamedTuple):
 
 
 class Population:
-    """`weights` add up to 1, and `log_p` is the log of the product of the mean weights so far."""
+    """Particles with their scores and modes. `weights` add up to 1, and `log_p` is the log of the estimate so far.
+
+    A particle's *mode* is the row that leads its score, with that row's direction.
+    """
 
     def __init__(self, chain: Chain, states: np.ndarray, settling_steps: int) -> None:
         """`states` is particles x people. If they only roughly follow the null, the chain first takes some steps."""
@@ -77,12 +80,13 @@ class Population:
         bounds = self._no_bounds if bounds is None else bounds
         self.scores, self.modes = self.chain.advance(self._words, self.chain.moves_a_step, attraction, bounds)
 
-    def result(self) -> Run:
+    def result(self) -> PopulationRun:
         """Return the estimate of the chance of everything that the population has been through."""
         variance = self._earlier_variance + self._recent_error()[1]
-        return Run(self.size, self.log_p, ragged.sums_by(self._family, self.weights, self.size), variance)
+        return PopulationRun(self.size, self.log_p, ragged.sums_by(self._family, self.weights, self.size), variance)
 
     def _recent_error(self) -> tuple[float, float]:
+        """Return the effective number of families in the present stretch of steps, and its relative variance."""
         return sampling_error(ragged.sums_by(self._recent_family, self.weights, self.size), self.size)
 
     def _favour(self) -> Floats:

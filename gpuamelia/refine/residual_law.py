@@ -23,7 +23,7 @@ _SCALING_TOLERANCE = 1e-4
 
 
 class ResidualLaw:
-    """The `bin_` arrays are strata x bins, padded with empty bins."""
+    """The law of the residuals that a gene's people draw. The `bin_` arrays are strata x bins, with empty padding."""
 
     def __init__(self, gene: GenePeople) -> None:
         self.gene = gene
@@ -89,7 +89,8 @@ def _scale_strata(offsets: Ints, bin_sizes: Floats, bin_means: Floats, table: Fl
     demand = np.empty(bins)  # each column's sum, once the rows are scaled
     log_mean_factor = 0.0
     for stratum in range(len(offsets) - 1):
-        start, stop = offsets[stratum], offsets[stratum + 1]
+        start = offsets[stratum]
+        stop = offsets[stratum + 1]
         sizes = bin_sizes[stratum]
         everyone = sizes.sum()
         pool = everyone - (stop - start)
@@ -136,6 +137,7 @@ def _draw(
     ranks: Ints,
     log_weights: Floats,
 ) -> None:
+    """Fill in draws x people of ranks, and each draw's log weight. `taken` is all False before and after."""
     bins = table.shape[1]
     left = np.empty(bins)
     counter = 0

@@ -12,7 +12,7 @@ from gpuamelia.refine import levels, tempering
 from gpuamelia.refine.chain import Chain
 from gpuamelia.refine.estimate import Estimate, from_log, sampling_error, wanted_variance
 from gpuamelia.refine.gene_null import GeneNull
-from gpuamelia.refine.population import ENOUGH_FAMILIES, Population, Run, systematic_parents
+from gpuamelia.refine.population import ENOUGH_FAMILIES, Population, PopulationRun, systematic_parents
 from gpuamelia.refine.tilting import Proposal
 
 _BUDGET = 1.5e10  # rough nanoseconds, at a relative error of 0.2
@@ -26,10 +26,11 @@ Start = Callable[[int], tuple[np.ndarray, Floats]]
 
 
 class Splitting:
-    """Making one runs a first population, which tells what `finish` will cost.
+    """The estimate of one tail from populations of particles.
 
-    `start` and `row_limits` confine the null to some of its outcomes, and the estimate is then conditional on those.
-    Below `lowest_log_p` the chance is of no interest, and a population stops.
+    Making one runs a first population, which tells what `finish` will cost. `start` and `row_limits` confine the null
+    to some of its outcomes, and the estimate is then conditional on those. Below `lowest_log_p` the chance is of no
+    interest, and a population stops.
     """
 
     def __init__(
@@ -52,7 +53,7 @@ class Splitting:
         self._start = start or self._draw_from_null
         self._starts_exactly = start is None and null.reweighting.is_constant
         self._tempering = True
-        self._runs: list[Run] = []
+        self._runs: list[PopulationRun] = []
         self._log_p = 0.0
         self._variance = math.inf
         self._families = 1.0
@@ -81,12 +82,14 @@ class Splitting:
 
     @property
     def _steps(self) -> float:
+        """About how many steps a population takes to reach the tail."""
         if self._tempering:
             return 1 + 2 * math.sqrt(max(-self._log_p, 0)) / tempering.STEP
         return 1 + self._log_p / math.log(levels.SURVIVING)
 
     @property
     def _cost_each(self) -> float:
+        """The rough nanoseconds that one particle takes to reach the tail."""
         gene = self._null.gene
         return self._steps * (100 + (1 + 2 * len(gene.links.row) / gene.size) * self._chain.moves_a_step)
 
@@ -111,6 +114,7 @@ class Splitting:
         return np.concatenate(states), np.concatenate(log_weights)
 
     def _population(self, particles: float) -> Population:
+        """Return about so many particles that follow the null, within the limits on memory."""
         bytes_each = self._null.gene.size * (1 if self._null.binary else 4)
         particles = min(particles, _LARGEST_POPULATION, _POPULATION_BYTES / bytes_each)
         states, log_weights = self._start(max(words_for(math.ceil(particles)), 4) * WORD)
@@ -120,6 +124,7 @@ class Splitting:
         return Population(self._chain, states[parents], _SETTLING_STEPS)
 
     def _add_run(self, particles: float) -> None:
+        """Run another population, turning from tempering to hard levels for good if tempering fails."""
         run = None
         if self._tempering:
             run = tempering.temper(self._population(particles), self._threshold, self._lowest_log_p)

@@ -15,7 +15,7 @@ import numpy as np
 
 from gpuamelia.model.arrays import Floats
 from gpuamelia.refine.chain import Attraction
-from gpuamelia.refine.population import Population, Run
+from gpuamelia.refine.population import Population, PopulationRun
 
 STEP = 0.5  # in standard deviations of the height
 _ARRIVED = 0.3  # the share of the weight that must reach the threshold
@@ -28,7 +28,7 @@ _STALLED_POWER = 5  # past this power ...
 _STALLED_SD = 0.5  # ... power x height varies less than this
 
 
-def temper(population: Population, threshold: float, lowest_log_p: float) -> Run | None:
+def temper(population: Population, threshold: float, lowest_log_p: float) -> PopulationRun | None:
     """Return what the population finds, or None if it can't be trusted. It stops early below `lowest_log_p`."""
     attraction = None
     drift = 0.0

@@ -31,8 +31,8 @@ _LARGEST_VARIANCE = 0.05  # with fewer effective draws than this implies, the er
 _LARGEST_MULTIPLIER = 1e4
 
 
-class Draws(NamedTuple):
-    """Draws x people, with weights that turn them into draws from the law times its reweighting."""
+class WeightedDraws(NamedTuple):
+    """WeightedDraws x people, with weights that turn them into draws from the law times its reweighting."""
 
     states: np.ndarray
     values: Floats
@@ -78,7 +78,7 @@ class Proposal:
         """Return the proposal for the null itself."""
         return cls(null, np.empty((0, null.gene.size)), np.empty(0))
 
-    def draw(self, rng: np.random.Generator, count: int) -> Iterator[Draws]:
+    def draw(self, rng: np.random.Generator, count: int) -> Iterator[WeightedDraws]:
         """Yield this many draws, in batches of a bounded size."""
         null = self._null
         tilted = null.law.tilted(self._slopes)
@@ -86,7 +86,7 @@ class Proposal:
         for done in range(0, count, batch):
             states, log_weights = tilted.draw(rng, min(batch, count - done))
             values = null.law.values_of(states)
-            yield Draws(states, values, log_weights + null.reweighting.log_factor(values))
+            yield WeightedDraws(states, values, log_weights + null.reweighting.log_factor(values))
 
 
 class MeanWeight:

@@ -26,6 +26,7 @@ class GroupedCarriers(NamedTuple):
 
 
 def group_carriers(null: NullModel, doses: sparse.csr_array) -> GroupedCarriers:
+    """Return the carriers of rows x people of doses, by row and then by stratum."""
     if not doses.has_sorted_indices:
         doses = doses.sorted_indices()
     kept = np.flatnonzero((doses.data != 0) & (null.variance[doses.indices] > 0))

@@ -2,6 +2,8 @@
 
 People are cases independently, with their fitted chances, and each stratum's total is then conditioned on. That is the
 law of the permutations, and the likelihood of conditional logistic regression.
+
+A large stratum's non-carriers are approximated here, for speed. `refine.poisson_binomial` has their exact law.
 """
 
 import math
@@ -36,6 +38,7 @@ class CaseStrata(NamedTuple):
 
 @once_per_null
 def case_strata(null: NullModel) -> CaseStrata:
+    """Return the null's people in the order of their strata, with each stratum's totals."""
     order = np.argsort(null.strata, kind="stable")
     position = np.empty(len(order), np.int64)
     position[order] = np.arange(len(order))
@@ -47,7 +50,7 @@ def case_strata(null: NullModel) -> CaseStrata:
     return CaseStrata(position, offsets, chance, logit(chance), cases, variance, equal_odds)
 
 
-class Pool(NamedTuple):
+class NonCarrierPool(NamedTuple):
     """A stratum's non-carriers. Their number of cases is taken as a binomial, narrowed to have the right variance."""
 
     people: int
@@ -56,11 +59,11 @@ class Pool(NamedTuple):
 
 
 @jit(inner=True)
-def pool_of(strata: CaseStrata, stratum: int, carriers: Ints) -> Pool:
+def pool_of(strata: CaseStrata, stratum: int, carriers: Ints) -> NonCarrierPool:
     """Return the pool that is left of a stratum without the carriers at these positions."""
     people = strata.offsets[stratum + 1] - strata.offsets[stratum] - len(carriers)
     if strata.equal_odds[stratum] or people == 0:
-        return Pool(people, strata.chance[strata.offsets[stratum]], 1.0)
+        return NonCarrierPool(people, strata.chance[strata.offsets[stratum]], 1.0)
     mean = float(strata.cases[stratum])  # The intercept makes the chances add up to this.
     variance = strata.variance[stratum]
     for position in carriers:
@@ -68,11 +71,12 @@ def pool_of(strata: CaseStrata, stratum: int, carriers: Ints) -> Pool:
         variance -= strata.chance[position] * (1 - strata.chance[position])
     share = min(max(mean / people, 1e-12), 1 - 1e-12)
     # A pool whose total is all but certain is given more room than it has, which can only raise a small p.
-    return Pool(people, share, min(people * share * (1 - share) / max(variance, 1e-300), 10.0))
+    return NonCarrierPool(people, share, min(people * share * (1 - share) / max(variance, 1e-300), 10.0))
 
 
 @jit(inner=True)
 def logistic(log_odds: float) -> float:
+    """Return the chance that has these log odds."""
     return 1 / (1 + math.exp(-log_odds))
 
 
@@ -123,7 +127,7 @@ def pool_log_chances(strata: CaseStrata, stratum: int, carriers: Ints, log_chanc
 
 
 @jit(inner=True)
-def balancing_shift(log_odds: Floats, pool: Pool, cases: int, shift: float) -> float:
+def balancing_shift(log_odds: Floats, pool: NonCarrierPool, cases: int, shift: float) -> float:
     """Return the shift in everyone's log odds that makes these people and the pool expect this many cases.
 
     `shift` is a first guess.
@@ -156,7 +160,7 @@ def conditional_means(log_odds: Floats, offsets: Ints, cases: Ints, least_chance
     given_total = np.empty(len(log_odds))
     later = np.empty((SMALL_STRATUM + 1, SMALL_STRATUM + 1))
     earlier = np.empty(SMALL_STRATUM + 1)
-    nobody = Pool(0, 0.5, 1.0)
+    nobody = NonCarrierPool(0, 0.5, 1.0)
     for stratum in range(len(cases)):
         start = offsets[stratum]
         stop = offsets[stratum + 1]

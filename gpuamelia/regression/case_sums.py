@@ -37,6 +37,8 @@ class CaseSum(NamedTuple):
 
 
 class Cumulants(NamedTuple):
+    """K and its derivatives at one tilt."""
+
     value: float  # K, up to a constant
     mean: float  # K'
     variance: float  # K''
@@ -119,7 +121,10 @@ def _mixture(first: Cumulants, second: Cumulants) -> Cumulants:
 
 @jit(inner=True, _nrt=False)
 def _small_stratum(terms: CaseSum, group: int, cases: int) -> Cumulants:
-    """Add one carrier at a time, keeping the total dose's mass, mean and variance for each number of cases."""
+    """Return a small stratum's exact term.
+
+    Carriers are added one at a time, keeping the total dose's mass, mean and variance for each number of cases.
+    """
     start = terms.offsets[group]
     carriers = terms.offsets[group + 1] - start
     most = min(carriers, cases)
@@ -144,6 +149,7 @@ def _small_stratum(terms: CaseSum, group: int, cases: int) -> Cumulants:
 
 @jit(inner=True)
 def _large_stratum(strata: CaseStrata, terms: CaseSum, group: int) -> Cumulants:
+    """Return a large stratum's term, by the double saddlepoint. Its shift is kept as the next call's first guess."""
     start = terms.offsets[group]
     stop = terms.offsets[group + 1]
     cases = strata.cases[terms.stratum[group]]

@@ -16,17 +16,19 @@ from gpuamelia import ragged
 from gpuamelia.jit import jit
 from gpuamelia.model.arrays import Floats
 from gpuamelia.model.null_model import NullModel
+from gpuamelia.model.p_values import Z_95
 from gpuamelia.regression.carriers import GroupedCarriers, group_carriers
 from gpuamelia.regression.case_counts import CaseStrata, case_strata
 from gpuamelia.regression.case_sums import CaseSum, case_sum, cumulants
-from gpuamelia.regression.newton import Z_95, next_distance
+from gpuamelia.regression.logistic import GeneFit
+from gpuamelia.regression.newton import next_distance
 from gpuamelia.regression.saddlepoint import MAX_STEPS, newton_step
 
 DIFFERENCE = 1e-3  # The penalty's derivatives are central differences over this distance.
 
 
 def fit_conditional(null: NullModel, predictors: sparse.csr_array, information_share: Floats) -> Floats:
-    """Return genes x the fields of `logistic.GeneFit`, for predictors given as genes x people.
+    """Return genes x the fields of GeneFit, for predictors given as genes x people.
 
     `information_share` is k, which is above 0.
     """
@@ -36,9 +38,9 @@ def fit_conditional(null: NullModel, predictors: sparse.csr_array, information_s
     scale = ragged.sums(offsets, np.abs(carriers.dose)) / np.diff(offsets)
     carriers = carriers._replace(dose=carriers.dose / np.repeat(scale, np.diff(offsets)))
     observed = ragged.sums(offsets, carriers.dose * null.outcome[carriers.person])
-    found = np.ones((len(scale), 6))
+    found = np.ones((len(scale), len(GeneFit._fields)))  # The last, `penalised`, stays 1.
     _fit_genes(case_strata(null), carriers, observed, information_share, found)
-    found[:, :4] /= (scale * information_share)[:, None]
+    found[:, :4] /= (scale * information_share)[:, None]  # beta, its standard error and its limits
     return found
 
 

@@ -27,8 +27,6 @@ MAX_MATRIX = 4000  # variants. The matrix of a larger gene is never formed.
 MAX_DENSE_STRATA = 1000  # Loadings on more strata than this are nearly all 0, and stay sparse.
 MAX_PAIRS = 1e8  # of entries that share a person, for the exact variance of a very large gene's statistic
 
-Covariance = ReducedCovariance
-
 
 class CovarianceFactors(NamedTuple):
     """Variants' score covariance, as `entries @ diag(sign) @ entries.T - loadings @ loadings.T`."""
@@ -41,7 +39,7 @@ class CovarianceFactors(NamedTuple):
 
 def score_covariances(
     null: NullModel, dosage: sparse.csr_array, missing: sparse.csr_array, fill: Floats, variant_offsets: Ints
-) -> Iterator[Covariance]:
+) -> Iterator[ReducedCovariance]:
     """Yield for each gene the covariance of `G @ null.residual`, with the strata and covariates projected out.
 
     G is `dosage` (variants x people), with `fill[j]` wherever row j of `missing` has an entry. Gene g has its rows
@@ -133,6 +131,8 @@ def _add_products(
 
 
 def _reduce_large_matrix(lower: Floats) -> ReducedCovariance:
+    """Return the approximate reduced form of a covariance, from its lower triangle."""
+
     def multiply(vectors: Floats) -> Floats:
         return np.asarray((blas.dsymv if vectors.ndim == 1 else blas.dsymm)(1.0, lower, vectors, lower=1))
 
@@ -172,6 +172,7 @@ class _ImplicitCovariance:
 
 
 def _reduce_without_matrix(factors: CovarianceFactors) -> ReducedCovariance:
+    """Return the approximate reduced form of a gene's covariance, from products with its factors alone."""
     variants = factors.entries.shape[0]
     covariance = _ImplicitCovariance(factors)
     if np.sum(np.bincount(factors.entries.indices) ** 2) <= MAX_PAIRS:

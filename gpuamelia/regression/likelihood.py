@@ -45,7 +45,7 @@ def empty_derivatives(strata: int, columns: int) -> Derivatives:
     )
 
 
-class Scratch(NamedTuple):
+class LikelihoodScratch(NamedTuple):
     """Working space for the loops."""
 
     chance: Floats  # for each row, as `add_likelihood` last found it
@@ -53,14 +53,14 @@ class Scratch(NamedTuple):
     block: Floats  # (k + 1) x BLOCK
 
 
-def empty_scratch(table: LogisticTable) -> Scratch:
+def empty_scratch(table: LogisticTable) -> LikelihoodScratch:
     columns, rows = table.columns.shape
-    return Scratch(np.empty(rows), np.empty(rows), np.empty((columns + 1, BLOCK)))
+    return LikelihoodScratch(np.empty(rows), np.empty(rows), np.empty((columns + 1, BLOCK)))
 
 
 @_loop
 def add_likelihood(
-    table: LogisticTable, stratum_offsets: Ints, coefficients: Floats, total: Derivatives, scratch: Scratch
+    table: LogisticTable, stratum_offsets: Ints, coefficients: Floats, total: Derivatives, scratch: LikelihoodScratch
 ) -> float:
     """Return the log likelihood of the rows between the offsets, and add its derivatives to `total`."""
     strata = len(stratum_offsets) - 1
@@ -96,7 +96,7 @@ def add_likelihood(
 
 @_loop
 def _add_block(
-    table: LogisticTable, start: int, size: int, stratum: int, total: Derivatives, scratch: Scratch
+    table: LogisticTable, start: int, size: int, stratum: int, total: Derivatives, scratch: LikelihoodScratch
 ) -> float:
     """Return a block's log likelihood, and add to its intercept's derivatives.
 
@@ -190,7 +190,9 @@ def factorise(derivatives: Derivatives) -> float:
 
 
 @_loop
-def add_penalty_gradient(columns: Floats, stratum_offsets: Ints, factorised: Derivatives, scratch: Scratch) -> float:
+def add_penalty_gradient(
+    columns: Floats, stratum_offsets: Ints, factorised: Derivatives, scratch: LikelihoodScratch
+) -> float:
     """Add the gradient of Firth's penalty to the score. Return its curvature in the last slope, over the likelihood's.
 
     A row with leverage h and chance p counts as h (1/2 - p) more cases (Firth 1993). Its leverage is its variance times

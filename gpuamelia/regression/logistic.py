@@ -16,10 +16,11 @@ from scipy.special import expit, logit
 from gpuamelia import ragged
 from gpuamelia.model.arrays import Floats, Ints
 from gpuamelia.model.null_model import NullModel
+from gpuamelia.model.p_values import Z_95
 from gpuamelia.regression.basis import reweighted
 from gpuamelia.regression.batching import once_per_null
 from gpuamelia.regression.likelihood import Derivatives, LogisticTable
-from gpuamelia.regression.newton import FIRTH, FIRTH_HELD, PLAIN, Z_95, NewtonSolver
+from gpuamelia.regression.newton import FIRTH, FIRTH_HELD, PLAIN, NewtonSolver
 
 FEW_CARRIERS = 20  # With fewer among the cases or among the controls, the fit is Firth's.
 SEPARATED = 1e3  # a standard error, in a typical carrier's log odds, that only separation gives
@@ -55,7 +56,8 @@ def fit_logistic(null: NullModel, predictors: sparse.csr_array, explained: Float
     cases = ragged.sums(gene_offsets, baseline.table.cases[carriers.row])
     controls = np.diff(gene_offsets) - cases
     fits = []
-    for gene, few in enumerate((np.minimum(cases, controls) < FEW_CARRIERS).tolist()):
+    has_few = np.minimum(cases, controls) < FEW_CARRIERS
+    for gene, few in enumerate(has_few.tolist()):
         fit = fitter.fit(gene, penalised=few)
         if not few and not fit.se < SEPARATED:
             fit = fitter.fit(gene, penalised=True)
@@ -126,6 +128,7 @@ class _Baseline:
 
 @once_per_null
 def _baseline(null: NullModel) -> _Baseline:
+    """Return the null's fit as a table for Newton's method."""
     people = np.flatnonzero(null.variance > 0)
     people = people[np.argsort(null.strata[people], kind="stable")]
     row_of_person = np.full(len(null.variance), -1)
@@ -148,6 +151,7 @@ class _Carriers(NamedTuple):
 
 
 def _sorted_carriers(baseline: _Baseline, predictors: sparse.csr_array) -> _Carriers:
+    """Return the carriers of genes x people of predictors, less those who have no row in the baseline."""
     genes = predictors.shape[0]
     row = baseline.row_of_person[predictors.indices]
     kept = np.flatnonzero((row >= 0) & (predictors.data != 0))
@@ -182,10 +186,12 @@ class _Maxima(NamedTuple):
         return ends
 
     def wald_fit(self) -> GeneFit:
+        """Return the plain fit, with Wald's interval."""
         margin = Z_95 * self.se
         return GeneFit(self.beta, self.se, self.beta - margin, self.beta + margin, self.chi_square, False)
 
     def firth_fit(self, ends: Floats) -> GeneFit:
+        """Return the penalised fit, with the interval from `profile_limits`."""
         return GeneFit(self.beta, self.se, ends[0, -1], ends[1, -1], self.chi_square, True)
 
 
@@ -205,7 +211,7 @@ def _maxima(solver: NewtonSolver, penalised: bool, start: Floats, plain_null_val
 
 
 class _PooledFitter:
-    """Fits genes without covariates: a row for each carrier, and after each stratum's one row for its other people."""
+    """Fits genes without covariates. Each stratum has a row for each carrier, and then one for all its other people."""
 
     def __init__(self, baseline: _Baseline, carriers: _Carriers) -> None:
         genes = len(carriers.scale)

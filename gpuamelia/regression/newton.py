@@ -6,10 +6,11 @@ import numpy as np
 
 from gpuamelia.jit import jit
 from gpuamelia.model.arrays import Floats, Ints
+from gpuamelia.model.p_values import Z_95
 from gpuamelia.regression.likelihood import (
     Derivatives,
+    LikelihoodScratch,
     LogisticTable,
-    Scratch,
     add_likelihood,
     add_penalty_gradient,
     empty_derivatives,
@@ -20,7 +21,6 @@ from gpuamelia.regression.likelihood import (
 # PLAIN maximises the likelihood, and FIRTH the penalised one. FIRTH_HELD leaves the tested slope as it is.
 PLAIN, FIRTH, FIRTH_HELD = range(3)
 
-Z_95 = 1.959963984540054
 LONGEST_STEP = 4.0  # in any one coefficient
 # Under separation plain steps never shrink, and after 30 of them rounding would make it look as if they had.
 MAX_PLAIN_STEPS = 25
@@ -80,14 +80,19 @@ class NewtonSolver:
         """
         return float(_profile_limit(*self._problem(), coefficients, maximum - self._others_value, first_guess))
 
-    def _problem(self) -> tuple[LogisticTable, Ints, Derivatives, Derivatives, Scratch, Floats]:
+    def _problem(self) -> tuple[LogisticTable, Ints, Derivatives, Derivatives, LikelihoodScratch, Floats]:
         return self._table, self._stratum_offsets, self._others, self._derivatives, self._scratch, self._step
 
 
 @jit(_nrt=False)
 def _evaluate(
-    table: LogisticTable, stratum_offsets: Ints, coefficients: Floats, derivatives: Derivatives, scratch: Scratch
+    table: LogisticTable,
+    stratum_offsets: Ints,
+    coefficients: Floats,
+    derivatives: Derivatives,
+    scratch: LikelihoodScratch,
 ) -> float:
+    """Return `add_likelihood`, which Python can't call directly."""
     return add_likelihood(table, stratum_offsets, coefficients, derivatives, scratch)
 
 
@@ -166,7 +171,7 @@ def _maximise(
     stratum_offsets: Ints,
     others: Derivatives,
     derivatives: Derivatives,
-    scratch: Scratch,
+    scratch: LikelihoodScratch,
     step: Floats,
     mode: int,
     coefficients: Floats,
@@ -243,7 +248,7 @@ def _profile_limit(
     stratum_offsets: Ints,
     others: Derivatives,
     derivatives: Derivatives,
-    scratch: Scratch,
+    scratch: LikelihoodScratch,
     step: Floats,
     coefficients: Floats,
     maximum: float,

@@ -62,6 +62,7 @@ def _fit_binary(trait: Trait, outcome: Floats, strata: Ints, basis: Floats, case
 
 
 def _are_few(separated: Flags, outcome: Floats) -> bool:
+    """Return whether some people are separated, but only a small share of the cases and of the controls."""
     return bool(separated.any()) and all(separated[outcome == label].mean() <= MOST_SEPARATED for label in (0, 1))
 
 

@@ -45,6 +45,8 @@ class _Residuals(NamedTuple):
 
 
 class _Tables(NamedTuple):
+    """What all variants' tails need to know of a trait's residuals."""
+
     sign: float  # what the residuals were multiplied by
     residuals: _Residuals
     rank_tails: Floats  # people x 2: the shares of their stratum with a residual as high, and as low
@@ -57,6 +59,7 @@ class _Tables(NamedTuple):
 
 @once_per_null
 def _tables(null: NullModel) -> _Tables:
+    """Return the null's tables."""
     standardised = null.residual / np.sqrt(null.variance)
     # The nodes and grids aren't symmetric. With the longer tail always upward, negating a trait only swaps its tails.
     sign = math.copysign(1, np.sum(standardised**3))
@@ -93,7 +96,7 @@ def _tables(null: NullModel) -> _Tables:
     return _Tables(sign, residuals, rank_tails, size, mean, variance, node_variance)
 
 
-class _Draws(NamedTuple):
+class _CarrierClasses(NamedTuple):
     """Each row's score, as a sum over classes of carriers who are alike."""
 
     offsets: Ints  # where each row's classes start
@@ -114,6 +117,7 @@ def quantitative_tails(null: NullModel, doses: sparse.csr_array, projection: Pro
 
 
 def _tails_of_sums(null: NullModel, carriers: GroupedCarriers, covariates_leave: Floats) -> Floats:
+    """Return rows x 2 of tails, for rows of several carriers. `covariates_leave` is a share of each one's variance."""
     tables = _tables(null)
     offsets = carriers.carrier_offsets
     row = ragged.owners(offsets)
@@ -135,7 +139,7 @@ def _tails_of_sums(null: NullModel, carriers: GroupedCarriers, covariates_leave:
     order = np.argsort(group * 1024 + np.clip(level, -511, 511).astype(np.int64), kind="stable")
     starts = np.flatnonzero(np.diff(group, prepend=-1) | (np.diff(weight[order], prepend=0) != 0))
     count = np.diff(starts, append=len(order))
-    draws = _Draws(np.searchsorted(starts, offsets), stratum[starts], count, weight[order[starts]])
+    draws = _CarrierClasses(np.searchsorted(starts, offsets), stratum[starts], count, weight[order[starts]])
 
     drawn_variance = ragged.sums(offsets, weight**2 * tables.node_variance[stratum])
     varies = (variance > TIED**2) & (drawn_variance > TIED**2)
@@ -156,7 +160,7 @@ def _tails_of_sums(null: NullModel, carriers: GroupedCarriers, covariates_leave:
     return tails
 
 
-def _tail_without_repeats(tables: _Tables, draws: _Draws, row: int, observed: float, side: int) -> float:
+def _tail_without_repeats(tables: _Tables, draws: _CarrierClasses, row: int, observed: float, side: int) -> float:
     """Return a far tail of a row with one stratum. Independent draws overstate it by repeating extreme residuals."""
     classes = slice(draws.offsets[row], draws.offsets[row + 1])
     stratum = draws.stratum[classes.start]
@@ -179,7 +183,7 @@ class _Range(NamedTuple):
 
 
 @jit(inner=True, _nrt=False)
-def _range_of(residuals: _Residuals, draws: _Draws, row: int) -> _Range:
+def _range_of(residuals: _Residuals, draws: _CarrierClasses, row: int) -> _Range:
     lowest = highest = lowest_draw = highest_draw = 0.0
     spacing = np.inf
     carriers = 0
@@ -197,7 +201,7 @@ def _range_of(residuals: _Residuals, draws: _Draws, row: int) -> _Range:
 
 
 @jit(inner=True, _nrt=False)
-def _cumulants(residuals: _Residuals, draws: _Draws, row: int, point: float) -> tuple[float, float, float]:
+def _cumulants(residuals: _Residuals, draws: _CarrierClasses, row: int, point: float) -> tuple[float, float, float]:
     """Return the cumulant generating function of a row's sum at `point`, up to a constant, and two derivatives."""
     value = mean = variance = 0.0
     for index in range(draws.offsets[row], draws.offsets[row + 1]):
@@ -222,7 +226,7 @@ def _cumulants(residuals: _Residuals, draws: _Draws, row: int, point: float) -> 
 
 @jit
 def _fill_tails(
-    residuals: _Residuals, draws: _Draws, rows: Ints, observed: Floats, scaled: Floats, tails: Floats
+    residuals: _Residuals, draws: _CarrierClasses, rows: Ints, observed: Floats, scaled: Floats, tails: Floats
 ) -> None:
     """Fill in these rows' tails. `scaled` is the observed sum, rescaled to the variance of independent draws."""
     for row in rows:
@@ -247,7 +251,12 @@ def _fill_tails(
 
 @jit(inner=True, _nrt=False)
 def _saddlepoint_tails(
-    residuals: _Residuals, draws: _Draws, row: int, extent: _Range, at_zero: tuple[float, float, float], observed: float
+    residuals: _Residuals,
+    draws: _CarrierClasses,
+    row: int,
+    extent: _Range,
+    at_zero: tuple[float, float, float],
+    observed: float,
 ) -> tuple[float, float, float]:
     """Return the upper and lower tails, and how many SD they were moved by the correction for skewness."""
     value, mean, variance = at_zero
@@ -276,7 +285,13 @@ def _saddlepoint_tails(
 
 @jit(inner=True)
 def _convolved_tails(
-    residuals: _Residuals, draws: _Draws, row: int, extent: _Range, deviation: float, observed: float, cells: int
+    residuals: _Residuals,
+    draws: _CarrierClasses,
+    row: int,
+    extent: _Range,
+    deviation: float,
+    observed: float,
+    cells: int,
 ) -> tuple[float, float]:
     """Return the upper and lower tails, from the sum's distribution on a grid of this many cells.
 

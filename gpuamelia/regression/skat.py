@@ -16,11 +16,8 @@ from scipy.special import chdtri
 from gpuamelia.model.arrays import Floats
 from gpuamelia.model.p_values import SMALLEST_P
 from gpuamelia.regression.chisquares import log_tail
-from gpuamelia.regression.covariance import score_covariances
 from gpuamelia.regression.projection import EXPLAINED
 from gpuamelia.regression.spectrum import ReducedCovariance, eigenvalues
-
-__all__ = ["RHO", "score_covariances", "skat_p", "skato_moments", "skato_p"]
 
 # SKAT-O's statistics are Q = (1 - rho) sum U^2 + rho (sum U)^2, for the scores U and each of these.
 RHO = np.array([0, 0.01, 0.04, 0.09, 0.25, 0.5, 1])

@@ -14,6 +14,7 @@ from gpuamelia.engine.devices import Choice, choose
 from gpuamelia.errors import OptionError
 from gpuamelia.methods.registry import METHODS, choose_tests
 from gpuamelia.model.arrays import Floats
+from gpuamelia.model.p_values import Z_95
 from gpuamelia.options import Alternative, Device, GenotypeOptions, InferenceOptions, SetOptions
 from gpuamelia.run.pool import allowed_cores, map_in_workers
 from gpuamelia.run.stages import Progress
@@ -33,7 +34,6 @@ MOST_PERMS = 100_000_000
 REGRESSION_PERMS = 999  # enough where only regressions are run, as their small p-values are then refined
 MOST_CURVES = 96  # of each test: one for each panel of the plot
 WORKERS_PER_GPU = 4  # Each holds a CUDA context.
-NORMAL_975 = 1.959963984540054  # the quantile for a 95% interval
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -235,7 +235,7 @@ def grid_columns(table: "DataFrame") -> tuple[list[str], str]:
 
 def wilson(share: float, trials: int) -> tuple[float, float]:
     """Return Wilson's 95% score interval for a proportion: the p with (share - p)^2 <= z^2 p (1 - p) / trials."""
-    weight = NORMAL_975**2 / trials
+    weight = Z_95**2 / trials
     centre = share + weight / 2
     half_width = math.sqrt(weight * share * (1 - share) + weight**2 / 4)
     low = (centre - half_width) / (1 + weight) if share > 0 else 0.0

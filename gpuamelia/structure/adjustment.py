@@ -21,6 +21,8 @@ COVARIATE_PREFIX = "ancestry "  # The user's own covariates may be called PC1 to
 
 @dataclass(frozen=True)
 class Adjustment:
+    """A cohort before and after its survey is allowed for."""
+
     surveyed: Cohort
     cohort: Cohort  # as it is analysed; the same object as `surveyed` if nothing changed
     kept: Ints  # the index in `surveyed` of each of its samples
@@ -55,6 +57,7 @@ def adjust(surveyed: Cohort, survey: Survey, options: StructureOptions) -> Adjus
 
 
 def flags_of(people: Ints, size: int) -> Flags:
+    """Return `size` flags, set for these people."""
     flags = np.zeros(size, bool)
     flags[people] = True
     return flags
@@ -86,6 +89,7 @@ def _without(cohort: Cohort, traits: list[Trait], dropped: list[Flags], reason: 
 
 
 def _cases(trait: Trait, size: int) -> Flags:
+    """Return a flag for each of the cohort's `size` people, set for the trait's cases. A measurement has none."""
     return flags_of(trait.people[trait.binary & (trait.values == 1)], size)
 
 
@@ -99,6 +103,7 @@ def _conflicting(trait: Trait, survey: Survey) -> Flags:
 
 
 def _related(trait: Trait, survey: Survey) -> Flags:
+    """Return who to leave out so that no two of the trait's people are related."""
     size = len(survey.call_rate)
     return to_leave_out(among(survey.pairs, flags_of(trait.people, size)), _cases(trait, size), survey.call_rate)
 

@@ -28,13 +28,16 @@ _PEOPLE_AT_ONCE = 1024
 
 
 class Components(NamedTuple):
+    """The principal components that were chosen."""
+
     scores: Floats  # people x components, with mean 0 and variance 1 in the fitted people
     strength: Floats  # each one's eigenvalue, as a multiple of the largest that noise gives
     next_scores: Floats  # people x 0 or 1: after a lone component, the next, so that they can be plotted
-    variants: int
+    variants: int  # how many they were computed from
 
 
 def no_components(people: int, variants: int = 0) -> Components:
+    """Return the result for a study in which none is chosen."""
     return Components(np.zeros((people, 0)), np.zeros(0), np.zeros((people, 0)), variants)
 
 
@@ -59,10 +62,14 @@ def find_components(
     eigenvalues, vectors = _leading_eigenvectors(square, (count or MOST_AUTOMATIC) + _SPARE)
     loadings = vectors if len(square) == len(variants) else _times(doses.T, vectors)
     loadings /= np.linalg.norm(loadings, axis=0)
-    loadings *= np.sign(loadings[np.abs(loadings).argmax(axis=0), np.arange(len(eigenvalues))])
+    # An eigenvector's sign is arbitrary, so each is turned to make its largest loading positive.
+    largest = np.abs(loadings).argmax(axis=0)
+    loadings *= np.sign(loadings[largest, np.arange(len(eigenvalues))])
 
     chromosome_shares = np.array([np.bincount(variants.chromosome, loading**2) for loading in loadings.T])
-    is_spread = chromosome_shares.max(axis=1) <= max(0.5, 1.5 * np.bincount(variants.chromosome).max() / len(variants))
+    # A component that lies mostly on one chromosome is a locus, and not ancestry.
+    most_on_a_chromosome = np.bincount(variants.chromosome).max()
+    is_spread = chromosome_shares.max(axis=1) <= max(0.5, 1.5 * most_on_a_chromosome / len(variants))
     if count is None:
         is_unused = variants.chromosome[:, None] == chromosome_shares.argmax(axis=1)
         chosen = np.flatnonzero(is_spread & _stand_out(doses, loadings, is_unused, redundancy))[:MOST_AUTOMATIC]
@@ -111,6 +118,7 @@ def _centred_square(doses: np.ndarray, gpu: Gpu | None) -> Floats:
 
 
 def _sum_of_products(terms: np.ndarray, xp: Any) -> Any:
+    """Return terms' x terms, exactly, on the device of `xp`."""
     total = xp.zeros((terms.shape[1], terms.shape[1]))
     for start in range(0, len(terms), _EXACT_TERMS):
         part = xp.asarray(terms[start : start + _EXACT_TERMS]).astype(np.float32)

@@ -84,7 +84,7 @@ class DosePacker:
         return len(self._sites)
 
     def add(self, site: tuple[str, int, str], doses: NDArray[np.uint8], counts: Ints) -> None:
-        """`site` is the contig, the position and the ALT allele. `counts` says how many people have each dose."""
+        """Add a variant, given its contig, position and ALT, everyone's dose, and how many people have each dose."""
         shift = len(self) % 8
         if not shift:
             self._low.append(np.zeros(self._people, np.uint8))

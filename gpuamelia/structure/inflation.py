@@ -20,6 +20,8 @@ _MEDIAN = chdtri(1, 0.5)
 
 
 class Inflation(NamedTuple):
+    """Lambda for one test and mask, and the range from `low` to `high` that a sound study would give."""
+
     factor: float
     low: float
     high: float

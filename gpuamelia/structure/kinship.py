@@ -55,12 +55,16 @@ NO_PAIRS = RelatedPairs(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0
 
 
 class KinshipSearch(NamedTuple):
+    """What a search for relatives found."""
+
     pairs: RelatedPairs
     threshold: float | None  # the kinship above which pairs were sought; None if they couldn't be
     limitation: str = ""  # why they couldn't, or what may have been missed
 
 
 class _PairCounts(NamedTuple):
+    """For each pair, the two whole numbers of the formula above: the squared differences, and the heterozygotes."""
+
     first: Ints
     second: Ints
     distance: Ints
@@ -130,6 +134,7 @@ def _standard_error(variants: CommonVariants, redundancy: float) -> float:
 
 
 def _above_second_degree(counts: _PairCounts) -> _PairCounts:
+    """Return the pairs whose kinship is above SECOND_DEGREE, each with its lower-numbered person first."""
     close = np.flatnonzero(counts.distance < (2 - 4 * SECOND_DEGREE) * counts.fewer_hets)
     first, second, distance, fewer_hets = (column[close] for column in counts)
     return _PairCounts(np.minimum(first, second), np.maximum(first, second), distance, fewer_hets)
@@ -155,6 +160,7 @@ def _by_person(carriers: PersonLists, people: int) -> Any:
 
 
 def _counted(variants: CommonVariants, first: Ints, second: Ints) -> _PairCounts:
+    """Return the counts of these pairs of people."""
     distance, fewer_hets = np.empty((2, len(first)), np.int64)
     low = variants.low.view(np.int64)
     high = variants.high.view(np.int64)
@@ -171,6 +177,7 @@ def _tiles(people: int, size: int) -> Iterator[tuple[Ints, Ints]]:
 
 
 def _all_pairs(variants: CommonVariants) -> Iterator[_PairCounts]:
+    """Yield the counts of every pair, a tile at a time."""
     for rows, columns in _tiles(variants.people, _TILE):
         row, column = np.nonzero(rows[:, None] < columns)
         yield _counted(variants, rows[row], columns[column])

@@ -57,6 +57,7 @@ def _unlinked_r2(doses: np.ndarray) -> float:
 
 
 def _r2(doses: np.ndarray) -> Floats:
+    """Return the squared correlation of every pair of rows."""
     rows = doses.astype(np.float32)
     sums = rows.sum(axis=1, dtype=np.float64)
     covariance = (rows @ rows.T).astype(np.float64) - np.outer(sums, sums) / rows.shape[1]

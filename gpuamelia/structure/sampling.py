@@ -52,6 +52,8 @@ _GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 
 @dataclass(frozen=True)
 class VariantSample:
+    """What is kept of the variants that were read."""
+
     size: int  # the autosomal alleles that were read and passed FILTER
     common: CommonVariants
     rare: PersonLists  # the carriers of each rare variant
@@ -59,7 +61,7 @@ class VariantSample:
     quality: Floats  # each person's mean chance that a call is right; NaN where calls have no scores
 
 
-class _Window(NamedTuple):
+class _SampleWindow(NamedTuple):
     turn: float  # from 0 to 1: windows are read in this order
     source: int
     span: Span
@@ -135,6 +137,7 @@ def read_sample(
 
 
 def _add(total: _WindowCalls, calls: _WindowCalls) -> None:
+    """Add a window's calls to the total, but for its common variants."""
     total.missing += calls.missing
     total.quality_sum += calls.quality_sum
     total.size += calls.size
@@ -144,7 +147,7 @@ def _add(total: _WindowCalls, calls: _WindowCalls) -> None:
     total.rare_carriers += calls.rare_carriers
 
 
-def _plan_windows(sources: Sequence[Source], is_usable: Sequence[bool]) -> tuple[list[_Window], bool]:
+def _plan_windows(sources: Sequence[Source], is_usable: Sequence[bool]) -> tuple[list[_SampleWindow], bool]:
     """Return the windows that may be read, in order, and whether they are the whole of the files."""
     extents = {
         index: span
@@ -171,7 +174,7 @@ def _plan_windows(sources: Sequence[Source], is_usable: Sequence[bool]) -> tuple
             span = Span(extent.start + length * slot // slots, extent.start + length * (slot + 1) // slots)
             # Steps of the golden ratio keep the windows that have been read evenly spread, wherever reading stops.
             turn = 0.0 if is_everything else (number + 1) * _GOLDEN_RATIO % 1
-            windows.append(_Window(turn, index, span, records[index] / slots))
+            windows.append(_SampleWindow(turn, index, span, records[index] / slots))
     return sorted(windows), is_everything
 
 
@@ -181,6 +184,7 @@ def _record_length(source: Source) -> float:
 
 
 def _cheap_records(source: Source) -> float:
+    """Return how many of the source's records can be read at little cost."""
     cost = _PLINK_COST if isinstance(source, PlinkSource) else 1
     return min(_CHEAP_CALLS / (cost * len(source.samples)), _CHEAP_RECORDS)
 
@@ -195,11 +199,15 @@ def _window_records(source: Source) -> int:
 
 
 def _read_windows(
-    windows: list[_Window], sources: Sequence[Source], columns: Sequence[Ints], filters: FilterOptions, threads: int
+    windows: list[_SampleWindow],
+    sources: Sequence[Source],
+    columns: Sequence[Ints],
+    filters: FilterOptions,
+    threads: int,
 ) -> Generator[_WindowCalls, None, None]:
     """Yield each window's calls, in order."""
 
-    def read(window: _Window) -> _WindowCalls:
+    def read(window: _SampleWindow) -> _WindowCalls:
         return _read_window(sources[window.source], window.span, columns[window.source], filters)
 
     # Reading PLINK's files holds Python's lock, and each thread would have to open them again.
@@ -228,6 +236,7 @@ def _read_window(source: Source, span: Span, columns: Ints, filters: FilterOptio
 
 
 def _keep_block(kept: _WindowCalls, calls: Calls, alleles: Ints, filters: FilterOptions) -> None:
+    """Add to `kept` a block's missing calls and qualities, its common variants' doses and its rare ones' carriers."""
     people = calls.people
     block = CallBlock(calls, alleles, np.full(len(alleles), AUTOSOME), None, filters)
     kept.size += len(alleles)

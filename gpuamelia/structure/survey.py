@@ -62,9 +62,9 @@ class Survey:
         """Return how many sampled variants each of these people carries, and no other of them does."""
         is_present = np.zeros(len(self.call_rate), bool)
         is_present[people] = True
-        counts = is_present[self.rarest_carriers]
-        is_alone = np.repeat(ragged.sums(self.rarest_offsets, counts) == 1, np.diff(self.rarest_offsets))
-        return np.bincount(self.rarest_carriers[counts & is_alone], minlength=len(is_present))[people]
+        is_counted = is_present[self.rarest_carriers]
+        is_alone = np.repeat(ragged.sums(self.rarest_offsets, is_counted) == 1, np.diff(self.rarest_offsets))
+        return np.bincount(self.rarest_carriers[is_counted & is_alone], minlength=len(is_present))[people]
 
     def record(self) -> dict[str, Any]:
         """Return the entry for run.json."""
@@ -141,9 +141,8 @@ def survey_of_sample(
         whole[present] = scores
         return whole
 
-    rarest_offsets, entries = ragged.take(
-        sample.rare.offsets, np.flatnonzero(np.diff(sample.rare.offsets) <= FEW_CARRIERS)
-    )
+    rarest = np.flatnonzero(np.diff(sample.rare.offsets) <= FEW_CARRIERS)
+    rarest_offsets, entries = ragged.take(sample.rare.offsets, rarest)
     return Survey(
         variants_sampled=sample.size,
         call_rate=sample.call_rate,
@@ -166,6 +165,7 @@ def survey_of_sample(
 
 
 def _too_missing(sample: VariantSample, limit: float | None) -> Flags:
+    """Return who is missing in more than the `limit` of the sampled variants. With no limit, nobody is."""
     if limit is None:
         return np.zeros(len(sample.call_rate), bool)
     if not sample.size:

@@ -36,6 +36,8 @@ _GIVE_BATCHES = "Give batches or centres as --strata, or tighten --min-quality, 
 
 
 class Check(NamedTuple):
+    """One line of the verdict."""
+
     name: str
     outcome: Literal["passed", "not checked", "caution", "trouble"]
     text: str
@@ -81,6 +83,7 @@ def _counted(count: int, one: str, many: str) -> str:
 
 
 def _relatives(evidence: TraitEvidence) -> Check:
+    """Return the check that no related pair is left among the trait's people."""
     survey = evidence.survey
     trait = evidence.trait
     if survey.kinship_threshold is None:
@@ -95,9 +98,9 @@ def _relatives(evidence: TraitEvidence) -> Check:
         # Permuting within families is valid, so strata that hold the pairs are a remedy.
         stratum = np.zeros(len(survey.call_rate), np.int64)
         stratum[evidence.people] = trait.strata
-        is_in_family = (stratum[remaining.first] == stratum[remaining.second]) & (
-            np.bincount(trait.strata)[stratum[remaining.first]] <= len(trait.people) / 10
-        )
+        share_a_stratum = stratum[remaining.first] == stratum[remaining.second]
+        stratum_is_small = np.bincount(trait.strata)[stratum[remaining.first]] <= len(trait.people) / 10
+        is_in_family = share_a_stratum & stratum_is_small
         is_serious = np.count_nonzero(~is_in_family) > _HARMLESS_RELATED_SHARE * len(trait.people)
         text = f"{_counted(pairs, 'pair', 'pairs')} with {above} stayed in, and the tests take them as unrelated."
         return Check("Relatives", "trouble" if is_serious else "caution", text + missed, "Use --relatives prune.")
@@ -114,6 +117,7 @@ def _relatives(evidence: TraitEvidence) -> Check:
 
 
 def _ancestry(evidence: TraitEvidence) -> Check:
+    """Return the line that says which components were found, and which were added."""
     survey = evidence.survey
     if survey.component_obstacle:
         return Check("Ancestry", "not checked", f"Not checked: {survey.component_obstacle}.")
@@ -160,6 +164,7 @@ def _described(inflation: Inflation) -> str:
 
 
 def _inflation(evidence: TraitEvidence, tested: Inflation | None, control: Inflation | None) -> Check:
+    """Return the check that the tested masks' lambda is within its range."""
     if tested is None:
         return Check("Inflation", "not checked", f"Not checked: {_why_no_lambda(evidence)}.")
     text = _described(tested)
@@ -174,6 +179,7 @@ def _inflation(evidence: TraitEvidence, tested: Inflation | None, control: Infla
 
 
 def _control(evidence: TraitEvidence, control: Inflation | None) -> Check:
+    """Return the check that the synonymous mask shows no association."""
     if not evidence.control_masks:
         return Check("Control", "not checked", "Not checked.", "Add --mask synonymous beside the masks that you test.")
     if control is None:
@@ -205,6 +211,7 @@ def _inflation_remedy(evidence: TraitEvidence) -> str:
 
 
 def _groups(evidence: TraitEvidence) -> Check:
+    """Return the check that the two groups are alike in singletons, call rate and call quality."""
     survey = evidence.survey
     people = evidence.people
     if not survey.variants_sampled:

@@ -9,12 +9,12 @@ from scipy.special import log_expit
 from scipy.stats import chisquare
 
 from gpuamelia.engine.draws import unpack
-from gpuamelia.refine.case_counts import log_ways
 from gpuamelia.refine.chain import Attraction, Chain
 from gpuamelia.refine.exact import enumeration
 from gpuamelia.refine.gene_null import GeneNull
 from gpuamelia.refine.linear import linear_form
 from gpuamelia.refine.moves import as_words
+from gpuamelia.refine.poisson_binomial import log_ways
 from gpuamelia.refine.problem import Tilt
 from tests.refine.studies import gene_for, null_for, scheme_of
 

@@ -9,8 +9,8 @@ from statsmodels.discrete.conditional_models import ConditionalLogit
 
 from gpuamelia.errors import InputError
 from gpuamelia.regression.burden import fit_burden
+from gpuamelia.regression.covariance import score_covariances
 from gpuamelia.regression.null import fit_null
-from gpuamelia.regression.skat import score_covariances
 from tests.regression.studies import make_trait, matched_trait, packed, random_burden, skat_inputs
 
 

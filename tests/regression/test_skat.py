@@ -8,10 +8,10 @@ from scipy import sparse, stats
 
 from gpuamelia.regression import batching
 from gpuamelia.regression import covariance as covariance_module
-from gpuamelia.regression.covariance import MatrixBuilder, covariance_factors
+from gpuamelia.regression.covariance import MatrixBuilder, covariance_factors, score_covariances
 from gpuamelia.regression.null import fit_null
 from gpuamelia.regression.projection import explained_shares
-from gpuamelia.regression.skat import RHO, score_covariances, skat_p, skato_moments, skato_p
+from gpuamelia.regression.skat import RHO, skat_p, skato_moments, skato_p
 from gpuamelia.regression.spectrum import eigenvalues, reduce_exactly
 from tests.regression.studies import (
     dense_design,

@@ -1,8 +1,10 @@
-"""The law of the number of cases among independent people, accurate however far out in its tails.
+"""The Poisson binomial law, of the number of cases among independent people, accurate however far out in its tails.
 
 People come in groups that share their chance of being a case. The law is found from its characteristic function (Hong
 2013), which is accurate only near the mean. Multiplying everyone's odds by one factor moves the mean to where it is
 wanted, and multiplies the chance of k cases by that factor to the power k, which is easily undone.
+
+`regression.case_counts` needs the same law for every variant of a scan, so it has a quicker approximation.
 """
 
 import cmath
@@ -79,6 +81,7 @@ def fourier_series(chances: Floats, sizes: Ints) -> tuple[int, int, np.ndarray]:
 
 @jit(inner=True)
 def _fill_log_ways(odds: Floats, sizes: Ints, most: int, log_ways: Floats) -> None:
+    """Fill in one set's part of `log_ways`, from `most` cases down, shifting the odds whenever accuracy runs out."""
     people = 0
     for size in sizes:
         people += size
@@ -112,9 +115,10 @@ def _fill_log_ways(odds: Floats, sizes: Ints, most: int, log_ways: Floats) -> No
 @jit
 def _fill_each_set(offsets: Ints, odds: Floats, sizes: Ints, most: Ints, out_offsets: Ints, out: Floats) -> None:
     for index in range(len(most)):
-        start, stop = offsets[index], offsets[index + 1]
-        log_ways = out[out_offsets[index] : out_offsets[index + 1]]
-        _fill_log_ways(odds[start:stop], sizes[start:stop], most[index], log_ways)
+        start = offsets[index]
+        stop = offsets[index + 1]
+        of_set = out[out_offsets[index] : out_offsets[index + 1]]
+        _fill_log_ways(odds[start:stop], sizes[start:stop], most[index], of_set)
 
 
 def log_ways(offsets: Ints, odds: Floats, sizes: Ints, most: Ints, out_offsets: Ints) -> Floats:
