@@ -9,7 +9,7 @@ import numpy as np
 from gpuamelia.model.arrays import Ints
 from gpuamelia.model.calls import Sites
 from gpuamelia.model.membership import Membership
-from gpuamelia.output.tsv import NO_VALUE, text_cell, text_cells
+from gpuamelia.output.tsv import NO_VALUE, number_cells, text_cell, text_cells
 from gpuamelia.sets.collector import VariantQC
 from gpuamelia.sets.filters import Mask, Status
 from gpuamelia.sets.sample_index import CASE, CONTROL
@@ -71,30 +71,26 @@ def _number_cells(trait: TraitVariants) -> tuple[list[str], list[str]]:
     with np.errstate(invalid="ignore"):
         mean_quality = variants["quality_sum"] / variants["called"] * variants["site_quality"][:, None]
 
-    def by_group(template: str, pair: np.ndarray) -> list[tuple[str, np.ndarray]]:
+    def by_group(template: str, pair: np.ndarray) -> list[list[str]]:
         if trait.binary:
-            return [(template, pair[:, CASE]), (template, pair[:, CONTROL])]
-        return [(f"{template}\t{NO_VALUE}", pair[:, CONTROL])]  # everyone goes in the cases' column
+            return [number_cells(pair[:, CASE], template), number_cells(pair[:, CONTROL], template)]
+        return [number_cells(pair[:, CONTROL], template), [NO_VALUE] * len(pair)]  # everyone goes in the cases' column
 
     before_status = [
-        ("%s", np.where(trait.qc.minor_is_ref, "REF", "ALT")),
-        ("%.8g", variants["maf"]),
-        ("%.8g", variants["weight"]),
-        *by_group("%d", variants["carriers"].astype(np.int64)),
-        *by_group("%d", variants["called"].astype(np.int64)),
+        np.array(["ALT", "REF"], object)[trait.qc.minor_is_ref.astype(int)].tolist(),
+        number_cells(variants["maf"], "%.8g"),
+        number_cells(variants["weight"], "%.8g"),
+        *by_group("%d", variants["carriers"]),
+        *by_group("%d", variants["called"]),
         *by_group("%.6f", mean_quality),
-        ("%.3f", trait.qc.z),
+        number_cells(trait.qc.z, "%.3f"),
     ]
-    after_status = [*by_group("%d", variants["homozygotes"].astype(np.int64)), ("%.6g", trait.qc.p)]
-    return _formatted(before_status), _formatted(after_status)
+    after_status = [*by_group("%d", variants["homozygotes"]), number_cells(trait.qc.p, "%.6g")]
+    return _joined(before_status), _joined(after_status)
 
 
-def _formatted(columns: list[tuple[str, np.ndarray]]) -> list[str]:
-    """Return the rows of some columns, each given with its printf format."""
-    # Formatting a whole line at once is several times faster than a cell at a time.
-    template = "\t".join(template for template, _ in columns)
-    rows = zip(*(values.tolist() for _, values in columns), strict=True)
-    return "\n".join([template % row for row in rows]).replace("nan", NO_VALUE).split("\n")
+def _joined(columns: list[list[str]]) -> list[str]:
+    return list(map("\t".join, zip(*columns, strict=True)))
 
 
 def absent_lines(listed: Sequence[tuple[str, str]], traits: Sequence[str], masks: Sequence[Mask]) -> str:

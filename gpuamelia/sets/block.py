@@ -207,7 +207,7 @@ class CallBlock:
             variants["quality_variance"] = samples.total_variance - variants["missing_variance"]
             variants["quality_squared_variance"] = variants["quality_variance"]
         else:
-            sums = self.quality.weighted_sums(samples.quality_weights, squared=3)[rows]
+            sums = self.quality.weighted_sums(samples.quality_weights)[rows]
             variants["quality_sum"] = sums[:, :2]
             variants["quality_variance"] = sums[:, 2]
             variants["quality_residual"] = sums[:, 3]

@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from gpuamelia.jit import jit
 from gpuamelia.model.arrays import Flags, Floats, Ints
-
-_CELLS_IN_CACHE = 1 << 15  # on the CPU, sums take this many at a time, so that their squares never go to memory
 
 
 def to_host(array: Any) -> np.ndarray:
@@ -40,26 +39,25 @@ class QualityMatrix:
         """Return the quality of these calls."""
         return to_host(self._quality.take(self._beside(cells)))
 
-    def weighted_sums(self, weights: Floats, squared: int) -> Floats:
-        """Return each allele's sums over people of weight x quality, with a column for each row of `weights`.
+    def weighted_sums(self, weights: Floats) -> Floats:
+        """Return each allele's sums over people of weight x quality, with a column for each of four rows of weights.
 
-        Further columns have the sums of weight x quality squared, for the first `squared` rows of `weights`.
+        Three further columns have the sums of weight x quality squared, for the first three rows.
         """
-        alleles, people = self._quality.shape
-        step = max(_CELLS_IN_CACHE // people, 1) if isinstance(self._quality, np.ndarray) else alleles
+        if isinstance(self._quality, np.ndarray):
+            return _weighted_sums(self._quality, weights)
+        # A dot product for each sum, unlike one product of matrices, rounds alike whatever block an allele is in.
+        rows = self._quality[:, None, None, :]
         columns = self._beside(weights)[:, :, None]
-        sums = self._beside(np.empty((alleles, len(weights) + squared, 1, 1)))
-        for start in range(0, alleles, step):
-            # A dot product for each sum, unlike one product of matrices, rounds alike whatever block an allele is in.
-            rows = self._quality[start : start + step, None, None, :]
-            sums[start : start + step, : len(weights)] = rows @ columns
-            sums[start : start + step, len(weights) :] = (rows * rows) @ columns[:squared]
-        return to_host(sums)[:, :, 0, 0]
+        return np.hstack([to_host(rows @ columns), to_host((rows * rows) @ columns[:3])])[:, :, 0, 0]
 
     def add_rows(self, rows: Ints, total: Any | None) -> Any:
         """Return each person's `total` plus their quality in these rows. The result stays beside the matrix."""
-        chosen = self._quality[self._beside(rows)]
         # Adding the old total first makes the rounding independent of where one block ends and the next starts.
+        if isinstance(self._quality, np.ndarray):
+            start = np.zeros(self._quality.shape[1]) if total is None else to_host(total).copy()
+            return _add_rows(self._quality, rows, start)
+        chosen = self._quality[self._beside(rows)]
         if total is not None:
             chosen[0] += self._beside(total)
         return chosen.sum(axis=0)
@@ -69,3 +67,35 @@ class QualityMatrix:
         if isinstance(self._quality, np.ndarray):
             return to_host(array)
         return np.asarray(array, like=self._quality)
+
+
+@jit(fastmath={"reassoc", "contract"})
+def _weighted_sums(quality: Floats, weights: Floats) -> Floats:
+    """Return `QualityMatrix.weighted_sums` in one pass, which takes a third of the time of seven dot products."""
+    sums = np.empty((len(quality), 7))
+    for row in range(len(quality)):
+        first = second = third = fourth = 0.0
+        first_squared = second_squared = third_squared = 0.0
+        for person in range(quality.shape[1]):
+            value = quality[row, person]
+            square = value * value
+            first += weights[0, person] * value
+            second += weights[1, person] * value
+            third += weights[2, person] * value
+            fourth += weights[3, person] * value
+            first_squared += weights[0, person] * square
+            second_squared += weights[1, person] * square
+            third_squared += weights[2, person] * square
+        for column, total in enumerate((first, second, third, fourth, first_squared, second_squared, third_squared)):
+            sums[row, column] = total
+    return sums
+
+
+@jit
+def _add_rows(quality: Floats, rows: Ints, total: Floats) -> Floats:
+    """Add these rows to `total`, with no copy of them, and return it."""
+    for row in rows:
+        values = quality[row]
+        for person in range(len(total)):
+            total[person] += values[person]
+    return total

@@ -16,7 +16,9 @@ from gpuamelia.model.arrays import Floats, Ints
 from gpuamelia.model.calls import Calls, Sites
 
 BLOCK_CALLS = 1 << 20  # about the most that a block lists
-_CELLS_PER_LISTED_CALL = 4  # a cell of the quality matrix takes less memory than a listed call does on its way to a set
+# A cell of the quality matrix takes less memory than a listed call does on its way to a set. From 32 MiB on, malloc
+# would give each piece's matrix fresh pages, which are slow to touch.
+_CELLS_PER_LISTED_CALL = 3
 BLOCK_ROWS = 1 << 14
 UNTESTED = frozenset({"*", "<*>", "<NON_REF>", "."})
 PASSING = frozenset({"PASS", "."})
