@@ -194,6 +194,8 @@ class MaskResolver:
         return f"The fields are {examples(dict.fromkeys([*containing, *similar_names(name[:80], names), *names]), 30)}."
 
     def _term_choices(self) -> str:
+        if self.is_labelled and not self._terms:
+            return "The group file's column of labels is empty."
         if self.is_labelled:
             return f"The group file's labels are {examples(sorted(self._terms), 20)}."
         if self._unannotated:

@@ -11,7 +11,8 @@ import numpy as np
 from gpuamelia.contigs import HUMAN_AUTOSOMES, LAST_POSITION, Interval, canonical
 from gpuamelia.errors import OptionError
 from gpuamelia.model.arrays import Flags, Ints
-from gpuamelia.readers.text import examples, open_text
+from gpuamelia.readers.genes.gene_list import read_gene_list
+from gpuamelia.readers.text import examples
 from gpuamelia.sets.coordinates import STRIDE, covered_intervals, factorize_contigs
 
 _POSITION = r"\d{1,3}(?:,\d{3})+(?![\d:])|\d+"
@@ -87,14 +88,13 @@ class Regions:
 
 
 def chosen_genes(values: Sequence[str]) -> frozenset[str]:
-    """Return the names given to --gene, where `@file` stands for those in a file, one a line."""
+    """Return the names given to --gene, where `@file` stands for those in a file."""
     names: set[str] = set()
     for value in values:
         if not value.startswith("@"):
             names.add(value.strip())
             continue
-        with open_text(Path(value[1:]).expanduser()) as handle:
-            listed = {line.strip(' \t\n,;"') for line in handle if not line.startswith("#")} - {""}
+        listed = read_gene_list(Path(value[1:]).expanduser())
         if not listed:
             raise OptionError(f"--gene {value}: the file names no gene.")
         names |= listed

@@ -6,7 +6,9 @@ import pytest
 
 from gpuamelia.errors import GpuameliaError
 from gpuamelia.options import SetOptions
+from gpuamelia.readers.genes.gmt import read_gmt
 from gpuamelia.sets.catalog import open_catalog
+from gpuamelia.sets.selection import chosen_genes
 from tests.sets.catalogs import catalog, members, sites
 
 GRCH38 = ["##contig=<ID=chr1,length=248956422>"]
@@ -92,3 +94,37 @@ def test_sets_from_a_data_frame():
         assert members(sets, block) == {"A": [0, 1], "B": [2, 3]}
     with pytest.raises(GpuameliaError, match="the DataFrame of genes is a table of ranges"):
         open_catalog(SetOptions(genes=ranges), [])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "SET\nmy set\nB\n",
+        "SET, my set,\nB\n",
+        "Candidates\n\nGene\nSET\nmy set\nB\n#N/A\n",
+        'sep=;\nremarks;Gene symbol\n"A; C";SET\n;my set\nok;B\n',
+        "trait\tgene\tp\nstatus\tSET\t0.1\nstatus\tmy set\t1\nstatus\tB\tNA\n",
+        '"gene"\t"p"\n"1"\t"SET"\t0.1\n"2"\t"my set"\t1\n"3"\t"B"\t1\n',
+    ],
+)
+def test_lists_of_genes(tmp_path, text):
+    (tmp_path / "chosen").write_text(text)
+    assert chosen_genes([f"@{tmp_path / 'chosen'}"]) == {"SET", "my set", "B"}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("1\t0\t9\tA\n#N/A\t10\t19\tB\n", "line 2: '#N/A' isn't a contig"),
+        ("#REF!\t0\t9\tA\n1\t10\t19\tB\n", "line 1: '#REF!' isn't a contig"),
+        ("gene,chrom,start\nA,1,1001\n", "line 1: this header needs columns"),
+    ],
+)
+def test_a_damaged_table_of_ranges_loses_no_gene_silently(tmp_path, text, message):
+    with pytest.raises(GpuameliaError, match=message):
+        catalog(tmp_path, text, genes_format="ranges")
+
+
+def test_commas_in_a_gmt_file(tmp_path):
+    (tmp_path / "sets.gmt").write_text("P\tx\tA,1.0\tB,\tC,D\t7157,672\t9,0.5\n")
+    assert read_gmt(tmp_path / "sets.gmt") == {"P": ["A", "B", "C", "D", "7157", "672", "9"]}

@@ -49,6 +49,9 @@ def _read(lines: Lines, ranges: Ranges, *, zero_based: bool) -> Ranges:
                 columns = header
                 header_width = len(cells)
                 continue
+            headings = set(map(plain, cells))
+            if len(cells) == 3 and not headings.isdisjoint(GENE_NAMES) and not headings.isdisjoint(START_NAMES):
+                raise lines.fault(number, "this header needs columns for the contig, the start and the end.")
             if has_names is None and not any(cell[:1].isdigit() for cell in cells[1:3]):
                 continue  # a title, or a header in other words
 

@@ -11,7 +11,9 @@ from gpuamelia.readers.cells import NO_VALUE
 from gpuamelia.readers.delimiters import Line, separator_of, tabbed
 from gpuamelia.readers.table import COMMENT, SEPARATOR_HINT
 
-NOT_DATA = re.compile(r'[\s,;"]*(#|$)|"?(track|browser)\s+[a-z]')
+# A line that starts with a spreadsheet's error value, such as #N/A, is a damaged row and no comment.
+_ERROR_VALUE = r"N/A\b|(?:DIV/0|REF|VALUE|NUM)!|NAME\?"
+NOT_DATA = re.compile(rf'[\s,;"]*(#(?!{_ERROR_VALUE})|$)|"?(track|browser)\s+[a-z]')
 _HEAD_LINES = 50
 _LINES_AT_ONCE = 20_000
 # R writes 100000 as 1e+05, exactly. A spreadsheet's 1.23E+08 has lost digits, and its capital E doesn't match.
