@@ -101,12 +101,21 @@ def call_code(first: int, second: int, allele: int) -> int:
 
 
 @inlined
-def read_quality(data: Any, fields: FieldIndex, column: int) -> float:
+def first_score_key(fields: FieldIndex) -> int:
+    """Return the first of the keys that `read_quality` tries which the record has, or else the last of them."""
+    key = GQ
+    while key < LGL and not has_field(fields, key):
+        key += 1
+    return key
+
+
+@inlined
+def read_quality(data: Any, fields: FieldIndex, column: int, first_key: int) -> float:
     """Return the chance that a call is right, or UNREADABLE.
 
     It comes from GQ, or else from the gap between the two best of PL, LPL, GL or LGL. With none of them it is 1.
     """
-    for key in range(GQ, LGL + 1):
+    for key in range(first_key, LGL + 1):
         if not has_field(fields, key):
             continue
         at, end, kind = locate_field(data, fields, key, column)

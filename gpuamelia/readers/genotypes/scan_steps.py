@@ -24,6 +24,7 @@ from gpuamelia.readers.genotypes.call_rules import (
     UNREADABLE,
     call_code,
     failed_filter,
+    first_score_key,
     read_allele_balance,
     read_alleles,
     read_depth,
@@ -216,10 +217,11 @@ def store_unusual_quality(
     people = len(request.columns)
     row = buffers.used["rows"]
     quality = buffers.quality[row]
+    first_key = first_score_key(fields)
     for index in range(_list_unusual(scratch, people, everyone)):
         person = uint64(scratch.listed[index])
         column = request.columns[person]
-        quality[person] = read_quality(data, fields, column) if is_called(scratch.codes[person]) else 0.0
+        quality[person] = read_quality(data, fields, column, first_key) if is_called(scratch.codes[person]) else 0.0
         if quality[person] == UNREADABLE:
             return BAD_SCORE, column
     for later_row in range(row + 1, row + rows):
