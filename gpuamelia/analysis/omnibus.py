@@ -16,12 +16,12 @@ from gpuamelia.model.arrays import Flags, Floats, Ints
 # The plain harmonic mean of K p-values is below 0.05 too often: up to 1.2 times for K = 5, and 1.5 times for K = 60,
 # with normal scores of any equal correlation. Multiplying it by 1 + this x ln K takes that back to the level.
 _MARGIN = 0.15
-CONTROL_MASK = re.compile(r"synonymous(_variant)?(_maf[\d.e-]+)?", re.IGNORECASE)
+_CONTROL_MASK = re.compile(r"synonymous(_variant)?(_maf[\d.e-]+)?", re.IGNORECASE)
 
 
 def masks_in_omnibus(labels: Sequence[str]) -> Flags:
     """Return whether each mask counts towards a gene's p. The synonymous mask does only if there is no other."""
-    is_control = np.array([CONTROL_MASK.fullmatch(label) is not None for label in labels])
+    is_control = np.array([_CONTROL_MASK.fullmatch(label) is not None for label in labels], bool)
     return ~is_control | is_control.all()
 
 

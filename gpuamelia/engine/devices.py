@@ -8,7 +8,7 @@ from gpuamelia.errors import RunError
 from gpuamelia.options import Device
 
 
-class Choice(NamedTuple):
+class DeviceChoice(NamedTuple):
     """The device that a run will use. It is small and picklable, so each process can open its own backends."""
 
     device: Device  # never "auto"
@@ -24,18 +24,18 @@ class Choice(NamedTuple):
         return [open_backend(self.device, threads, gpu) for gpu in self.gpus or (0,)]
 
 
-def choose(device: Device) -> Choice:
+def choose(device: Device) -> DeviceChoice:
     """Return what --device comes to on this machine. With no usable GPU, "auto" says why, and "gpu" is an error."""
     if device == "cpu":
-        return Choice("cpu", (), "CPU (Numba)")
+        return DeviceChoice("cpu", (), "CPU (Numba)")
     if device == "numpy":
-        return Choice("numpy", (), "CPU (NumPy)")
+        return DeviceChoice("numpy", (), "CPU (NumPy)")
     names, obstacle = usable_gpus()
     if names:
-        return Choice("gpu", tuple(names), f"GPU ({', '.join(names.values())})")
+        return DeviceChoice("gpu", tuple(names), f"GPU ({', '.join(names.values())})")
     if device == "gpu":
         raise RunError(f"--device gpu: {obstacle}. Use --device cpu to run without one.")
-    return Choice("cpu", (), f"CPU (Numba), because {obstacle}")
+    return DeviceChoice("cpu", (), f"CPU (Numba), because {obstacle}")
 
 
 def open_backend(device: Device, threads: int, gpu: int = 0) -> Backend:

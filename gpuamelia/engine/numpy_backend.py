@@ -51,7 +51,8 @@ class NumpyReduction:
 
     def __init__(self, packed: PackedReduction, people: int) -> None:
         self._program = packed.program
-        self._arrays = arrays = packed.arrays
+        arrays = packed.arrays
+        self._arrays = arrays
         genes = len(arrays.base)
         rows = len(arrays.row_constants)
         self._groups = [
@@ -96,6 +97,7 @@ class NumpyReduction:
         return np.stack(scores, axis=1)
 
     def _group(self, formula: Formula, rows: Ints, people: int) -> _RowGroup:
+        """Return these rows' carrier lists as sparse matrices, with the formula that serves them."""
         arrays = self._arrays
         lists = self._program.carrier_sums
         entries = WeightedCarriers(arrays.entry_offsets, arrays.person, arrays.weight)
@@ -128,10 +130,11 @@ class NumpyReduction:
 
 
 def _with_ones(labels: Floats) -> Floats:
+    """Return the labels with a last row of ones."""
     return np.concatenate([labels, np.ones((1, labels.shape[1]))])
 
 
-_Pieces = list[tuple[slice, NumpyReduction]]  # a reduction cut into runs of genes
+_GeneRuns = list[tuple[slice, NumpyReduction]]  # a reduction cut into runs of genes
 
 
 class NumpyBackend(Backend):
@@ -139,24 +142,24 @@ class NumpyBackend(Backend):
 
     batch_bytes = 32 * MEGABYTE
 
-    def _load(self, reduction: PackedReduction, permutations: Permutations) -> _Pieces:
+    def _load(self, reduction: PackedReduction, permutations: Permutations) -> _GeneRuns:
         _, first_genes = np.unique(reduction.arrays.row_offsets[:-1] // _TILE_ROWS, return_index=True)
         bounds = pairwise([*first_genes, reduction.shape[0]])
         people = len(permutations.scheme)
         return [(slice(*genes), NumpyReduction(reduction.slice(*genes), people)) for genes in bounds]
 
-    def _count(self, loaded: _Pieces, draws: np.ndarray, size: int, thresholds: Floats) -> Ints:
+    def _count(self, loaded: _GeneRuns, draws: np.ndarray, size: int, thresholds: Floats) -> Ints:
         counts = np.zeros(thresholds.shape, np.int64)
         for genes, start, scores in _tiles(loaded, draws):
             counts[genes] += (scores[:, :, : size - start] >= thresholds[genes, :, None]).sum(axis=2)
         return counts
 
-    def _score(self, loaded: _Pieces, draws: np.ndarray, out: Floats, first: int) -> None:
+    def _score(self, loaded: _GeneRuns, draws: np.ndarray, out: Floats, first: int) -> None:
         for genes, start, scores in _tiles(loaded, draws):
             out[genes, :, first + start : first + start + scores.shape[2]] = scores
 
 
-def _tiles(pieces: _Pieces, draws: np.ndarray) -> Iterator[tuple[slice, int, Floats]]:
+def _tiles(pieces: _GeneRuns, draws: np.ndarray) -> Iterator[tuple[slice, int, Floats]]:
     """Yield a batch's scores a tile at a time, each with its genes and its first permutation."""
     per_column = width_of(draws) // draws.shape[1]
     for start in range(0, width_of(draws), _TILE_PERMUTATIONS):

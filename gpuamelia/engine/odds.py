@@ -126,5 +126,6 @@ def _joined(left: CaseCount, right: CaseCount) -> CaseCount:
 
 
 def _trimmed(count: CaseCount) -> CaseCount:
+    """Return the distribution without the negligible chances at its ends."""
     kept = np.flatnonzero(count.chances > _NEGLIGIBLE)
     return count._replace(fewest=count.fewest + int(kept[0]), chances=count.chances[kept[0] : kept[-1] + 1])

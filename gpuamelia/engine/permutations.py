@@ -47,6 +47,7 @@ class Permutations:
         return draws
 
     def _plain_draws(self, keys: Ints, tables: "SamplerTables") -> np.ndarray:
+        """Return a batch that keeps each stratum's cases or values, but not yet the covariates' totals."""
         if not self.scheme.binary:
             values = np.empty((len(self.scheme), len(keys)))
             samplers.shuffle(keys, tables.even_strata, self.scheme.values, values)

@@ -1,8 +1,12 @@
 """The loops that draw permutations on the CPU. kernels/samplers.cu draws the same ones on a GPU.
 
-Each sampler takes a key for each permutation, and fills its people's rows of a batch (see draws.py). The counter of a
-random number is the person it is drawn for, so a permutation doesn't depend on the others in its batch. Inner loops run
-across permutations, so that they vectorise. Indices are made unsigned where Numba's check for negative ones costs time.
+`permutations.py` chooses among them: `choose_evenly` for strata whose people have equal odds of being a case,
+`choose_by_odds` for the other strata, and `shuffle` for a quantitative trait. Each fills its people's rows of a batch
+(see draws.py). `label_bytes` is a case-control batch, seen as bytes of eight permutations each.
+
+A random number is a function of its permutation's key and of the person that it is drawn for (see random.py). So a
+permutation doesn't depend on the others in its batch. The number of keys is a multiple of 32. Inner loops run across
+permutations, or *lanes*, so that they vectorise. Indices are unsigned where Numba's check for negative ones costs time.
 """
 
 from typing import NamedTuple
@@ -16,7 +20,7 @@ from gpuamelia.jit import jit
 from gpuamelia.model.arrays import Floats, Ints
 
 _SIDE_BY_SIDE = 256  # the permutations whose labels are drawn together
-_DOUBLES_A_LINE = 8  # of the cache
+_DOUBLES_A_LINE = 8  # the float64 values in one line of the cache
 
 
 class StrataLists(NamedTuple):
@@ -34,7 +38,7 @@ def choose_evenly(keys: Ints, strata: StrataLists, cases: Ints, label_bytes: Int
     """
     cases_left = np.empty(_SIDE_BY_SIDE, u64)
     flags_by_eight = np.empty(_SIDE_BY_SIDE // 8, u64)
-    flags = flags_by_eight.view(np.uint8)
+    flags = flags_by_eight.view(np.uint8)  # each lane's label for the present person
     for first in range(0, keys.size, _SIDE_BY_SIDE):
         lane_keys = keys[first : first + _SIDE_BY_SIDE]
         for stratum in range(len(cases)):
@@ -45,7 +49,7 @@ def choose_evenly(keys: Ints, strata: StrataLists, cases: Ints, label_bytes: Int
                 person = strata.people[index]
                 people_left = u64(np.uint32(stop - index))
                 for lane in range(lane_keys.size):
-                    # A random whole number below people_left.
+                    # A random whole number below people_left: 32 random bits, as a fraction, times that number.
                     rank = ((random_bits(lane_keys[lane], person) >> u64(32)) * people_left) >> u64(32)
                     is_case = rank < cases_left[lane]
                     cases_left[lane] -= u64(is_case)
@@ -55,11 +59,14 @@ def choose_evenly(keys: Ints, strata: StrataLists, cases: Ints, label_bytes: Int
 
 @jit
 def choose_by_odds(keys: Ints, forest: OddsForest, label_bytes: Ints) -> None:
-    """Choose each stratum's cases, with a choice as likely as the product of its cases' odds. See odds.py."""
+    """Choose each stratum's cases, with a choice as likely as the product of its cases' odds.
+
+    The cases are first shared among the blocks of the stratum's tree, and then chosen within each. odds.py derives it.
+    """
     node_cases = np.empty((len(forest.fewest), min(keys.size, _SIDE_BY_SIDE)), np.int32)
     cutoffs = np.empty(_SIDE_BY_SIDE, np.uint32)
     flags_by_eight = np.empty(_SIDE_BY_SIDE // 8, u64)
-    flags = flags_by_eight.view(np.uint8)
+    flags = flags_by_eight.view(np.uint8)  # each lane's label for the present person
     for first in range(0, keys.size, _SIDE_BY_SIDE):
         lane_keys = keys[first : first + _SIDE_BY_SIDE]
         _share_cases(lane_keys, forest, node_cases)
@@ -99,6 +106,7 @@ def _share_cases(keys: Ints, forest: OddsForest, node_cases: Ints) -> None:
             cases = node_cases[node, lane]
             target = random_fraction(keys[lane], counter) * forest.chances[offsets[node] + cases - fewest[node]]
             likely = int(forest.mean[left] + slope * (cases - forest.mean[node])) - fewest[left]
+            # Each node's chances start at its `fewest` cases, so only the cases beyond those are shared.
             spare_cases = cases - fewest[left] - fewest[right]
             left_cases = fewest[left] + _left_share(left_chances, right_chances, spare_cases, likely, target)
             node_cases[left, lane] = left_cases

@@ -256,12 +256,12 @@ def _opposite_partner(tables: SwapTables, labels: Ints, lane: int, person: int, 
     for attempt in range(PARTNER_TRIES * len(members)):
         bits = random_bits(key, attempt)
         partner = members[_below(bits, len(members))]
-        luck = np.int64(bits & u64(0xFFFFFFFF)) * 2.0**-32
+        uniform_number = np.int64(bits & u64(0xFFFFFFFF)) * 2.0**-32
         # Each side first tests what usually fails when cases are few.
         if is_case:
-            found = luck < tables.reference[u64(partner)] and not labels[u64(partner)] >> lane & 1
+            found = uniform_number < tables.reference[u64(partner)] and not labels[u64(partner)] >> lane & 1
         else:
-            found = labels[u64(partner)] >> lane & 1 == 1 and luck < 1 - tables.reference[u64(partner)]
+            found = labels[u64(partner)] >> lane & 1 == 1 and uniform_number < 1 - tables.reference[u64(partner)]
         if found:
             return partner
     return -1

@@ -16,6 +16,8 @@ _OTHER_TEXT = ("chrom", "id", "ref", "alt", "consequence", "genotype", "status")
 
 
 class SavedTable:
+    """One of a scan's files of results."""
+
     def __init__(self, path: Path, *, is_temporary: bool) -> None:
         """A temporary file's contents are kept in memory, compressed."""
         self._path = path.absolute()
@@ -24,6 +26,7 @@ class SavedTable:
 
     @cached_property
     def frame(self) -> pd.DataFrame:
+        """The table, which is read on first use. It is refused if its file has changed since the scan."""
         if self._compressed is None and self._current_stamp() != self._stamp:
             raise InputError(f"{self._path} has been changed or removed since this scan wrote it. Run the scan again.")
         contents = self._path.read_bytes() if self._compressed is None else igzip.decompress(self._compressed)

@@ -62,10 +62,13 @@ def lines(columns: Iterable[Sequence[str]]) -> str:
 
 
 class OutputColumn(NamedTuple):
+    """A column that is ready to be written."""
+
     values: np.ndarray
     template: str  # the printf format of its numbers; empty for text
 
     def cells(self, rows: slice) -> list[str]:
+        """Return the cells of these rows."""
         if self.template:
             return number_cells(self.values[rows], self.template)
         return text_cells([text if isinstance(text, str) else "" for text in self.values[rows].tolist()])
@@ -92,6 +95,7 @@ def as_columns(table: Mapping[str, Any]) -> dict[str, OutputColumn]:
 
 
 def write_columns(path: Path, columns: Mapping[str, OutputColumn]) -> None:
+    """Write a table that `as_columns` has prepared."""
     rows = max(len(column.values) for column in columns.values())
     with path.open("w", encoding="utf-8", newline="\n") as file:
         file.write("\t".join(text_cells(list(columns))) + "\n")

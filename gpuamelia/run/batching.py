@@ -8,12 +8,11 @@ into a batch, and the cores share out the permutations: each is drawn once, and 
 from dataclasses import dataclass
 
 from gpuamelia.analysis.trait_analysis import TraitAnalysis
-from gpuamelia.engine.backend import Backend
-from gpuamelia.engine.devices import Choice
+from gpuamelia.engine.backend import MEGABYTE, Backend
+from gpuamelia.engine.devices import DeviceChoice
 from gpuamelia.run.study import Study
 from gpuamelia.sets.ploidy import AUTOSOME
 
-MEGABYTE = 2**20
 # The budget for plans that wait to be counted. Only a study with many people and several traits comes near it.
 _MOST_BYTES_A_CORE = 768 * MEGABYTE
 _MOST_BYTES = 16384 * MEGABYTE
@@ -42,7 +41,7 @@ class Batching:
     pieces_a_job: int = 1  # at most, where the process that reads also counts
 
 
-def on_this_machine(study: Study, choice: Choice, cores: int) -> Batching:
+def on_this_machine(study: Study, choice: DeviceChoice, cores: int) -> Batching:
     """Return the batching for this machine's cores and any GPUs."""
     budget = min(_MOST_BYTES_A_CORE * cores, _MOST_BYTES)
     batch_bytes = min(max(_worthwhile_batch(study), _BATCH_BYTES_A_CORE * cores), budget)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from gpuamelia.engine.devices import Choice, choose
+from gpuamelia.engine.devices import DeviceChoice, choose
 from gpuamelia.errors import InputError, OptionError, RunError
 from gpuamelia.readers.genotypes import is_regular_file
 from gpuamelia.run import batching, shards, writing
@@ -117,7 +117,7 @@ class _Scan:
             _log.warning(note)
             self._record["notes"] = [*self._record["notes"], note]
 
-    def allow_for_structure(self, choice: Choice | None, threads: int) -> None:
+    def allow_for_structure(self, choice: DeviceChoice | None, threads: int) -> None:
         """Leave out relatives and add ancestry components, as the options say."""
         self._stages.enter("finding relatives and ancestry")
         others = self._merged.folders if self._merged else shards.folders_in(self._out)
@@ -126,7 +126,7 @@ class _Scan:
         self._study = self._structure.study
         self._cohort = self._structure.cohort
 
-    def test_every_set(self, pool: WorkerPool, choice: Choice | None) -> None:
+    def test_every_set(self, pool: WorkerPool, choice: DeviceChoice | None) -> None:
         """Finish and store every piece, on this machine or, with no `choice`, on the cluster."""
         study = with_subgroups(self._study, self._cohort, self._record["notes"])
         self._study = study

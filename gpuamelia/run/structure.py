@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpuamelia.analysis.trait_analysis import TraitAnalysis
-from gpuamelia.engine.devices import Choice
+from gpuamelia.engine.devices import DeviceChoice
 from gpuamelia.errors import InputError
 from gpuamelia.model.people import Cohort, Trait
 from gpuamelia.output import tsv
@@ -31,7 +31,12 @@ _log = logging.getLogger(__name__)
 
 
 def stored_or_new_survey(
-    settings: Settings, study: Study, store: Store, other_folders: Iterable[Path], choice: Choice | None, threads: int
+    settings: Settings,
+    study: Study,
+    store: Store,
+    other_folders: Iterable[Path],
+    choice: DeviceChoice | None,
+    threads: int,
 ) -> Survey:
     """Return the survey that this run or any of its shards has stored, or else make it. It is then in the store."""
     for folder in store.folder, *other_folders:

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from gpuamelia.engine.backend import Backend
-from gpuamelia.engine.devices import Choice
+from gpuamelia.engine.devices import DeviceChoice
 from gpuamelia.engine.gpu import Gpu, open_gpu
 from gpuamelia.readers.genotypes import on_device
 from gpuamelia.readers.genotypes.plink import PlinkSource
@@ -18,7 +18,7 @@ from gpuamelia.run.worker import worker_number
 @dataclass
 class Workspace:
     study: Study
-    choice: Choice
+    choice: DeviceChoice
     readers_a_gpu: int = 0  # how many processes may use each card to read genotypes
 
     def __reduce__(self) -> tuple[Any, ...]:

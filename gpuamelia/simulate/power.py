@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from gpuamelia.engine.devices import Choice, choose
+from gpuamelia.engine.devices import DeviceChoice, choose
 from gpuamelia.errors import OptionError
 from gpuamelia.methods.registry import METHODS, choose_tests
 from gpuamelia.model.arrays import Floats
@@ -191,7 +191,7 @@ def _permutation_count(options: PowerOptions, tests: set[str], most_variants: in
 
 
 def _run_tasks(
-    tasks: Sequence[PowerTask], device: Choice, threads: int | None, progress: Progress
+    tasks: Sequence[PowerTask], device: DeviceChoice, threads: int | None, progress: Progress
 ) -> dict[tuple[Cell, str], Floats]:
     """Return, for each cell and test, what `run_task` gives for all its replicates."""
     cores = threads or allowed_cores()

@@ -10,7 +10,7 @@ import numpy as np
 
 from gpuamelia import ragged
 from gpuamelia.analysis.arrays import ArrayScanner
-from gpuamelia.engine.devices import Choice
+from gpuamelia.engine.devices import DeviceChoice
 from gpuamelia.model.arrays import Floats
 from gpuamelia.model.codes import phred_to_quality
 from gpuamelia.model.people import Trait
@@ -34,7 +34,7 @@ class PowerTask:
     filters: FilterOptions
     inference: InferenceOptions
     level: float
-    device: Choice
+    device: DeviceChoice
 
 
 def run_task(task: PowerTask) -> dict[str, Floats]:

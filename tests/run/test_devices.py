@@ -9,7 +9,7 @@ from numba.core.caching import IndexDataCacheFile
 
 import gpuamelia
 from gpuamelia.engine import devices, numba_backend
-from gpuamelia.engine.devices import Choice
+from gpuamelia.engine.devices import DeviceChoice
 from gpuamelia.readers.genotypes import gpu_vcf
 from gpuamelia.run import batching, driver, workspace
 from tests.engine.host_gpu import host_gpu
@@ -29,7 +29,7 @@ def test_a_scan_that_reads_and_counts_on_the_card_gives_the_cpus_tables(tmp_path
     gpu, spans, read = host_gpu(), [], gpu_vcf.GpuVcfSource.read
     monkeypatch.setattr(gpu_vcf.GpuVcfSource, "read", lambda *given, **how: spans.append(1) or read(*given, **how))
     monkeypatch.setattr(gpu_vcf, "_nvcomp_library", stand_in_for_nvcomp)
-    monkeypatch.setattr(driver, "choose", lambda _: Choice("gpu", (0,), "a card"))
+    monkeypatch.setattr(driver, "choose", lambda _: DeviceChoice("gpu", (0,), "a card"))
     monkeypatch.setattr(batching, "_GPU_BYTES_A_READER", 2**20)
     for module in devices, workspace:
         monkeypatch.setattr(module, "open_gpu", lambda _: gpu)

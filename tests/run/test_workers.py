@@ -16,7 +16,7 @@ import gpuamelia
 from gpuamelia import InputError, RunError
 from gpuamelia.analysis.trait_analysis import TraitAnalysis
 from gpuamelia.engine import devices
-from gpuamelia.engine.devices import Choice
+from gpuamelia.engine.devices import DeviceChoice
 from gpuamelia.engine.numba_backend import NumbaBackend
 from gpuamelia.run import batching, driver, work
 from gpuamelia.run.pool import allowed_cores
@@ -61,7 +61,7 @@ def test_two_threads_give_the_same_tables(study, expected, calls):
 def test_every_gpu_counts_for_workers_that_do_the_rest(study, expected, calls, monkeypatch, threads):
     used, count = set(), TraitAnalysis.count
     monkeypatch.setattr(TraitAnalysis, "count", lambda *arguments: used.add(arguments[2]) or count(*arguments))
-    monkeypatch.setattr(driver, "choose", lambda _: Choice("gpu", (0, 1), "two cards"))
+    monkeypatch.setattr(driver, "choose", lambda _: DeviceChoice("gpu", (0, 1), "two cards"))
     monkeypatch.setattr(devices, "open_backend", lambda *_: NumbaBackend())
     if threads == 2:  # Cards that can't keep the draws wait for a batch, and then share its plans.
         monkeypatch.setattr(NumbaBackend, "kept_bytes", 0)
@@ -156,7 +156,7 @@ def test_bad_input_in_a_worker_gives_a_short_message_and_no_output(study, calls,
     lines[20] = lines[20].replace("\t50\t", "\tfifty\t", 1)
     study["quality"] = "site"
     study["vcf"][0].write_text("".join(lines))
-    monkeypatch.setattr(driver, "choose", lambda _: Choice("gpu", (0,), "a card"))
+    monkeypatch.setattr(driver, "choose", lambda _: DeviceChoice("gpu", (0,), "a card"))
     monkeypatch.setattr(devices, "open_backend", lambda *_: NumbaBackend())
     with pytest.raises(InputError, match=r"chr1\.vcf.*1:1181") as caught:
         gpuamelia.scan(**study | {"threads": 4})

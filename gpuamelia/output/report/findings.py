@@ -19,6 +19,8 @@ _MOST_PICTURED_GENES = 200  # for each trait
 
 @dataclass(frozen=True)
 class TraitSummary:
+    """One trait's counts and series, as the page's prose and the methods paragraph need them."""
+
     trait: dict[str, Any]  # its entry in run.json
     masks: list[str]
     series: list[Series]

@@ -27,6 +27,7 @@ _SCRIPTS = (
 
 @cache
 def template() -> jinja2.Template:
+    """Return report.html as a template, which escapes whatever it is given."""
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.filters |= {"counted": counted, "listed": listed, "whole": "{:,}".format}
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}

@@ -4,10 +4,11 @@ Every option that can change a result needs a sentence here, and tests/output/re
 """
 
 from collections.abc import Iterator
+from itertools import compress
 from pathlib import PurePath
 from typing import Any
 
-from gpuamelia.analysis.omnibus import CONTROL_MASK
+from gpuamelia.analysis.omnibus import masks_in_omnibus
 from gpuamelia.analysis.plan import SMALL_REGRESSION_P
 from gpuamelia.contigs import HUMAN_AUTOSOMES, canonical
 from gpuamelia.methods.registry import OMNIBUS, find_test
@@ -356,9 +357,7 @@ class _Methods:
 
     def _gene_p(self) -> Iterator[str]:
         masks = self.summary.masks
-        controls = [mask for mask in masks if CONTROL_MASK.fullmatch(mask)]
-        if len(controls) == len(masks):
-            controls = []
+        controls = list(compress(masks, ~masks_in_omnibus(masks)))
         counts = {"tests": len(self.tests), "masks": len(masks) - len(controls)}
         if over := [noun for noun, count in counts.items() if count > 1]:
             yield (

@@ -7,6 +7,7 @@ import deflate
 import numpy as np
 import pandas as pd
 
+from gpuamelia.analysis.findings import EFFECTS
 from gpuamelia.contigs import canonical
 from gpuamelia.methods.registry import OMNIBUS
 from gpuamelia.output.report.calls import CallMeasure
@@ -23,7 +24,6 @@ PageTable = dict[str, list[str] | dict[str, str]]
 _KEY = ("trait", "gene", "mask", "test")
 _COUNTS = ("n_variants", "case_carriers", "control_carriers")
 _HOMOZYGOTES = ("case_homozygotes", "control_homozygotes")
-_EFFECTS = ("effect", "effect_low", "effect_high")
 _PER_GROUP = ("carriers", "homozygotes", "called", "rate", "quality")
 
 
@@ -61,7 +61,7 @@ def payload(
 
 
 def _packed(values: np.ndarray, kind: str = "float32") -> dict[str, str]:
-    """Return the makings of a typed array, which is smaller than JSON and far quicker to write."""
+    """Return an array's type and its compressed bytes, which is smaller than JSON and far quicker to write."""
     with np.errstate(over="ignore"):  # An odds ratio's upper limit may be beyond single precision.
         raw = values.astype(np.dtype(kind).newbyteorder("<")).tobytes()
     return {"kind": kind, "bytes": base64.b64encode(deflate.zlib_compress(raw, 1)).decode()}
@@ -72,14 +72,17 @@ def _number_columns(table: pd.DataFrame, names: tuple[str, ...], kind: str = "fl
 
 
 def _score_columns(table: pd.DataFrame, names: tuple[str, ...]) -> PageTable:
+    """Return these columns of p-values as -log10 p."""
     return {name: _packed(as_scores(as_numbers(table[name]))) for name in names}
 
 
 def _code_columns(tables: ReportTables, table: pd.DataFrame, names: tuple[str, ...]) -> PageTable:
+    """Return these columns of names as indices into the page's lists of names."""
     return {name: _packed(tables.codes_of(name, table[name]), "int32") for name in names}
 
 
 def _rows(tables: ReportTables) -> PageTable:
+    """Return the table of the rows of genes.tsv and results.tsv."""
     columns: PageTable = {name: _packed(codes, "int32") for name, codes in tables.codes.items()}
     columns |= {name: _packed(as_scores(tables.numbers(name))) for name in ("p", "p_low", "p_high", "p_fwer", "q_fdr")}
     columns |= {name: _packed(tables.numbers(name)) for name in _COUNTS}
@@ -106,14 +109,14 @@ def _forests(tables: ReportTables) -> dict[str, PageTable]:
     return {
         "pooled": {
             **_code_columns(tables, pooled, _KEY),
-            **_number_columns(pooled, ("i_squared", *_EFFECTS)),
+            **_number_columns(pooled, ("i_squared", *EFFECTS)),
             "p": _packed(as_scores(as_numbers(pooled["p_heterogeneity"]))),
         },
         "groups": {
             "pooled": _packed(groups["pooled"].to_numpy(), "int32"),
             "group": _packed(group, "int32"),
             "groupNames": [str(name) for name in group_names],
-            **_number_columns(groups, (*_COUNTS, *_EFFECTS)),
+            **_number_columns(groups, (*_COUNTS, *EFFECTS)),
             **_score_columns(groups, ("p",)),
         },
     }

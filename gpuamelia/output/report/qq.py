@@ -31,9 +31,9 @@ class Curve(NamedTuple):
 
     @property
     def label(self) -> str:
-        carriers = (
-            f"under {self.enough_carriers:,} carriers" if self.few_carriers else f"{self.enough_carriers:,}+ carriers"
-        )
+        """The curve's entry in the legend."""
+        enough = f"{self.enough_carriers:,}"
+        carriers = f"under {enough} carriers" if self.few_carriers else f"{enough}+ carriers"
         inflation = "" if self.inflation is None else f", λ = {self.inflation:.2f}"
         return f"{carriers}: {counted(self.size, 'gene')}{inflation}"
 

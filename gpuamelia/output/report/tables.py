@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from gpuamelia.contigs import HUMAN_AUTOSOMES
-from gpuamelia.methods.registry import METHODS, OMNIBUS, AssociationTest, find_test
+from gpuamelia.methods.registry import METHODS, OMNIBUS, AssociationTest
 from gpuamelia.model.arrays import Floats, Ints
 from gpuamelia.output.report.genome_axis import genome_axis
 from gpuamelia.output.results import ScanResults
@@ -34,7 +34,7 @@ def as_scores(p: Floats) -> Floats:
 def described_test(name: str) -> AssociationTest:
     """Return a test's entry. A meta-analysis may meet a user's test that was added only where the studies were run."""
     if name in METHODS:
-        return find_test(name)
+        return METHODS[name]
     return AssociationTest(display_name=name, description=f"a permutation test of their own ({name})")
 
 
@@ -86,6 +86,7 @@ class ReportTables:
         return np.concatenate([of_genes, of_results[self._kept_results]])
 
     def name(self, column: str, row: int) -> str:
+        """Return the text of one row in one of the columns that are kept as codes."""
         return self.names[column][self.codes[column][row]]
 
     def codes_of(self, column: str, texts: pd.Series) -> Ints:

@@ -54,6 +54,7 @@ def _lines_after(file: BinaryIO, offsets: Iterable[int]) -> Iterable[bytes]:
 
 
 def _parse(header: bytes, lines: Iterable[bytes], tables: ReportTables) -> pd.DataFrame:
+    """Return these lines of variants.tsv as a table, with each group's call rate added."""
     columns = header.decode().split()
     table = pd.read_csv(
         io.BytesIO(header + b"".join(lines)),

@@ -15,4 +15,5 @@ def counted(number: int, noun: str, plural: str = "") -> str:
 
 
 def percent(share: float) -> str:
+    """Return "2.5%" for 0.025."""
     return f"{100 * share:.6g}%"
