@@ -81,7 +81,8 @@ def _tail_p_values(test: PendingTest, hits: Ints, perms: int, refined: dict[Smal
             store(small, estimate, 1)
     tails["p_unguarded"] = tails["p"].copy()
 
-    ratio = np.repeat(test.second_null.ratio[:, None], hits.shape[1], axis=1)
+    for_bound = test.second_null.ratio_for_bound(1 / (perms + 1))
+    ratio = np.where(hits == 0, for_bound[:, None], test.second_null.ratio[:, None])
     for small, estimate in refined.items():
         if small.second_null:
             ratio[small.gene, small.tail] = 1

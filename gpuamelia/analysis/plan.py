@@ -21,10 +21,15 @@ from gpuamelia.methods.gene_data import GeneData
 from gpuamelia.methods.registry import AssociationTest, find_test
 from gpuamelia.methods.reselection import is_reselecting
 from gpuamelia.model.arrays import Flags, Floats, Ints
+from gpuamelia.model.null_model import NullModel
 from gpuamelia.sets.collector import Batch
 
 # A regression's p below this is replaced by that of its permutation form.
 SMALL_REGRESSION_P = 1e-3
+# So is any least-squares p, if the sum of its carriers' residuals has more skewness or excess kurtosis than this. By
+# Edgeworth's series, either one moves a tail of 0.005 by about a third.
+_MOST_SKEWNESS = 0.1
+_MOST_KURTOSIS = 0.2
 
 
 class CountedReduction(NamedTuple):
@@ -137,8 +142,16 @@ def _regress(name: str, scopes: Scopes, set_count: int) -> PendingRegression:
         # With few carriers, a penalised fit's p is wrong at any size: at 1:500, one carrier who is a control gets 0.04.
         is_penalised = np.isin(findings["method"], ("firth", "conditional"))
         replaced = is_penalised | (findings["p_unguarded"] < SMALL_REGRESSION_P)
+        if not scope.data.null.binary:
+            replaced |= _is_far_from_normal(scope.data.null, findings["case_carriers"]) & ~np.isnan(findings["p"])
         findings["p_asymptotic"][replaced] = findings["p_unguarded"][replaced]
     return PendingRegression(findings, replaced)
+
+
+def _is_far_from_normal(null: NullModel, carriers: Floats) -> Flags:
+    """Return whether a sum of so many of a quantitative trait's residuals is too far from normal for the F test."""
+    skewness, kurtosis = null.residual_shape
+    return (abs(skewness) > _MOST_SKEWNESS * np.sqrt(carriers)) | (abs(kurtosis) > _MOST_KURTOSIS * carriers)
 
 
 def _sets_to_permute(plan: Plan, tests: tuple[str, ...], scopes: Scopes) -> dict[str, Flags]:

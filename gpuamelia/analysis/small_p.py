@@ -24,15 +24,17 @@ class SmallP(NamedTuple):
 
 def small_p_values(plan: Plan, counts: Counts, inference: InferenceOptions) -> list[SmallP]:
     """Return what is to be refined, in a fixed order."""
-    if not inference.refine:
-        return []
     small = []
     for name, test in plan.pending.items():
         if find_test(name).array_statistic:
             continue  # Refinement updates a statistic one row at a time, which array code can't do.
         hits = counts[test.counts_index][:, test.tails]
-        for gene, tail in np.argwhere(needs_refining(hits, inference.perms)).tolist():
-            small.append(SmallP(name, gene, tail, second_null=False))
+        # Even --no-refine needs the second null of a tail that no permutation reached. The guard's ratio is for the
+        # tail's own chance, and times the coarse p it would turn the strongest signals into a p of 1.
+        is_small = needs_refining(hits, inference.perms) if inference.refine else hits == 0
+        for gene, tail in np.argwhere(is_small).tolist():
+            if inference.refine:
+                small.append(SmallP(name, gene, tail, second_null=False))
             if gene in test.second_null.tilts:
                 small.append(SmallP(name, gene, tail, second_null=True))
     return small

@@ -16,10 +16,12 @@ small p that it would change much is worked out under the second null itself, by
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_ndtr
+from scipy.sparse import csr_array
+from scipy.special import log_ndtr, ndtr, ndtri
 
+from gpuamelia import ragged
 from gpuamelia.methods.gene_data import GeneData
-from gpuamelia.model.arrays import Flags, Floats
+from gpuamelia.model.arrays import Flags, Floats, Ints
 from gpuamelia.refine.problem import Tilt
 
 # Above this ratio, a small p is refined under the second null.
@@ -32,34 +34,43 @@ class SecondNull(NamedTuple):
     """How the null in which carriers fall among the called differs from the first, for each set."""
 
     ratio: Floats  # At least 1.
+    shift: Floats  # s, which is how many of its SDs the second null moves A.
     tilts: dict[int, Tilt]  # By set, for those with a large ratio.
 
     def except_in(self, sets: Flags) -> "SecondNull":
         """Return the same, with no difference between the nulls in these sets."""
         tilts = {index: tilt for index, tilt in self.tilts.items() if not sets[index]}
-        return SecondNull(np.where(sets, 1, self.ratio), tilts)
+        return SecondNull(np.where(sets, 1, self.ratio), np.where(sets, 0, self.shift), tilts)
+
+    def ratio_for_bound(self, p: float) -> Floats:
+        """Return the ratio for a tail that no permutation reached, of which p is only an upper bound.
+
+        `ratio` is for the tail itself, and grows without limit as that shrinks. No event of the chance p gains more
+        from the second null than a tail of A does (the lemma of Neyman and Pearson).
+        """
+        return np.minimum(self.ratio, np.maximum(ndtr(ndtri(p) + self.shift) / p, LARGE_RATIO))
 
 
 def second_null(data: GeneData) -> SecondNull:
-    """Return the second null of each set. Of its two forms in `_variant_slopes`, a set takes the likelier."""
+    """Return the second null of each set. Of its forms in `_variant_slopes`, a set takes the likeliest."""
     sets = data.sets
     ratio = np.ones(len(sets))
+    shift = np.zeros(len(sets))
     tilts = {}
     for variant_slope in _variant_slopes(data):
         people = sets.people
         slope = sets.per_person((variant_slope / data.cached(_times_counted))[sets.variant_of_carrier])
         variance = data.null.variance[people.person]
-        candidate = _tail_ratio(
-            total=sets.over_people(slope * data.null.residual[people.person]),
-            squares=sets.over_people(slope**2 * variance),
-            # The labels have a fixed sum, which takes this much from the variance of any weighted sum of them.
-            correction=sets.over_people(slope * variance) ** 2 / _total_variance(data),
-        )
+        squares = sets.over_people(slope**2 * variance)
+        # The labels have a fixed sum, which takes this much from the variance of any weighted sum of them.
+        correction = sets.over_people(slope * variance) ** 2 / _total_variance(data)
+        candidate = _tail_ratio(sets.over_people(slope * data.null.residual[people.person]), squares, correction)
+        shift = np.maximum(shift, np.sqrt(np.maximum(squares - correction, 0)))
         for index in np.flatnonzero(candidate > np.maximum(ratio, LARGE_RATIO)).tolist():
             carriers = slice(people.offsets[index], people.offsets[index + 1])
             tilts[index] = Tilt(people.person[carriers].copy(), slope[carriers].copy())
         ratio = np.maximum(ratio, candidate)
-    return SecondNull(ratio, tilts)
+    return SecondNull(ratio, shift, tilts)
 
 
 def variant_ratios(data: GeneData) -> Floats:
@@ -68,7 +79,7 @@ def variant_ratios(data: GeneData) -> Floats:
     ratio = np.ones(len(sets.variants))
     for slope in _variant_slopes(data):
         variance = sets.per_variant(data.null.variance[sets.carriers["person"]])
-        carrier_share = variance / _total_variance(data)
+        carrier_share = data.cached(_carrier_shares)
         slope = slope / np.maximum(1 - carrier_share, 0.01)
         total = slope * sets.per_variant(data.null.residual[sets.carriers["person"]])
         squares = slope**2 * variance
@@ -92,6 +103,7 @@ def uneven_sets(data: GeneData) -> Flags:
         variants["quality_residual"], variants["quality_variance"], variants["quality_squared_variance"]
     )
     by_calls = goes_with_trait(variants["missing_residual"], variants["missing_variance"], variants["missing_variance"])
+    by_calls |= variants["slope_excess"] != 0
     return data.sets.per_set((by_quality | by_calls) & data.sets.selected) > 0
 
 
@@ -105,6 +117,7 @@ def _variant_slopes(data: GeneData) -> list[Floats]:
 
     In the first form carriers are lost with the missing calls. In the second they are lost with the poor calls too, in
     proportion to 1 - q. Both are needed, as the patchier group can have the better calls, when only it was filtered.
+    The third is the first, among people who are like the variant's carriers in their strata and covariates.
 
     If a person's chance of being seen is proportional to 1 + d r, the sum of q r has the mean d times the sum of q v,
     where v is the variance of the residual r. That gives d. A form whose slopes are all 0 is left out.
@@ -113,9 +126,12 @@ def _variant_slopes(data: GeneData) -> list[Floats]:
         return []
     variants = data.sets.variants
     total_variance = _total_variance(data)
-    forms = [(-variants["missing_residual"], total_variance - variants["missing_variance"])]
+    called_variance = total_variance - variants["missing_variance"]
+    forms = [(-variants["missing_residual"], called_variance)]
     if data.filters.quality == "genotype":
         forms.append((variants["quality_residual"], variants["quality_variance"]))
+    if variants["slope_excess"].any():
+        forms.append((variants["slope_excess"] * called_variance - variants["missing_residual"], called_variance))
 
     slopes = []
     for residual_sum, variance_sum in forms:
@@ -138,18 +154,51 @@ def _times_counted(data: GeneData) -> Floats:
     """Return how many times over a variant's carriers are shifted, if every variant's slope is added to its carriers.
 
     The slopes are divided by this, so that each variant's carriers are shifted by their own slope. It is the mean
-    number of the set's variants that those carriers have, less the mean of everyone. For an unlinked variant that is
-    1 less the carriers' share of the people, and for one of m variants in perfect linkage it is about m. Linkage is
-    believed only beyond 2 standard errors, which errs towards a stronger guard.
+    number of the set's variants that those carriers have, less the mean of people like them. For an unlinked variant
+    that is 1 less the carriers' share of the people, and for one of m variants in perfect linkage it is about m.
+    Linkage is believed only beyond 2 standard errors, which errs towards a stronger guard.
     """
     sets = data.sets
     selected = sets.selected[sets.variant_of_carrier]
     carriers = np.diff(sets.carrier_offsets)
-    share = sets.per_variant(data.null.variance[sets.carriers["person"]]) / _total_variance(data)
-    mean_of_everyone = sets.per_set(share * sets.selected)[sets.set_of_variant]
+    mean_of_alike = _mean_counts(data, sets.variant_offsets)
     mean_of_carriers = sets.per_variant(sets.per_person(selected)[sets.people.of_carrier]) / carriers
-    linked = mean_of_carriers - mean_of_everyone - 2 * np.sqrt(np.maximum(mean_of_everyone, 0.25) / carriers)
-    return np.maximum(linked, np.maximum(1 - share, 0.01))
+    linked = mean_of_carriers - mean_of_alike - 2 * np.sqrt(np.maximum(mean_of_alike, 0.25) / carriers)
+    return np.maximum(linked, np.maximum(1 - data.cached(_carrier_shares), 0.01))
+
+
+def _carrier_shares(data: GeneData) -> Floats:
+    """Return the share of people who carry each variant, among those who are like its carriers."""
+    return _mean_counts(data, np.arange(len(data.sets.variants) + 1))
+
+
+def _mean_counts(data: GeneData, offsets: Ints) -> Floats:
+    """Return, for each variant, how many variants of its run people like its carriers have. Runs start at `offsets`.
+
+    That is the mean of everyone, or what the strata and covariates predict from the other people if that is more.
+    Variants that are private to one ancestry are commoner there, and share carriers without being linked.
+    """
+    sets = data.sets
+    null = data.null
+    run = ragged.owners(offsets)
+    person = sets.carriers["person"]
+    variance = null.variance[person]
+    selected = sets.selected[sets.variant_of_carrier]
+    of_everyone = ragged.sums(offsets, sets.per_variant(variance * selected))[run] / _total_variance(data)
+    if null.coefficients == 1:
+        return of_everyone
+
+    stratum = null.strata[person]
+    group = np.unique(run[sets.variant_of_carrier] * len(null.stratum_variance) + stratum, return_inverse=True)[1]
+    of_others = np.bincount(group, variance * selected)[group] - variance * selected
+    by_strata = sets.per_variant(variance * of_others / np.maximum(null.stratum_variance[stratum], 1e-300))
+
+    shape = len(sets.variants), len(null.people)
+    loadings = null.loadings(csr_array((np.ones(len(person)), person.copy(), sets.carrier_offsets), shape))
+    run_loadings = np.add.reduceat(loadings * sets.selected[:, None], offsets[:-1])
+    from_themselves = sets.per_variant(variance * selected * null.leverage[person])
+    by_covariates = (loadings * run_loadings[run]).sum(1) - from_themselves
+    return np.maximum(of_everyone, (by_strata + by_covariates) / np.maximum(sets.per_variant(variance), 1e-300))
 
 
 def _tail_ratio(total: Floats, squares: Floats, correction: Floats) -> Floats:

@@ -30,6 +30,7 @@ class NullModel:
     # A quantitative trait's precision for each person, with mean 1, where its variance differs between people.
     weight: Floats | float = 1.0
     variance_note: str = ""  # for the summary: what the variance was found to depend on; empty if nothing
+    score_strata: bool = False  # whether the covariates gave way to strata of their fitted values
     # After conditional logistic regression, each person's chance of being a case given their stratum's total.
     conditional_mean: Floats | None = None
     separated: int = 0  # how many people the covariates predict perfectly, and so affect no test
@@ -50,6 +51,13 @@ class NullModel:
         return (self.outcome - self.expected) * self.weight
 
     @cached_property
+    def residual_shape(self) -> tuple[float, float]:
+        """The skewness and the excess kurtosis of a quantitative trait's standardised residuals."""
+        standardised = self.residual / np.sqrt(self.variance)
+        standardised /= standardised.std()
+        return float(np.mean(standardised**3)), float(np.mean(standardised**4) - 3)
+
+    @cached_property
     def dispersion(self) -> float:
         """A quantitative trait's residual variance at a weight of 1, and 1 for a binary trait."""
         return 1.0 if self.binary else float((self.variance / self.weight)[0])
@@ -58,6 +66,11 @@ class NullModel:
     def stratum_variance(self) -> Floats:
         """The sum of `variance` in each stratum."""
         return np.bincount(self.strata, self.variance).astype(np.float64, copy=False)
+
+    @cached_property
+    def leverage(self) -> Floats:
+        """Each person's share in their own fitted value, through the covariates."""
+        return self.variance * np.einsum("ij,ij->i", self.basis, self.basis)
 
     @property
     def coefficients(self) -> int:

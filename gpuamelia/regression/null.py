@@ -11,6 +11,7 @@ from gpuamelia.model.null_model import NullModel
 from gpuamelia.model.people import Trait
 from gpuamelia.regression.basis import REDUNDANT, centred, orthonormal, reweighted
 from gpuamelia.regression.null_logistic import fit_chances, needs_conditioning, refuse_separation, separated_people
+from gpuamelia.regression.score_strata import score_strata
 from gpuamelia.regression.variance_model import fit_variance
 
 # Covariates may predict this share of the cases, and of the controls, perfectly. More suggests a mistake.
@@ -30,7 +31,7 @@ def fit_null(trait: Trait, *, drop_redundant: bool = False) -> NullModel:
         _refuse_redundant(trait)
     stratum_mean = (np.bincount(strata, outcome) / np.bincount(strata))[strata]
     if not trait.binary:
-        return _fit_quantitative(trait, outcome, strata, basis, stratum_mean)
+        return _with_permutable_residuals(trait, _fit_quantitative(trait, outcome, strata, basis, stratum_mean))
     if np.array_equal(outcome, stratum_mean) and not drop_redundant:
         raise InputError(f"{trait.name}: no stratum has both cases and controls. Use broader --strata.")
     return _fit_binary(trait, outcome, strata, basis, stratum_mean)
@@ -75,6 +76,15 @@ def _fit_without(trait: Trait, strata: Ints, separated: Flags) -> NullModel:
     apart = np.where(separated, -1 - trait.values.astype(np.int64), strata)
     null = fit_null(replace(trait, strata=apart), drop_redundant=True)
     return replace(null, separated=null.separated + int(separated.sum()))
+
+
+def _with_permutable_residuals(trait: Trait, null: NullModel) -> NullModel:
+    """Return the least-squares null, or one with strata in place of its covariates. score_strata.py says why."""
+    strata = score_strata(null)
+    if strata is None:
+        return null
+    stratified = replace(trait, strata=strata, covariates=trait.covariates[:, :0], covariate_names=())
+    return replace(fit_null(stratified), score_strata=True)
 
 
 def _fit_quantitative(trait: Trait, outcome: Floats, strata: Ints, basis: Floats, stratum_mean: Floats) -> NullModel:

@@ -147,11 +147,12 @@ def _tails_of_sums(null: NullModel, carriers: GroupedCarriers, covariates_leave:
     scaled = ragged.sums(offsets, weight * tables.mean[stratum]) + centred / scale
     tails = np.ones((len(unit), 2))
     _fill_tails(tables.residuals, draws, np.flatnonzero(varies), observed, scaled, tails)
-    in_one_stratum = np.diff(carriers.row_offsets) == 1
     # A tail may be all the chance of drawing one outlier twice.
-    repeat_chance = (np.diff(offsets) / tables.size[stratum[offsets[:-1]]]) ** 2
+    group_sizes = np.diff(carriers.group_offsets)
+    repeat_chances = (group_sizes > 1) * (group_sizes / tables.size[carriers.stratum]) ** 2
+    repeat_chance = ragged.sums(carriers.row_offsets, repeat_chances)
     far = tails.min(1) < np.clip(repeat_chance, FAR_TAIL, SMALL_TAIL)
-    for index in np.flatnonzero(far & in_one_stratum & (np.diff(offsets) > 2)).tolist():
+    for index in np.flatnonzero(far & (repeat_chance > 0) & (np.diff(offsets) > 2)).tolist():
         column = tails[index].argmin()
         estimate = _tail_without_repeats(tables, draws, index, observed[index], side=1 - 2 * column)
         # The estimate is itself rough where residuals are lumpy, and too large where covariates explain the variant.
@@ -161,14 +162,27 @@ def _tails_of_sums(null: NullModel, carriers: GroupedCarriers, covariates_leave:
 
 
 def _tail_without_repeats(tables: _Tables, draws: _CarrierClasses, row: int, observed: float, side: int) -> float:
-    """Return a far tail of a row with one stratum. Independent draws overstate it by repeating extreme residuals."""
+    """Return a far tail of a row. Independent draws overstate it by repeating extreme residuals."""
     classes = slice(draws.offsets[row], draws.offsets[row + 1])
-    stratum = draws.stratum[classes.start]
+    strata, class_counts = np.unique(draws.stratum[classes], return_counts=True)
     residuals = tables.residuals
-    nodes = slice(residuals.offsets[stratum], residuals.offsets[stratum + 1])
-    people = residuals.chance[nodes] * tables.size[stratum]
-    with_ties = side * observed - residuals.spacing[stratum] * draws.weight[classes].min() / 2
-    return far_upper_tail(side * residuals.node[nodes], people, draws.weight[classes], draws.size[classes], with_ties)
+    node_offsets, nodes = ragged.take(residuals.offsets, strata)
+    node_counts = np.diff(node_offsets)
+    with_ties = side * observed - np.min(residuals.spacing[draws.stratum[classes]] * draws.weight[classes]) / 2
+    return far_upper_tail(
+        value=_padded(side * residuals.node[nodes], node_counts),
+        people=np.rint(_padded(residuals.chance[nodes], node_counts) * tables.size[strata, None]),
+        weight=_padded(draws.weight[classes], class_counts),
+        count=_padded(draws.size[classes], class_counts),
+        observed=with_ties,
+    )
+
+
+def _padded(values: Floats | Ints, lengths: Ints) -> Floats:
+    """Return a matrix whose rows take so many of the values in turn, and are filled up with zeros."""
+    matrix = np.zeros((len(lengths), lengths.max()))
+    matrix[np.arange(lengths.max()) < lengths[:, None]] = values
+    return matrix
 
 
 class _Range(NamedTuple):

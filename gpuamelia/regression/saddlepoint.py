@@ -20,7 +20,8 @@ def newton_step(point: float, excess: float, slope: float, low: float, high: flo
         low = point
     longest = 2 + abs(point)
     guess = point - max(-longest, min(longest, excess / max(slope, 1e-300)))
-    if not low <= guess <= high:
+    # Limited steps can land exactly on the bracket's other end, and would then go back and forth for ever.
+    if guess != point and not low < guess < high:
         guess = (low + high) / 2
     return guess, low, high
 

@@ -148,6 +148,7 @@ class Accounts:
                 "controls": int((trait.values == 0).sum()) if trait.binary else None,
                 "covariates": [*trait.covariate_names, *trait.stratified_covariates],
                 "variance_note": analysis.nulls[AUTOSOME].variance_note,
+                "score_strata": analysis.nulls[AUTOSOME].score_strata,
                 "conditional": analysis.nulls[AUTOSOME].conditional,
                 "tests": list(analysis.tests),
                 "left_out": {reason: len(ids) for reason, ids in trait.left_out.items()},
@@ -183,6 +184,11 @@ class Accounts:
         if empty := [mask.label for mask, flag in zip(self._study.masks, is_empty, strict=True) if flag]:
             notes.append(f"Masks with no variant to test: {', '.join(empty)}.")
         for analysis in self._study.analyses:
+            if analysis.nulls[AUTOSOME].score_strata:
+                notes.append(
+                    f"{analysis.name}: the trait has a floor, a ceiling or a wild value, so the covariates are allowed "
+                    "for by strata of their fitted values."
+                )
             if note := analysis.nulls[AUTOSOME].variance_note:
                 notes.append(f"{analysis.name}: {note}")
             if separated := analysis.nulls[AUTOSOME].separated:

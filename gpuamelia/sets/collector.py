@@ -12,6 +12,7 @@ from gpuamelia.model.calls import Sites
 from gpuamelia.model.membership import Membership
 from gpuamelia.options import FilterOptions
 from gpuamelia.sets import combining
+from gpuamelia.sets.batch_effects import slope_excess
 from gpuamelia.sets.block import CallBlock, PersonLists
 from gpuamelia.sets.filters import FrequencyRule, Mask, Status, call_status, first_reason, site_status
 from gpuamelia.sets.ploidy import AUTOSOME, MIXED, PAR, X, Y
@@ -197,6 +198,7 @@ class Collector:
             uncertain = block.uncertain_calls(rows, samples, only_missing=self._required.uncertain_calls == "missing")
 
         sets = VariantSets(np.arange(len(rows) + 1), variants, carrier_offsets, carriers, *uncertain)
+        variants["slope_excess"] = slope_excess(sets, block.missing, rows, samples)
         contig = np.full(len(rows), crc32(block.sites.contig.encode()))
         self._kept.append(_KeptVariants(gene, np.full(len(rows), region), contig, self._is_kept(status), sets, phase))
         if self._required.coverage:

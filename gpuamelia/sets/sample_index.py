@@ -17,6 +17,7 @@ class SampleIndex:
     """
 
     def __init__(self, null: NullModel, cohort_size: int) -> None:
+        self.null = null
         # These follow the cohort.
         self.index_in_null = np.full(cohort_size, -1, np.int32)
         self.index_in_null[null.people] = np.arange(len(null.people))

@@ -32,7 +32,8 @@ def test_one_carrier_with_an_outlying_value_has_the_chance_of_being_that_person(
         for findings in found.values():
             assert findings["p"][1] == pytest.approx(tails / 2000)
         assert found["ariel"]["p_asymptotic"][1] < 1e-6
-        assert found["ariel"]["method"][0] == "ols"
+        rank = min(np.mean(values >= values[1000]), np.mean(values <= values[1000]) if tails == 2 else 1)
+        assert found["ariel"]["p"][0] == pytest.approx(tails * rank, abs=0.03)
 
 
 def test_an_outlier_gives_no_discovery_among_10000_null_genes():

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import statsmodels.api as sm
-from scipy.stats import chi2
+from scipy.stats import chi2, kurtosis, skew
 
 from tests.cohorts import Genes, NullGenes, Scanner, awkward_genes, awkward_trait, case_control, trait_of
 from tests.literal import guard, scores
@@ -22,6 +22,10 @@ def outside_fit(model, w):
     return fit.params[0], fit.bse[0], chi2.sf(2 * (fit.llf - without.llf), 1)
 
 
+def is_far_from_normal(residuals, carriers):
+    return abs(skew(residuals)) / np.sqrt(carriers) > 0.1 or abs(kurtosis(residuals)) / carriers > 0.2
+
+
 def predictor_of(gene, test):
     return scores.predictor(gene.chosen(test), gene.model.y.size, weighted=test == "ariel")
 
@@ -37,9 +41,10 @@ def test_fits_agree_with_statsmodels(binary, covariates, strata, quality):
     for test in BOTH:
         for gene, row in both.tested(test):
             beta, se, p = outside_fit(both.model, predictor_of(gene, test))
-            assert row["method"] == ("permutation" if p < 1e-3 else "ml" if binary else "ols")
+            replaced = p < 1e-3 or (not binary and is_far_from_normal(both.model.residual, row["case_carriers"]))
+            assert row["method"] == ("permutation" if replaced else "ml" if binary else "ols")
             beta, se = beta / row["n_variants"], se / row["n_variants"]
-            assert (row["beta"], row["se"], row["p_asymptotic" if p < 1e-3 else "p_unguarded"]) == pytest.approx(
+            assert (row["beta"], row["se"], row["p_asymptotic" if replaced else "p_unguarded"]) == pytest.approx(
                 (beta, se, p), **close
             )
             ratios = np.exp(beta + np.array([0, -1, 1]) * 1.959964 * se)
@@ -73,7 +78,7 @@ def test_uneven_genes_survive_the_plain_count():
 
 def test_a_one_sided_p_is_half_on_the_effects_side():
     rng = np.random.default_rng(2)
-    trait, genes = awkward_trait(rng, 300, binary=False), awkward_genes(rng, 300, [5] * 8, most=0.05)
+    trait, genes = trait_of(rng.normal(size=300)), awkward_genes(rng, 300, [5] * 8, most=0.05)
     both, up, down = (
         Scanner(trait, tests=("ariel",), alternative=side)(genes)["ariel"] for side in ("two-sided", "greater", "less")
     )

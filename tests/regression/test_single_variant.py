@@ -124,14 +124,18 @@ def test_a_singleton_gets_its_rank_in_its_stratum_with_ties():
     assert_allclose(found[1], np.sum(alike & (values <= values[:, None]), axis=1) / 150)
 
 
-def literal_sum_tails(values, carriers, observed):
+def literal_sum_law(values, carriers):
     """Of the sum of `carriers` of these whole numbers, drawn without replacement."""
     ways = np.zeros((carriers + 1, np.sort(values)[-carriers:].sum() + 1))
     ways[0, 0] = 1
     for value in values:
         ways[1:, value:] += ways[:-1, : ways.shape[1] - value].copy()
-    chances = ways[-1]
-    return np.array([chances[observed:].sum(), chances[: observed + 1].sum()]) / chances.sum()
+    return ways[-1] / ways[-1].sum()
+
+
+def literal_sum_tails(values, carriers, observed):
+    chances = literal_sum_law(values, carriers)
+    return np.array([chances[observed:].sum(), chances[: observed + 1].sum()])
 
 
 @pytest.mark.parametrize("shape", ["normal", "skewed", "outlier", "three values"])
@@ -155,6 +159,22 @@ def test_sums_of_residuals_match_the_exact_permutation_tails(shape, carriers):
         doses = np.isin(np.arange(3000), people) * 1.0
         expected = literal_sum_tails(values, int(doses.sum()), int(doses @ values))
         assert_within(tails(null, doses), expected, 0.5, 4)
+
+
+@pytest.mark.parametrize("strata", [2, 6, 30])
+@pytest.mark.parametrize("carriers", [12, 40])
+def test_carriers_who_hold_the_highest_values_of_several_strata(strata, carriers):
+    rng = np.random.default_rng(8)
+    noise = 5 * rng.normal(size=600)
+    values = np.rint(noise - noise.min()).astype(int)
+    stratum = np.arange(600) % strata
+    doses = np.isin(np.arange(600), np.argsort(noise + 2 * rng.gumbel(size=600))[-carriers:]) * 1.0
+    chances = np.ones(1)
+    for label in np.unique(stratum[doses > 0]):
+        members = stratum == label
+        chances = np.convolve(chances, literal_sum_law(values[members], int(doses[members].sum())))
+    null = fit_null(make_trait(values, binary=False, strata=stratum))
+    assert_within(tails(null, doses)[0], chances[int(doses @ values) :].sum(), 0.4, 4)
 
 
 def test_a_common_variants_far_tail_is_near_students():

@@ -277,6 +277,11 @@ class _Methods:
         options = self.options
         if columns := covariate_columns(self.trait, options):
             yield f"All tests were adjusted for {listed(columns)}."
+        if self.trait["score_strata"]:
+            yield (
+                "As the trait had a floor, a ceiling or an extreme value, that adjustment was by strata of the fitted "
+                "values (Hansen 2008)."
+            )
         if options["categorical"]:
             yield f"We took {listed(options['categorical'])} as categorical."
         if options["condition"]:

@@ -151,6 +151,7 @@ def _run(genes, traits, masks, tests, options):
             "variants": {mask: {"used": genes * (VARIANTS_A_GENE - 1), "too common": genes} for mask in masks},
             "variants_without_weight": 0,
             "variance_note": "",
+            "score_strata": False,
             "conditional": False,
         }
 
