@@ -9,6 +9,7 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 from bench.calibration import null_genes, one_variant, timidity
+from bench.calibration.section import Section
 from gpuamelia.methods import skat
 
 PAGE = Path(__file__).parents[2] / "docs" / "calibration.md"
@@ -19,6 +20,12 @@ def _start_worker() -> None:
     threadpool_limits(1)
     # p_asymptotic isn't judged here, and would take a third of the time.
     skat.skat_p = skat.skato_p = lambda *_: math.nan
+
+
+def _shown(section: Section) -> Section:
+    """Print a section as soon as it is measured, since a whole run is long."""
+    print(*section.blocks, *section.failures, sep="\n\n", end="\n\n", flush=True)
+    return section
 
 
 def main() -> int:
@@ -33,10 +40,10 @@ def main() -> int:
 
     with ProcessPoolExecutor(arguments.processes, initializer=_start_worker) as pool:
         sections = [
-            null_genes.measure(arguments.genes, arguments.seed, pool),
-            one_variant.measure(pool),
-            timidity.lost_signals(arguments.signals, arguments.seed, pool),
-            timidity.tied_sizes(4 * arguments.genes, arguments.seed, pool),
+            _shown(null_genes.measure(arguments.genes, arguments.seed, pool)),
+            _shown(one_variant.measure(pool)),
+            _shown(timidity.lost_signals(arguments.signals, arguments.seed, pool)),
+            _shown(timidity.tied_sizes(4 * arguments.genes, arguments.seed, pool)),
         ]
     failures = [f"- {failure}" for section in sections for failure in section.failures]
     verdict = "\n".join(["**It failed:**\n", *failures]) if failures else "Every check passed."

@@ -5,9 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from concurrent.futures import Executor
 
+import numpy as np
+
 from bench.calibration.designs import LOSSES, SHAPES
 from bench.calibration.section import EXOME_WIDE, Section, table
-from tests.cohorts import OneVariant, Scanner, case_control
+from tests.cohorts import Genes, OneVariant, Scanner, case_control
 
 # The non-carriers' share of missing calls, and their quality, in (cases, controls).
 BATCH_EFFECTS = [
@@ -47,12 +49,21 @@ def worst_sizes(shape: tuple[int, int]) -> dict[str, float]:
         tests: str, carrier_counts: Iterable[int], levels: Iterable[str], suffix: str = "", perms: int = 10_000
     ) -> None:
         scanner = Scanner(trait, tests=(tests,), perms=perms, refine=True)
-        for carriers, (missing, quality) in itertools.product(carrier_counts, BATCH_EFFECTS):
-            outcomes = OneVariant(cases, people - cases, carriers, missing=missing, quality=quality, least=1e-9)
-            for (test, findings), level in itertools.product(scanner(outcomes.genes).items(), levels):
-                size = max(outcomes.size(findings["p"], LEVELS[level], lost) for lost in LOSSES)
+        for missing, quality in BATCH_EFFECTS:
+            variants = [
+                OneVariant(cases, people - cases, carriers, missing=missing, quality=quality, least=1e-9)
+                for carriers in carrier_counts
+            ]
+            # One scan for all the counts, as drawing the permutations takes most of the time.
+            codes = np.vstack([variant.genes.codes for variant in variants])
+            qualities = np.vstack([variant.genes.quality for variant in variants])
+            ends = np.cumsum([len(variant.genes) for variant in variants])
+            found = scanner(Genes(codes, np.arange(len(codes) + 1), qualities))
+            for (test, findings), level in itertools.product(found.items(), levels):
                 label = f"`{test}` at {level}{suffix}"
-                worst[label] = max(worst[label], size / LEVELS[level])
+                for variant, p in zip(variants, np.split(findings["p"], ends[:-1]), strict=True):
+                    size = max(variant.size(p, LEVELS[level], lost) for lost in LOSSES)
+                    worst[label] = max(worst[label], size / LEVELS[level])
 
     scan("all", (8, 20, 60, people * 3 // 40), ["2.5e-6"])
     # A regression's size is a sawtooth in the number of carriers, so every count is tried. Below 40 the fit is Firth's.
