@@ -6,7 +6,8 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import chi2
+from scipy.stats import chi2, norm
+from scipy.stats import t as student
 
 import gpuamelia
 from gpuamelia import InputError, OptionError
@@ -156,7 +157,9 @@ def test_each_group_equals_a_scan_of_that_group(linked, trait):
     assert pooled.groups == 2 and rows["effect"].min() < pooled.effect < rows["effect"].max()
     if trait == "height":
         variance = ((rows["effect_high"] - rows["effect_low"]) / (2 * 1.959964)) ** 2
-        assert pooled.p_heterogeneity == pytest.approx(chi2.sf(np.ptp(rows["effect"]) ** 2 / variance.sum(), 1))
+        difference = np.ptp(rows["effect"]) / np.sqrt(variance.sum())
+        z = norm.isf(student.sf(difference, 3 * rows["case_carriers"].to_numpy(float)))
+        assert pooled.p_heterogeneity == pytest.approx(chi2.sf(np.average(z**2, weights=variance), 1))
 
 
 def test_one_testable_group_is_refused(linked):
