@@ -10,7 +10,8 @@ from tests.scans.studies import diploid, read_table, record
 
 COLUMNS = (
     "trait gene chrom start end mask test n_variants case_carriers control_carriers statistic p p_low p_high perms "
-    "method p_unguarded p_asymptotic q_fdr p_fwer beta se odds_ratio or_low or_high note"
+    "method p_unguarded p_asymptotic q_fdr p_fwer beta se odds_ratio or_low or_high note "
+    "direction case_homozygotes control_homozygotes effect effect_low effect_high"
 )
 
 
