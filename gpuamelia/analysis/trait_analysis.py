@@ -122,7 +122,7 @@ class TraitAnalysis:
         tests = [METHODS[name] for name in self._tests_but_omnibus]
         needs_missing = any(test.needs_missing_calls for test in tests)
         return RequiredData(
-            coverage=any(test.needs_quality_sums for test in tests),
+            quality_sums=any(test.needs_quality_sums for test in tests),
             uncertain_calls="uncertain" if self.inference.null == "literal" else "missing" if needs_missing else "none",
             unweighted=not all(test.weighted for test in tests),
             names=any(test.each_variant for test in tests),

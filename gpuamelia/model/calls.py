@@ -37,6 +37,12 @@ class Sites:
         """The canonical spelling of `chrom`."""
         return canonical(self.chrom, self.autosomes)
 
+    def allele_name(self, index: int) -> str:
+        """Return CHROM:POS:REF:ALT, or only the position for genotypes that came as an array, with no alleles."""
+        if not self.alt[index]:
+            return str(self.pos[index])
+        return f"{self.chrom}:{self.pos[index]}:{self.ref[index]}:{self.alt[index]}"
+
 
 @dataclass(frozen=True)
 class Calls:

@@ -1,1 +1,1 @@
-"""Files to nouns, one module a format. No statistics."""
+"""Reads genotype, phenotype and gene files, with a module for each format. There are no statistics here."""

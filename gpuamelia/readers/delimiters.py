@@ -73,6 +73,7 @@ def _single_spaces_separate(lines: list[str]) -> bool:
 def _unquoted(
     path: Path | str, line_numbers: list[int], lines: list[str], separator: str | None
 ) -> tuple[list[int], list[str]]:
+    """Return each row's line number, and its cells without their quotation marks, joined by tabs."""
     if separator:
         # The strict CSV reader refuses spaces between a closing quotation mark and the separator.
         padding = re.compile(f'" +(?={re.escape(separator)})')

@@ -7,9 +7,9 @@ import numpy as np
 
 from gpuamelia.errors import InputError
 from gpuamelia.model.arrays import Ints
-from gpuamelia.model.calls import CallFilters, Calls, Sites, Source, Span
+from gpuamelia.model.calls import CallFilters, Calls, Source, Span
 from gpuamelia.sets.block import CallBlock
-from gpuamelia.sets.ploidy import UNCLEAR, ploidy_regions_of, refuse_unclear
+from gpuamelia.sets.ploidy import UNCLEAR, ploidy_regions_of, unclear_build_error
 
 if TYPE_CHECKING:
     from gpuamelia.run.study import Study
@@ -37,18 +37,13 @@ def block_of(study: "Study", index: int, calls: Calls, alleles: Ints) -> CallBlo
     ploidy_regions = ploidy_regions_of(sites, alleles, study.build)
     unclear = alleles[ploidy_regions == UNCLEAR]
     if len(unclear):
-        raise refuse_unclear(sites, unclear[0])
+        raise unclear_build_error(sites, unclear[0])
     if study.filters.quality == "site" and len(unreadable := alleles[np.isneginf(sites.qual[alleles])]):
         where = f"{source.name}, {sites.chrom}:{sites.pos[unreadable[0]]}"
         raise InputError(f"{where}: QUAL is not a number. Correct it, or use --quality none.")
     if sites.contig != "Y" and absent.any():
         raise lacks_people(source, f"{absent.sum():,} of the females analysed")
     return CallBlock(calls, alleles, ploidy_regions, study.sex, study.filters, absent)
-
-
-def allele_name(sites: Sites, allele: int) -> str:
-    """Return CHROM:POS:REF:ALT."""
-    return f"{sites.chrom}:{sites.pos[allele]}:{sites.ref[allele]}:{sites.alt[allele]}"
 
 
 def lacks_people(source: Source, whom: str) -> InputError:

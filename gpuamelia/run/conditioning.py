@@ -13,7 +13,7 @@ from gpuamelia.model.calls import Source, Span
 from gpuamelia.model.people import Cohort, Trait
 from gpuamelia.readers.genes.variant_list import names_given
 from gpuamelia.regression.basis import orthonormal
-from gpuamelia.run.call_blocks import allele_name, block_of, read_calls
+from gpuamelia.run.call_blocks import block_of, read_calls
 from gpuamelia.run.pool import map_in_workers
 from gpuamelia.sets.named_variants import NamedVariants
 
@@ -59,7 +59,7 @@ class Conditioning:
                 found.update(matches.variant.tolist())
                 block = block_of(study, index, calls, np.unique(matches.allele))
                 for allele, dose in zip(block.alleles.tolist(), block.alt_doses(), strict=True):
-                    doses[allele_name(sites, allele)] = dose
+                    doses[sites.allele_name(allele)] = dose
         if absent := [name for number, name in enumerate(self._names) if number not in found]:
             raise InputError(
                 f"--condition: the genotypes have no {shortened(', '.join(absent))}. "

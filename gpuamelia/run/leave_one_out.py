@@ -16,7 +16,6 @@ from gpuamelia.errors import OptionError, shortened
 from gpuamelia.model.calls import Sites
 from gpuamelia.model.membership import Membership
 from gpuamelia.output import tsv, variants
-from gpuamelia.run.call_blocks import allele_name
 from gpuamelia.run.piece_result import PieceResult, Table
 from gpuamelia.run.pieces import Piece, find_genes, merged_spans, most_alleles, most_open_genes
 from gpuamelia.run.study import Study
@@ -36,7 +35,7 @@ class Variant(NamedTuple):
 
     @property
     def key(self) -> str:
-        """CHROM:POS:REF:ALT, as `allele_name` gives it."""
+        """CHROM:POS:REF:ALT, as `Sites.allele_name` gives it."""
         return f"{self.chrom}:{self.pos}:{self.ref}:{self.alt}"
 
 
@@ -52,7 +51,7 @@ def gene_of_set(name: str) -> str:
 
 def without_each(members: Membership, sites: Sites, left_out: Sequence[str]) -> Membership:
     """Return one gene's members once for each variant to leave out, in a set that lacks that variant."""
-    keys = [allele_name(sites, allele) for allele in members.allele.tolist()]
+    keys = [sites.allele_name(allele) for allele in members.allele.tolist()]
     entries, lacking = np.nonzero(np.array(keys, object)[:, None] != np.array(left_out, object))
     names = [set_name(members.name[0], key) for key in left_out] if members.name else []
     return replace(members.take(entries), name=[names[index] for index in lacking.tolist()])

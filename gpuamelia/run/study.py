@@ -24,7 +24,7 @@ from gpuamelia.run.conditioning import Conditioning, with_doses_as_covariates
 from gpuamelia.sets.catalog import open_catalog
 from gpuamelia.sets.filters import Mask, masks_of
 from gpuamelia.sets.ploidy import OUTSIDE_PARS, detect_build
-from gpuamelia.sets.sex import Evidence
+from gpuamelia.sets.sex import SexEvidence
 from gpuamelia.settings import Settings
 
 MAX_PEOPLE = 1_000_000
@@ -203,7 +203,7 @@ def _settle_sex(
             for span in source.probe(OUTSIDE_PARS)
             for calls in source.read(span, sample_of_person, quality=False, info=False)
         )
-        evidence = Evidence.of(blocks, len(sample_of_person))
+        evidence = SexEvidence.of(blocks, len(sample_of_person))
         if given is not None and evidence.called.any():
             if doubtful := evidence.check(given, source.name):
                 notes.append(f"{doubtful:,} of the females are haploid on X in {source.name}. Check their sex.")

@@ -18,10 +18,10 @@ _GeneEntries = dict[tuple[str, str], list[Entry]]  # by the gene's name and its 
 
 
 class AnnotatedSets:
-    """Nothing is known of these sets until the records are read. They go by the keys of `sets.symbols`."""
+    """A `Grouping` whose sets aren't known until the records are read. They go by the keys of `sets.symbols`."""
 
     def __init__(self, layouts: Sequence[Effects], genes: Collection[str], regions: Regions) -> None:
-        """`layouts` has each genotype file's."""
+        """`layouts` says, for each genotype file, how its annotations are written."""
         self._layouts = layouts
         self._declared = sorted(genes)
         # Which entries belong to NAME@ID depends on the other genes of that name, so they are read too.
@@ -37,7 +37,10 @@ class AnnotatedSets:
             info = sites.info
             candidates = [allele for allele in candidates if any(gene in info[allele] for gene in self._genes)]
 
-        alleles, keys, entries, effects = [], [], [], []
+        alleles = []
+        keys = []
+        entries = []
+        effects = []
         for allele in candidates:
             by_gene = self._by_gene(layout, layout.entries(sites, allele))
             if len(by_gene) > 1 and len({name for name, _ in by_gene}) < len(by_gene):

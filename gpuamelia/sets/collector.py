@@ -8,7 +8,6 @@ import numpy as np
 
 from gpuamelia import ragged
 from gpuamelia.model.arrays import Flags, Floats, Ints
-from gpuamelia.model.calls import Sites
 from gpuamelia.model.membership import Membership
 from gpuamelia.options import FilterOptions
 from gpuamelia.sets import combining
@@ -27,7 +26,7 @@ VariantP = Callable[[int, VariantSets], Floats]
 class RequiredData(NamedTuple):
     """What the chosen tests need beyond each variant's totals and carriers."""
 
-    coverage: bool  # each carrier's `gene_quality_sum` and `gene_called`
+    quality_sums: bool  # each carrier's `gene_quality_sum` and `gene_called`
     uncertain_calls: Literal["none", "missing", "uncertain"]
     unweighted: bool  # the variants that --weights has no value for
     names: bool = False  # Batch.variant_names
@@ -189,7 +188,7 @@ class Collector:
         variants = qc.variants.take(entries)
         if self._required.names:
             variants["name"] = len(self._variant_names) + np.arange(len(rows))
-            self._variant_names += [_variant_name(block.sites, allele) for allele in block.alleles[rows].tolist()]
+            self._variant_names += [block.sites.allele_name(allele) for allele in block.alleles[rows].tolist()]
         status = qc.status[:, entries]
         counts = variants["carriers"].sum(1).astype(np.int64)
         carrier_offsets, carriers, phase = block.carriers(rows, samples, qc.minor_is_ref[entries], counts)
@@ -201,7 +200,7 @@ class Collector:
         variants["slope_excess"] = slope_excess(sets, block.missing, rows, samples)
         contig = np.full(len(rows), crc32(block.sites.contig.encode()))
         self._kept.append(_KeptVariants(gene, np.full(len(rows), region), contig, self._is_kept(status), sets, phase))
-        if self._required.coverage:
+        if self._required.quality_sums:
             people = PersonLists(carrier_offsets, carriers["person"])
             self._quality_sums.add(block, rows, gene, status == Status.USED, people)
         return sets
@@ -254,7 +253,7 @@ class Collector:
             genes, masks = np.divmod(set_numbers, len(self._masks))
             sets = kept.sets.regroup(ragged.offsets(sizes), variant[chosen])
             sets.variants["cutoff"] = self._cutoffs[mask[chosen]]
-            if self._required.coverage:
+            if self._required.quality_sums:
                 self._quality_sums.fill(sets, variant[chosen], genes, masks)
             remaining, sets = self._combine(sets, kept, variant[chosen], self._samples[region])
             _number_people_as_in_null(sets, self._samples[region])
@@ -276,13 +275,6 @@ class Collector:
         if self._filters.pool:
             sets = combining.pool_rarest(sets, self._filters.pool, samples.group)
         return np.arange(len(sets)), sets
-
-
-def _variant_name(sites: Sites, allele: int) -> str:
-    """Return CHROM:POS:REF:ALT, or only the position for genotypes that came as an array, with no alleles."""
-    if not sites.alt[allele]:
-        return str(sites.pos[allele])
-    return f"{sites.chrom}:{sites.pos[allele]}:{sites.ref[allele]}:{sites.alt[allele]}"
 
 
 def _null_of_each_gene(kept: _KeptVariants, genes: int) -> Ints:

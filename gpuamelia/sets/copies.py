@@ -54,9 +54,9 @@ def separate_loci(
     row_offsets = np.searchsorted(set_index[by_set], np.arange(len(names) + 1))
     locus_offsets = np.searchsorted(locus_set, np.arange(len(names) + 1))
     for index in np.flatnonzero(np.diff(locus_offsets) > 1).tolist():
-        own_rows = by_set[row_offsets[index] : row_offsets[index + 1]]
+        set_rows = by_set[row_offsets[index] : row_offsets[index + 1]]
         starts = locus_start[locus_offsets[index] : locus_offsets[index + 1]]
-        loci = np.split(own_rows, np.searchsorted(start[own_rows], starts[1:]))
+        loci = np.split(set_rows, np.searchsorted(start[set_rows], starts[1:]))
         locus_contigs = [contigs[contig] for contig in (starts // STRIDE).tolist()]
         for number, (contig, locus_rows) in enumerate(zip(locus_contigs, loci, strict=True)):
             neighbours = locus_contigs[max(number - 1, 0) : number + 2]

@@ -99,7 +99,8 @@ class Numbers:
                 return cls(values)
         except ValueError:
             pass
-        rows, numbers = [], []
+        rows = []
+        numbers = []
         for row, cell in enumerate(cells):
             for text in _VALUE_SEPARATOR.split(unquote(cell)):
                 if text in ABSENT:

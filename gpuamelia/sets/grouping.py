@@ -33,10 +33,11 @@ class Members(NamedTuple):
 class Grouping(Protocol):
     """The part of a Catalog that says which sets an allele is in. It is already narrowed to --gene and --region.
 
-    Its methods are described in `Catalog`.
+    The methods after `members` are described in `model.membership.Catalog`.
     """
 
-    def members(self, sites: Sites, source: int) -> Members: ...
+    def members(self, sites: Sites, source: int) -> Members:
+        """Return the sets that hold each of these alleles. `source` is the index of their genotype file."""
 
     def intervals(self) -> list[Interval] | None: ...
 

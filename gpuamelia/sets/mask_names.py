@@ -52,7 +52,7 @@ class HasTerm:
 
 
 def _whole_labels(consequence: str) -> set[str]:
-    """A variant that a file lists twice for one set has its labels joined by commas."""
+    """Return a variant's labels. It has several, joined by commas, if a file lists it twice for one set."""
     return set(map(term_of, consequence.split(",")))
 
 

@@ -118,7 +118,7 @@ class Masks:
 
         `listed` has, for each comparison with a column of the group file, whether each of its entries passes.
         """
-        rows = _Rows(sites, members, consequences, by_transcript=self._reads_subfields)
+        rows = _MaskRows(sites, members, consequences, by_transcript=self._reads_subfields)
         truth: dict[Hashable, Flags] = {}
         for leaf in self._leaves:
             if isinstance(leaf, HasTerm):
@@ -137,7 +137,7 @@ class Masks:
         return in_mask, PendingMasks(self._count_trees, truth, rows.offsets) if self._count_trees else None
 
 
-class _Rows:
+class _MaskRows:
     """The rows of one block's members, with the fields that have been read for them so far."""
 
     def __init__(self, sites: Sites, members: Members, consequences: list[str], *, by_transcript: bool) -> None:

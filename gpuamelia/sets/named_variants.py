@@ -192,6 +192,7 @@ def _ids_of(sites: Sites, index: int, allele: _Allele) -> list[str]:
 
 
 def _names_another_allele(name: str, allele: _Allele, is_alone: bool) -> bool:
+    """Return whether an ID spells out other alleles than these. `is_alone` says that the record has one ID and ALT."""
     spelled = location(name)
     if not spelled or not spelled[2]:
         return False

@@ -84,7 +84,7 @@ def may_overlap_par(interval: Interval) -> bool:
     return any(start <= interval.end and interval.start <= end for start, end in pars)
 
 
-def refuse_unclear(sites: Sites, allele: int) -> InputError:
+def unclear_build_error(sites: Sites, allele: int) -> InputError:
     """Return the error for an allele whose ploidy region is UNCLEAR."""
     return InputError(
         f"{sites.chrom}:{sites.pos[allele]} is pseudo-autosomal in only one of GRCh37 and GRCh38, and the genotype "

@@ -20,7 +20,7 @@ from gpuamelia.sets.ploidy import X, Y
 from gpuamelia.sets.quality_matrix import to_host
 from gpuamelia.sets.variant_sets import VariantSets
 
-OPEN_BYTES = 128 * 2**20  # for the open genes of all of a task's traits
+OPEN_BYTES = 128 * 2**20  # for the open genes of one piece, over all the traits
 
 
 def bytes_a_gene(people: int, masks: int) -> int:

@@ -17,7 +17,7 @@ from gpuamelia.sets.selection import Regions, require_known
 
 
 class RangeSets:
-    """An allele belongs to every set with a range that holds its POS."""
+    """A `Grouping` in which an allele belongs to every set with a range that holds its POS."""
 
     def __init__(self, ranges: Ranges, source: Path, flank: int, genes: Collection[str], regions: Regions) -> None:
         names, set_index = factorize(ranges.name)
@@ -32,7 +32,9 @@ class RangeSets:
             require_known(genes, dict.fromkeys(file_names + names), source)
             is_chosen = np.array([old in genes or new in genes for old, new in zip(file_names, names, strict=True)])
             kept = is_chosen[set_index]
-            set_index, start, end = set_index[kept], start[kept], end[kept]
+            set_index = set_index[kept]
+            start = start[kept]
+            end = end[kept]
         if regions:
             kept, start, end = _clipped(start, end, regions.coordinate_edges(contigs))
             set_index = set_index[kept]

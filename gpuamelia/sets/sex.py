@@ -19,7 +19,7 @@ _UNCALLED = (codes.MISSING, codes.FAILED_FT, codes.LOW_DEPTH, codes.UNBALANCED)
 _ONE_ALLELE = (codes.HAPLOID_REF, codes.HAPLOID_ALT, codes.HALF_REF, codes.HALF_ALT)
 
 
-class Evidence(NamedTuple):
+class SexEvidence(NamedTuple):
     """How many calls of each sort each person has, at the first alleles of X outside the PARs."""
 
     called: Ints
@@ -27,7 +27,7 @@ class Evidence(NamedTuple):
     heterozygous: Ints
 
     @classmethod
-    def of(cls, blocks: Iterable[Calls], people: int) -> "Evidence":
+    def of(cls, blocks: Iterable[Calls], people: int) -> "SexEvidence":
         """Return the counts, reading no more blocks than they need."""
         called, haploid, heterozygous = np.zeros((3, people), np.int64)
         wanted = min(_MOST_ALLELES, _MOST_CALLS // people)

@@ -114,7 +114,10 @@ def _near_pairs(genes: list[_Gene]) -> Iterator[tuple[int, int, int]]:
 
 
 def _with_par_copies_joined(genes: list[_Gene]) -> list[_Gene]:
-    """Ensembl gives a pseudo-autosomal gene one ID on X and another on Y, though a person's copies are alleles."""
+    """Return the genes, with the two copies of a pseudo-autosomal one made one.
+
+    Ensembl gives such a gene one ID on X and another on Y, though a person's copies are alleles.
+    """
     in_pars = [gene for gene in genes if all(map(may_overlap_par, gene.extents))]
     if len(in_pars) != 2:
         return genes

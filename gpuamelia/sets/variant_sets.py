@@ -130,10 +130,6 @@ class VariantSets:
         """Return each set's sum of a value for each of `people`."""
         return ragged.sums(self.people.offsets, of_person)
 
-    def carries(self, variants: Flags) -> Flags:
-        """Return which of `people` carry any of these variants."""
-        return self.per_person(variants[self.variant_of_carrier]) > 0
-
     def regroup(self, variant_offsets: Ints, variants: Ints) -> "VariantSets":
         """Return new sets, made of copies of the variants with these indices."""
         carrier_offsets, carriers = ragged.take(self.carrier_offsets, variants)

@@ -95,7 +95,8 @@ class VepEffects(Effects):
             return []
         alts = sites.alts[index].split(",")
         if len(alts) > 1 and self._numbers_hold(entries, sites.ref[index], alts):
-            column, wanted = self._allele_number, str(sites.allele[index])
+            column = self._allele_number
+            wanted = str(sites.allele[index])
         elif len(alts) > 1 and not self.allele_column:
             raise InputError(f"{self.key} has no Allele subfield, which {site_name(sites, index)} needs.")
         else:
@@ -125,7 +126,7 @@ class VepEffects(Effects):
         return True
 
     def _one_for_each_gene(self, entry: Entry) -> list[Entry]:
-        """SnpEff writes one entry, with the name `A&B`, for an allele that spans or fuses two genes."""
+        """Return a copy for each gene. SnpEff writes one entry, named `A&B`, for an allele that spans or fuses two."""
         symbols = entry[self._symbol].split("&")
         gene_ids = entry[self._gene_id].split("&")
         parts = []
@@ -199,6 +200,7 @@ class BcftoolsEffects(Effects):
         return alone if any(entry[self._dna_change] for entry in alone) else alone + compound
 
     def _describes(self, entry: Entry, sites: Sites, index: int) -> bool:
+        """Return whether the entry is about this ALT allele. Refuse a loss of function that could be another's."""
         ref = sites.ref[index]
         changes = _DNA_CHANGE.findall(entry[self._dna_change])
         here = [trimmed(old, new) for pos, old, new in changes if pos == str(sites.pos[index])]

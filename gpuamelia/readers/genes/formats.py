@@ -146,6 +146,7 @@ def _format_of(lines: Lines) -> str:
 
 
 def _format_of_line(cells: list[str]) -> str | None:
+    """Return the format that a line with these cells looks like, or None if it fits none."""
     if len(cells) < 2:
         return None
     if cells[1].partition(" ")[0] in saige.LINE_KINDS:

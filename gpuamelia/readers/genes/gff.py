@@ -46,7 +46,8 @@ def read_gff(lines: Lines) -> Ranges:
         if kind == "exon" and attributes.startswith(id_text) and name_text in attributes:
             exons[last_owner, chrom, start, end] = number
         elif kind == "exon" and (usual := _USUAL_GTF.match(attributes)):
-            id_text, name_text = usual["id_text"], usual["name_text"]
+            id_text = usual["id_text"]
+            name_text = usual["name_text"]
             last_owner = (usual["name"], usual["id"], "")
             exons[last_owner, chrom, start, end] = number
         elif kind == "exon" or (not exons and kind in features):

@@ -53,23 +53,27 @@ class InfoField:
         return info.find("ANNOVAR_DATE") < info.find(f";{self.key}=") < info.rfind("ALLELE_END")
 
     def _from_repeats(self, texts: list[str], alts: int, sites: Sites, index: int) -> str:
-        """ANNOVAR writes all of its keys once for each ALT allele, and closes each run of them with ALLELE_END."""
+        """Return this allele's value of a key that INFO repeats.
+
+        ANNOVAR writes all of its keys once for each ALT allele, and closes each run of them with ALLELE_END.
+        """
         runs = (sites.info or [])[index].split("ALLELE_END")[:-1]
-        own_texts = set(texts)
+        allele_texts = set(texts)
         if runs and len(runs) % alts == 0:  # A file that was annotated twice has twice as many.
-            own_runs = runs[int(sites.allele[index]) - 1 :: alts]
+            allele_runs = runs[int(sites.allele[index]) - 1 :: alts]
             # A key before ANNOVAR_DATE is the caller's, and may differ from ANNOVAR's of that name.
-            own_texts = {text for run in own_runs for text in info_values(run, self.key)}
+            allele_texts = {text for run in allele_runs for text in info_values(run, self.key)}
         elif len(texts) == alts:
-            own_texts = {texts[int(sites.allele[index]) - 1]}
-        if len(own_texts) > 1:
+            allele_texts = {texts[int(sites.allele[index]) - 1]}
+        if len(allele_texts) > 1:
             raise InputError(
                 f"{self.key} has several different values for one allele at {site_name(sites, index)}. Split records "
                 "before annotating them, and remove or rename any earlier field of that name."
             )
-        return _unescaped("".join(own_texts))
+        return _unescaped("".join(allele_texts))
 
     def _from_list(self, text: str, alts: int, sites: Sites, index: int) -> str:
+        """Return this allele's value in a comma-separated list, or the whole list if it is about the record."""
         values = text.split(",")
         allele = int(sites.allele[index])
         if self.number == "R" and len(values) == alts + 1:
@@ -90,5 +94,5 @@ class InfoField:
 
 
 def _unescaped(text: str) -> str:
-    """ANNOVAR escapes the characters that INFO reserves."""
+    """Return the text with the characters that INFO reserves put back. ANNOVAR writes them in hexadecimal."""
     return _HEX_ESCAPE.sub(lambda match: chr(int(match[1], 16)), text) if "\\" in text else text

@@ -13,7 +13,7 @@ UNANNOTATED = "NULL"  # regenie's label, which a mask may name
 
 
 def read_annotations(lines: Lines) -> Listing:
-    """Read lines of `variant set [domain] label [weight]`. Domains aren't tested apart."""
+    """Return the sets in lines of `variant set [domain] label [weight]`. Domains aren't tested apart."""
     width = len(lines.head[0])
     has_domains = width > 3 and not all(is_score(cells[3]) for cells in lines.head if len(cells) > 3)
     label_column = 3 if has_domains else 2
@@ -34,7 +34,7 @@ def read_annotations(lines: Lines) -> Listing:
 
 
 def read_set_list(lines: Lines) -> Listing:
-    """Read lines of `set contig position id1,id2`."""
+    """Return the sets in lines of `set contig position id1,id2`."""
     listing = Listing(by_id=True, understood_as="a regenie set list")
     for number, cells in lines:
         if len(cells) < 4 or not is_position(cells[2]):

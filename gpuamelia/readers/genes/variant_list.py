@@ -52,6 +52,7 @@ def _names_in_table(lines: Lines) -> list[str]:
 
 
 def _names_on_line(lines: Lines, number: int, cells: list[str]) -> list[str]:
+    """Return the variants that a line names, as IDs, CHROM:POS or CHROM:POS:REF:ALT."""
     if len(cells) == 6 and is_position(cells[3]) and not is_position(cells[4]):  # a line of PLINK's .bim
         return [f"{cells[0]}:{cells[3]}:{cells[5]}:{cells[4]}" if cells[1] == "." else cells[1]]
     if len(cells) > 1 and len(cells[0]) < 6 and is_position(cells[1]) and not cells[0].startswith("rs"):

@@ -48,7 +48,7 @@ class BcfSource(RecordFile):
             pass
 
     def move_to_record(self, window: Window, stop: int) -> bool:
-        """Records have no marker, but each repeats the number of samples, and its lengths must all add up."""
+        # Records have no marker, but each repeats the number of samples, and its lengths must all add up.
         sample_count = len(self.samples).to_bytes(3, "little")
         while window.ensure(ID_AT + 1) and window.location().address < stop:
             # The search stops short of the end, so that the type of a candidate's ID is at hand.

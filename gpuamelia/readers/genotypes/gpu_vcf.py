@@ -66,7 +66,7 @@ class _CrossCheckError(Exception):
     """The GPU and the host's parser read a record differently."""
 
 
-class _Lines(NamedTuple):
+class _LineBounds(NamedTuple):
     """A piece's lines, as indices into its text."""
 
     starts: Ints
@@ -123,6 +123,7 @@ class GpuVcfSource(VcfSource):
             yield from blocks
 
     def _decode_piece(self, piece: Span, request: Request) -> list[Calls]:
+        """Return the piece's calls: the GPU's for the usual records, and the host's for the rest."""
         gpu = self._gpu
         begin = self._next_record(piece.start)
         end = self._next_record(piece.stop)
@@ -165,7 +166,8 @@ class GpuVcfSource(VcfSource):
             return window.location() if window else Location(self.stream.size, 0)
 
 
-def _find_lines(gpu: Any, text: GpuText, samples: int) -> _Lines:
+def _find_lines(gpu: Any, text: GpuText, samples: int) -> _LineBounds:
+    """Return where each line and its samples lie. Raise _OddPieceError if one can't be a whole record."""
     xp = gpu.xp
     # The file's last line may lack its newline. If it has one, this makes an empty line, which is dropped.
     text.data[text.stop] = NEWLINE
@@ -183,7 +185,7 @@ def _find_lines(gpu: Any, text: GpuText, samples: int) -> _Lines:
     # The second test also bounds the memory that the lines' calls can take.
     if (sample_starts < 0).any() or (ends - sample_starts < 2 * samples - 1).any():
         raise _OddPieceError("it has a line that is blank or isn't a whole record")
-    return _Lines(starts, sample_starts, ends)
+    return _LineBounds(starts, sample_starts, ends)
 
 
 def _fetch(gpu: Any, text: GpuText, starts: Ints, stops: Ints) -> bytes:
@@ -202,7 +204,7 @@ def _gq_field(format_column: str, request: Request) -> int:
     return location.get("GQ", _FOR_THE_HOST)
 
 
-def _decode_usual_calls(gpu: Any, text: GpuText, lines: _Lines, gq_fields: Ints, request: Request) -> _Decoded:
+def _decode_usual_calls(gpu: Any, text: GpuText, lines: _LineBounds, gq_fields: Ints, request: Request) -> _Decoded:
     xp = gpu.xp
     records = len(gq_fields)
     people = len(request.columns)

@@ -104,6 +104,7 @@ class PhenotypeFiles:
         return PersonTable(table, self.genotyped, header=header, id_column=options.id_column, prefix=prefix)
 
     def _list_requirements(self) -> dict[str, Flags]:
+        """Return who passes --keep and who --remove, under the reason that is given for those who don't."""
         options = self.options
         requirements = {}
         if options.keep is not None:
