@@ -35,7 +35,8 @@ def features() -> list[str]:
         "no report. Each row changes the first. Only `--leave-one-out` is refined. The tests that are array code cost "
         "in proportion to their permutations.",
         table(["scan", *sizes], [[name, f"{small[name]:.1f}", f"{large[name]:.1f}"] for name in small]),
-        f"Ten masks cost {ratios} as much as one. They are nested, and the widest is the first row's.",
+        f"Ten masks cost {ratios} as much as one. They are nested, and the widest is the first row's. They "
+        "share the reading and the draws, but each is scored by itself, so the ratio rises with `--perms`.",
     ]
 
 
