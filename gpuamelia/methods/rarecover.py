@@ -55,6 +55,7 @@ def rarecover(gene: GeneArrays, labels: Any) -> Any:
 
 
 def _chi_square(gene: GeneArrays, excess: Any, variance: Any) -> Any:
+    """Return each union's chi-square, from its excess of cases and the sum of its people's variances."""
     # The labels have a fixed sum, so a union of everyone can't vary.
     given_total = variance * (1 - variance / max(gene.total_variance, 1e-300))
     given_total[given_total <= 1e-9 * variance] = gene.xp.inf

@@ -65,4 +65,5 @@ def score_strata(null: NullModel) -> Ints | None:
 
 
 def _has_narrow_end(values: Floats) -> bool:
+    """Return whether values that are in residual SDs crowd at a floor or a ceiling."""
     return any(np.ptp(np.quantile(side * values, _END)) < _NARROW_END for side in (1, -1))

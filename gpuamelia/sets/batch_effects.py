@@ -32,9 +32,16 @@ def slope_excess(sets: VariantSets, missing: PersonLists, rows: Ints, samples: S
     if null.coefficients == 1 or not len(missing.person):
         return np.zeros(len(rows))
     carriers = PersonLists(sets.carrier_offsets, samples.index_in_null[sets.carriers["person"]])
-    model = null.strata.astype(np.int64, copy=False), null.stratum_variance, np.ascontiguousarray(null.basis)
     residual_change, variance_change, noise = _changes_in_sums(
-        rows, missing, carriers, samples.index_in_null, samples.residual, samples.variance, *model
+        rows,
+        missing,
+        carriers,
+        samples.index_in_null,
+        samples.residual,
+        samples.variance,
+        null.strata.astype(np.int64, copy=False),
+        null.stratum_variance,
+        np.ascontiguousarray(null.basis),
     )
     differs = residual_change**2 > _STANDARD_ERRORS**2 * noise + 1e-16 * samples.total_variance
 

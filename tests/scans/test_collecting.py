@@ -74,7 +74,12 @@ def null_of(rng, people):
     residual = rng.normal(size=len(people))
     outcome, variance = rng.integers(2, size=len(people)), rng.random(len(people))
     return SimpleNamespace(
-        binary=True, people=people, outcome=outcome, residual=residual - residual.mean(), variance=variance
+        binary=True,
+        people=people,
+        outcome=outcome,
+        residual=residual - residual.mean(),
+        variance=variance,
+        coefficients=1,
     )
 
 
@@ -158,7 +163,7 @@ def test_totals_carriers_and_gene_sums_follow_the_rules(source, seed):
 def test_a_compound_heterozygote_is_lost_with_either_of_two_calls(copies, called):
     """A fifth of the 50 controls are missing at each variant, so 0.8 x 0.8 of them are called at both."""
     outcome = np.arange(100) // 50
-    null = SimpleNamespace(binary=True, people=np.arange(100), outcome=outcome, residual=outcome - 0.5)
+    null = SimpleNamespace(binary=True, people=np.arange(100), outcome=outcome, residual=outcome - 0.5, coefficients=1)
     null.variance = np.full(100, 0.25)
     filters = FilterOptions(quality="none", max_missing=1, model="recessive")
     required = RequiredData(True, "none", True)

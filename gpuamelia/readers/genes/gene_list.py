@@ -30,13 +30,13 @@ def read_gene_list(path: Path) -> set[str]:
         separator = "\t"
     rows = [[cell.strip() for cell in text.split("\t")] for _, text in tabbed(path, lines, separator)]
 
-    cells = [part.strip() for row in rows for cell in row for part in cell.split(",")]
+    names = [part.strip() for row in rows for cell in row for part in cell.split(",")]
     for index, row in enumerate(rows[: _LINES_ABOVE_A_HEADER + 1]):
         headings = list(map(plain, row))
         if columns := [headings.index(name) for name in _HEADINGS if name in headings]:
             below = rows[index + 1 :]
             has_row_names = all(len(cells) == len(row) + 1 for cells in below)  # as R writes a table
             column = columns[0] + has_row_names
-            cells = [cells[column] for cells in below if column < len(cells)]
+            names = [cells[column] for cells in below if column < len(cells)]
             break
-    return {cell for cell in cells if cell.lower() not in NO_VALUE}
+    return {name for name in names if name.lower() not in NO_VALUE}
