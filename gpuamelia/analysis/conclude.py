@@ -41,7 +41,10 @@ def conclude(
         uneven = np.flatnonzero(plan.pending[name].has_uneven_weights)
         if test.unweighted_form and len(uneven):
             rows = np.searchsorted(plan.pending[test.unweighted_form].sets, sets[uneven])
-            _keep_larger(tails[name], uneven, taken(tails[test.unweighted_form], rows))
+            unweighted = taken(tails[test.unweighted_form], rows)
+            if find_test(test.unweighted_form).signed and not test.signed:
+                unweighted = {column: values[:, None] for column, values in _smaller_tail(unweighted).items()}
+            _keep_larger(tails[name], uneven, unweighted)
         sides = DIRECTIONS[inference.alternative] if test.signed else np.nan
         tails[name]["direction"] = np.broadcast_to(sides, tails[name]["p"].shape)
         findings = plan.pending[name].findings | _smaller_tail(tails[name])

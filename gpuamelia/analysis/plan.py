@@ -166,7 +166,8 @@ def _sets_to_permute(plan: Plan, tests: tuple[str, ...], scopes: Scopes) -> dict
     for name in list(wanted):
         test = find_test(name)
         if test.unweighted_form:
-            uneven = scopes.whole.sets[_has_uneven_weights(test, scopes.whole.data)]
+            scope = scopes.of(test)
+            uneven = scope.sets[_has_uneven_weights(test, scope.data)]
             wanted[test.unweighted_form][uneven] |= wanted[name][uneven]
     return wanted
 
@@ -175,8 +176,11 @@ def _has_uneven_weights(test: AssociationTest, data: GeneData) -> Flags:
     """Return the sets in which the test's weights may go with the labels, as the calls that they come from do.
 
     Permutations leave a weight with its carrier. If one group's carriers have the lower weights, the observed labels
-    are then the most extreme of all those with as many carriers among the cases, and p is too small.
+    are then the most extreme of all those with as many carriers among the cases, and p is too small. Likewise, missing
+    calls scatter one group's carriers of a haplotype over many genotypes, and leave the whole one to the other group.
     """
+    if test.by_genotype and len(data.sets):
+        return data.cached(guard.uneven_sets) & guard.linked_sets(data)
     has_weights = test.needs_quality_sums or data.filters.quality == "genotype"
     if test.unweighted_form and has_weights and len(data.sets):
         return data.cached(guard.uneven_sets)

@@ -107,6 +107,11 @@ def uneven_sets(data: GeneData) -> Flags:
     return data.sets.per_set((by_quality | by_calls) & data.sets.selected) > 0
 
 
+def linked_sets(data: GeneData) -> Flags:
+    """Return whether each set has variants that plainly share their carriers."""
+    return data.sets.per_set(data.cached(_times_counted) > 1) > 0
+
+
 def _total_variance(data: GeneData) -> float:
     """Return the sum of everyone's residual variance, kept above 0."""
     return max(float(data.null.variance.sum()), 1e-300)

@@ -38,6 +38,8 @@ class AssociationTest:
     permutation_form: str | None = None
     # For a test that weights each carrier by their calls: the same test without, which the call-rate guard turns to.
     unweighted_form: str | None = None
+    # Its weights are those of multi-site genotypes, which a missing call changes where variants are linked.
+    by_genotype: bool = False
 
     # The variants that it runs on.
     maf_cutoff: float = 1.0  # Only those below this frequency, as well as below --maf.
@@ -169,6 +171,8 @@ METHODS = {
         display_name="KBAC",
         description="KBAC (Liu and Leal 2010)",
         define=defined_in("multisite", "kbac"),
+        unweighted_form=CARRIED_COUNT,
+        by_genotype=True,
         quantitative=False,
         signed=True,
     ),
@@ -176,6 +180,8 @@ METHODS = {
         display_name="WOD1",
         description="a reconstruction of weighted outlier detection below 1% frequency (WOD1; Ladouceur et al. 2012)",
         define=defined_in("multisite", "wod"),
+        unweighted_form=CARRIED_COUNT,
+        by_genotype=True,
         maf_cutoff=0.01,
         binary=False,
     ),
@@ -183,6 +189,8 @@ METHODS = {
         display_name="WOD5",
         description="a reconstruction of weighted outlier detection below 5% frequency (WOD5; Ladouceur et al. 2012)",
         define=defined_in("multisite", "wod"),
+        unweighted_form=CARRIED_COUNT,
+        by_genotype=True,
         maf_cutoff=0.05,
         binary=False,
     ),

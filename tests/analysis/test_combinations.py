@@ -99,6 +99,17 @@ def test_carriers_who_are_all_at_the_floor_get_the_chance_of_that():
     assert 0.5 < found["p"][0] / (2 * hypergeom.pmf(0, PEOPLE, 120, 150)) < 2
 
 
+@pytest.mark.parametrize("test", ["kbac", "wod5"])
+def test_missing_calls_that_split_a_haplotype_are_no_signal(test):
+    rng = np.random.default_rng(3)
+    values = rng.normal(size=PEOPLE)
+    codes = np.repeat(rng.random((100, PEOPLE)) < 0.08, 6, axis=0).astype(np.uint8)
+    codes[(rng.random(codes.shape) < 0.12) & (values > 0)] = MISSING
+    trait = trait_of(values > 0 if test == "kbac" else values)
+    found = scan(trait, Genes(codes, 6 * np.arange(101)), (test,), perms=200, refine=False)[test]
+    assert (found["p"] <= 0.05).sum() <= binom.isf(0.001, 100, 0.05) < (found["p_unguarded"] <= 0.05).sum()
+
+
 def test_without_refinement_the_guard_leaves_a_strong_signal_its_coarse_p():
     genes = one_variant(10_000, 10_000, 600, 360, missing_controls=1000)
     found = scan(case_control(10_000, 10_000), genes, ("kbat", "collapsing", "vt"), refine=False, perms=999)
