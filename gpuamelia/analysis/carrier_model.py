@@ -23,7 +23,6 @@ from gpuamelia.model.p_values import Z_95
 from gpuamelia.regression.logistic import FEW_CARRIERS
 
 _LARGEST_BETA = 40.0
-_HALVINGS = 32
 
 
 class CarrierModel(NamedTuple):
@@ -113,11 +112,13 @@ def _profile_widths(cases: Floats, controls: Floats) -> Floats:
     return (high - low)[index]
 
 
-def increasing_root(function: Callable[[Floats], Floats], low: Floats | float, high: Floats | float) -> Floats:
+def increasing_root(
+    function: Callable[[Floats], Floats], low: Floats | float, high: Floats | float, halvings: int = 32
+) -> Floats:
     """Return where each entry of an increasing function crosses 0, or the nearer end if it doesn't, by bisection."""
     step = np.subtract(high, low) / 2
     point = low + step
-    for _ in range(_HALVINGS):
+    for _ in range(halvings):
         step = step / 2
         point = np.where(function(point) > 0, point - step, point + step)
     return point

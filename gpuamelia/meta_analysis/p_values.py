@@ -12,6 +12,8 @@ from gpuamelia.model.p_values import SMALLEST_P
 
 # A one-sided p of 1 means that no permutation fell short. Taken as exact, it would outweigh any other study.
 _LARGEST_TAIL = 1 - 1e-4
+# These find a count to within 0.01 SD among 100,000 carriers. Each costs an incomplete beta function, which is slow.
+_HALVINGS = 16
 
 
 def lancaster(p: Floats, weight: Floats) -> tuple[Floats, Floats]:
@@ -88,7 +90,7 @@ def _cases_behind(tail: Floats, model: CarrierModel) -> Floats:
     is_too_few = tail < at_least(model.cases + 1, model)
     differs = is_too_few | (tail > at_least(model.cases, model))
     others = CarrierModel(*(values[differs] for values in model))
-    x = increasing_root(lambda cases: tail[differs] - at_least(cases, others), 0, others.carriers + 1)
+    x = increasing_root(lambda cases: tail[differs] - at_least(cases, others), 0, others.carriers + 1, _HALVINGS)
     cases = model.cases.copy()
     cases[differs] = x - is_too_few[differs]
     return cases

@@ -29,6 +29,7 @@ _NOUNS = {
     "genotypes": "the genotypes",
     "people": "the phenotypes",
     "piped_sets": "the sets",
+    "studies": "the scans that are combined",
     "own_tests": "the code of your own tests",
 }
 
