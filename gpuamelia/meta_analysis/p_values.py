@@ -46,8 +46,8 @@ def weighted_z_of_counts(p: Floats, direction: Floats, model: CarrierModel, alte
     A gene with few carriers has few possible p-values, each of which counts all of its ties against it. A sum of normal
     z pays that price again in every study: five studies whose three carriers are all cases would give 0.01, where the
     15 carriers together give 6e-5. So each p becomes the number of case carriers that would have given it, and those
-    are added and compared with a sum of binomials, as Dey et al. (2019) do with genotype counts. With many carriers
-    this is the sum of z, weighted by the square root of each study's information.
+    are added and compared with a sum of binomials, as SPAtest's SPAmeta does with genotype counts. With many
+    carriers this is the sum of z, weighted by the square root of each study's information.
     """
     tail = _one_tail(p, alternative)
     cases = np.zeros(p.shape)
