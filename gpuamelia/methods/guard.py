@@ -104,6 +104,7 @@ def uneven_sets(data: GeneData) -> Flags:
     )
     by_calls = goes_with_trait(variants["missing_residual"], variants["missing_variance"], variants["missing_variance"])
     by_calls |= variants["slope_excess"] != 0
+    by_quality |= variants["quality_slope_excess"] != 0
     return data.sets.per_set((by_quality | by_calls) & data.sets.selected) > 0
 
 
@@ -122,7 +123,7 @@ def _variant_slopes(data: GeneData) -> list[Floats]:
 
     In the first form carriers are lost with the missing calls. In the second they are lost with the poor calls too, in
     proportion to 1 - q. Both are needed, as the patchier group can have the better calls, when only it was filtered.
-    The third is the first, among people who are like the variant's carriers in their strata and covariates.
+    Each is taken again among people who are like the variant's carriers in their strata and covariates.
 
     If a person's chance of being seen is proportional to 1 + d r, the sum of q r has the mean d times the sum of q v,
     where v is the variance of the residual r. That gives d. A form whose slopes are all 0 is left out.
@@ -135,8 +136,10 @@ def _variant_slopes(data: GeneData) -> list[Floats]:
     forms = [(-variants["missing_residual"], called_variance)]
     if data.filters.quality == "genotype":
         forms.append((variants["quality_residual"], variants["quality_variance"]))
-    if variants["slope_excess"].any():
-        forms.append((variants["slope_excess"] * called_variance - variants["missing_residual"], called_variance))
+    excesses = variants["slope_excess"], variants["quality_slope_excess"]
+    for (residual_sum, variance_sum), excess in zip(list(forms), excesses, strict=False):
+        if excess.any():
+            forms.append((residual_sum + excess * variance_sum, variance_sum))
 
     slopes = []
     for residual_sum, variance_sum in forms:

@@ -18,7 +18,7 @@ from gpuamelia.model.null_model import NullModel
 
 # A trait has a floor, or a ceiling, if a fifth of the people at that end lie within this many residual SDs. They span
 # 1.3 under a normal law, 0.23 under an exponential one, and 0.16 under a log-normal one with a sigma of 1.
-_NARROW_END = 0.1
+_NARROW_END = 0.2
 _END = (0.02, 0.22)
 # A wild value is over this many SDs out, and has over this share of the sum of squares.
 _WILD_DEVIATIONS = 8

@@ -1,4 +1,4 @@
-"""Missing calls that go with the trait among people like a variant's carriers, more than among everyone.
+"""Missing or poor calls that go with the trait among people like a variant's carriers, more than among everyone.
 
 A study of several cohorts or ancestries may have patchy controls in just one of them, and rare variants are often
 private to one. The call-rate guard's slope over everyone is then far below the one that those carriers meet.
@@ -9,13 +9,16 @@ strata and covariates predicts it, over the mean chance. With r the residual and
     -(sum of w r) / (V - sum of w v),
 
 where the sums are over the missing calls, and V is everyone's sum of v. With w = 1 that is the slope over everyone.
+For the calls' quality q, the slope is the sum over everyone of w q r, over that of w q v.
 """
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from gpuamelia.jit import jit
 from gpuamelia.model.arrays import Floats, Ints
 from gpuamelia.sets.block import PersonLists
+from gpuamelia.sets.quality_matrix import QualityMatrix
 from gpuamelia.sets.sample_index import SampleIndex
 from gpuamelia.sets.variant_sets import VariantSets
 
@@ -52,6 +55,43 @@ def slope_excess(sets: VariantSets, missing: PersonLists, rows: Ints, samples: S
     variance_sum = sets.variants["missing_variance"]
     weighted = slope(residual_sum + residual_change, variance_sum + variance_change)
     return np.where(differs, weighted - slope(residual_sum, variance_sum), 0)
+
+
+def quality_slope_excess(sets: VariantSets, quality: QualityMatrix, rows: Ints, samples: SampleIndex) -> Floats:
+    """Return the same for the slope of the calls' quality. All but the largest strata keep a weight of 1."""
+    null = samples.null
+    if null.coefficients == 1 or not samples.total_variance:
+        return np.zeros(len(rows))
+    person = samples.index_in_null[sets.carriers["person"]]
+    carriers = csr_array((np.ones(len(person)), person, sets.carrier_offsets), (len(rows), len(null.people)))
+    mean_chance = np.maximum(carriers @ null.variance / samples.total_variance, 1e-100)[:, None]
+    strata = samples.large_strata
+    stratum_variance = null.stratum_variance[strata]
+    in_stratum = np.zeros((len(rows), len(strata)))
+    for column, stratum in enumerate(strata):
+        in_stratum[:, column] = sets.per_variant(null.variance[person] * (null.strata[person] == stratum))
+
+    # w - 1 is a sum of the design's columns. These are its coefficients, and the columns' sums of v x their square.
+    coefficients = np.hstack([in_stratum / stratum_variance / mean_chance - 1, null.loadings(carriers) / mean_chance])
+    squares = np.append(stratum_variance, np.ones(null.basis.shape[1]))
+    by_residual, by_variance = samples.design_weights
+
+    def change_in_sum(weight_sets: Floats) -> Floats:
+        sums = np.hstack([quality.weighted_sums(weights)[rows, :4] for weights in weight_sets])
+        return (coefficients * sums[:, : len(squares)]).sum(1)
+
+    change = change_in_sum(by_residual)
+    variants = sets.variants
+    mean_quality = variants["quality_variance"] / samples.total_variance
+    quality_spread = variants["quality_squared_variance"] / samples.total_variance - mean_quality**2
+    noise = np.maximum(quality_spread, 1e-12) * (coefficients**2 * squares).sum(1)
+    differs = change**2 > _STANDARD_ERRORS**2 * noise + 1e-16 * samples.total_variance
+    if not differs.any():
+        return np.zeros(len(rows))
+    residual_sum = variants["quality_residual"]
+    variance_sum = np.maximum(variants["quality_variance"], 1e-100)
+    weighted = (residual_sum + change) / np.maximum(variance_sum + change_in_sum(by_variance), 0.01 * variance_sum)
+    return np.where(differs, weighted - residual_sum / variance_sum, 0)
 
 
 @jit

@@ -11,7 +11,7 @@ from gpuamelia.model.arrays import Flags, Floats, Ints
 from gpuamelia.model.membership import Membership
 from gpuamelia.options import FilterOptions
 from gpuamelia.sets import combining
-from gpuamelia.sets.batch_effects import slope_excess
+from gpuamelia.sets.batch_effects import quality_slope_excess, slope_excess
 from gpuamelia.sets.block import CallBlock, PersonLists
 from gpuamelia.sets.filters import FrequencyRule, Mask, Status, call_status, first_reason, site_status
 from gpuamelia.sets.ploidy import AUTOSOME, MIXED, PAR, X, Y
@@ -198,6 +198,8 @@ class Collector:
 
         sets = VariantSets(np.arange(len(rows) + 1), variants, carrier_offsets, carriers, *uncertain)
         variants["slope_excess"] = slope_excess(sets, block.missing, rows, samples)
+        if block.quality is not None:
+            variants["quality_slope_excess"] = quality_slope_excess(sets, block.quality, rows, samples)
         contig = np.full(len(rows), crc32(block.sites.contig.encode()))
         self._kept.append(_KeptVariants(gene, np.full(len(rows), region), contig, self._is_kept(status), sets, phase))
         if self._required.quality_sums:

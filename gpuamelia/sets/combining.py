@@ -104,7 +104,8 @@ def _allow_for_two_calls(variants: np.ndarray, compound_share: Floats, samples: 
     called_variance = variance - variants["missing_variance"]
     variants["missing_residual"] = steepened(variants["missing_residual"], called_variance)
     variants["quality_residual"] = steepened(variants["quality_residual"], variants["quality_variance"])
-    variants["slope_excess"] *= 1 + compound_share
+    for field in "slope_excess", "quality_slope_excess":
+        variants[field] *= 1 + compound_share
     variants["missing_variance"] = variance - lowered(called_variance, variance)
     for field in "quality_variance", "quality_squared_variance":
         variants[field] = lowered(variants[field], variance)

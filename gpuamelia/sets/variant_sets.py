@@ -27,6 +27,7 @@ VARIANT = np.dtype(
         ("missing_residual", "f8"),  # of r, over the people with no call
         ("missing_variance", "f8"),  # of v, over the same people
         ("slope_excess", "f8"),  # in the call rate of people like its carriers; see batch_effects.py
+        ("quality_slope_excess", "f8"),  # the same, in their quality
         ("site_quality", "f8"),  # from QUAL with --quality site, and otherwise 1
         ("weight", "f8"),  # NaN if --weights has none
         ("maf", "f8"),  # the frequency that cut-offs apply to

@@ -1,5 +1,7 @@
 """Studies with two difficulties at once, each against an exact or independent answer."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.stats import binom, hypergeom, norm
@@ -34,7 +36,7 @@ def test_a_dozen_zeros_in_one_ancestry_are_nothing_unusual():
         assert findings["p"][0] == pytest.approx(2 * hypergeom.pmf(0, 200, 30, 12), rel=0.15), test
 
 
-@pytest.mark.parametrize("shape", ["mostly zeros", "half zeros", "a ceiling", "heavy skew"])
+@pytest.mark.parametrize("shape", ["mostly zeros", "half zeros", "a ceiling", "heavy skew", "skew"])
 def test_genes_of_one_ancestry_keep_their_level_when_the_trait_has_a_floor(shape):
     rng = np.random.default_rng(0)
     chance = rng.random(PEOPLE)
@@ -43,6 +45,7 @@ def test_genes_of_one_ancestry_keep_their_level_when_the_trait_has_a_floor(shape
         "half zeros": (chance < np.where(MINORITY, 0.6, 0.4)) * rng.exponential(size=PEOPLE),
         "a ceiling": 30 - rng.poisson(np.where(MINORITY, 0.5, 0.2)),
         "heavy skew": np.exp(1.5 * norm.ppf(chance)) * (1 + MINORITY),
+        "skew": np.exp(norm.ppf(chance)) + 0.5 * MINORITY,
     }[shape]
     genes = one_variant_genes([rng.choice(200, 12, replace=False) for _ in range(1000)])
     found = scan(trait_of(values, covariates=ancestry_and_noise(rng)), genes, ("vt", "collapsing"), perms=1000)
@@ -91,6 +94,19 @@ def test_patchy_controls_in_the_carriers_own_ancestry_are_guarded_against(given_
         for test, findings in scan(trait, genes, ("kbat", "vt", "acatv", "collapsing")).items():
             assert findings["p_unguarded"][0] < among_called / 100, test
             assert min(among_called / 2, 0.4) < findings["p"][0] < 3 * among_called, test
+
+
+@pytest.mark.parametrize("given_as", ["strata", "covariates"])
+def test_so_are_poor_calls_there(given_as):
+    """Those controls' calls miss 30% of their carriers, as their quality says."""
+    ancestry = np.arange(20_000) % 10_000 < 2000
+    trait = trait_of(np.arange(20_000) < 10_000, **{given_as: ancestry})
+    genes = one_variant(10_000, 10_000, 230, 110)
+    quality = np.where(ancestry & (trait.values == 0), 0.7, 1)[None]
+    among_seen = 2 * hypergeom.sf(229, 3400, 2000, 340)
+    found = scan(trait, replace(genes, quality=quality), ("amelia", "vt", "ariel"), quality="genotype")
+    for test, findings in found.items():
+        assert among_seen / 3 < findings["p"][0] < 3 * among_seen, test
 
 
 def test_carriers_who_are_all_at_the_floor_get_the_chance_of_that():
