@@ -96,7 +96,7 @@ def _in_all(lists: Sequence[list[Any]]) -> list[Any]:
 
 
 def _refuse_shared_people(scans: Sequence[FinishedScan], notes: list[str]) -> None:
-    """Each person's evidence would count twice."""
+    """Refuse scans that have people in common, whose evidence would count twice."""
     for first, second in combinations(scans, 2):
         if all(first.run["fingerprint"][part] == second.run["fingerprint"][part] for part in ("genotypes", "people")):
             raise InputError(

@@ -61,6 +61,7 @@ def weighted_z_of_counts(p: Floats, direction: Floats, model: CarrierModel, alte
 
 
 def _one_tail(p: Floats, alternative: str) -> Floats:
+    """Return the chance of a result as extreme in the direction that was seen, or that was asked for."""
     return p / 2 if alternative == "two-sided" else np.minimum(p, _LARGEST_TAIL)
 
 

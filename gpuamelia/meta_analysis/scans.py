@@ -14,7 +14,7 @@ from gpuamelia.output.saved_table import SavedTable
 from gpuamelia.run.publish import RUN_RECORD
 from gpuamelia.run.records import Record, is_from_later_release, is_out_of_date, read_record
 
-_TEXT_COLUMNS = {"trait", "gene", "chrom", "mask", "test", "method", "best_test", "best_mask", "best_variant", "note"}
+_TEXT_COLUMNS = {"trait", "gene", "chrom", "mask", "test", "method", "best_test", "best_mask", "note"}
 _COPY_AGAIN = "Copy the scan's folder again, unedited."
 
 
@@ -100,6 +100,7 @@ def open_scans(folders: Sequence[Path]) -> list[FinishedScan]:
 
 
 def _run_record(folder: Path) -> Record:
+    """Return the folder's run.json, or refuse a folder that isn't a finished scan of this version."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Give the --out of each scan.")
     if any(folder.glob("shard-*-of-*")) and not (folder / RUN_RECORD).exists():

@@ -15,7 +15,7 @@ from gpuamelia.meta_analysis import p_values
 from gpuamelia.meta_analysis.agreement import SharedTrait, mask_labels_in
 from gpuamelia.methods.registry import METHODS, OMNIBUS
 from gpuamelia.model.arrays import Flags, Floats, Ints
-from gpuamelia.output.results import adjusted
+from gpuamelia.output.results import adjusted_over_genes
 
 _CARRIERS = ("case_carriers", "control_carriers")
 _ODDS_RATIOS = ("odds_ratio", "or_low", "or_high")
@@ -37,9 +37,10 @@ class TraitTables(NamedTuple):
 
 
 class TraitCombination:
-    """The studies' columns are kept as studies x rows, with NaN or no text where a study lacks the row.
+    """Combines the studies' results for one trait.
 
-    A row is a gene in `_of_genes`. In `_of_tests` it is a gene, mask and test, in that order.
+    Their columns are kept as studies x rows, with NaN or no text where a study lacks the row. A row is a gene in
+    `_of_genes`. In `_of_tests` it is a gene, mask and test, in that order.
     """
 
     def __init__(self, trait: SharedTrait, tables: Mapping[str, ScanTables], genes: Findings) -> None:
@@ -47,8 +48,9 @@ class TraitCombination:
         self._trait = trait
         self._genes = genes
         self._tests = [test for test in trait.tests if test != OMNIBUS]
-        self._shape = len(genes["gene"]), len(trait.masks), len(self._tests)
-        self._gene, self._mask, self._test = np.indices(self._shape).reshape(3, -1)
+        self._gene_count = len(genes["gene"])
+        shape = self._gene_count, len(trait.masks), len(self._tests)
+        self._gene, self._mask, self._test = np.indices(shape).reshape(3, -1)  # of each row of `_of_tests`
 
         of_genes = []
         of_tests = []
@@ -63,6 +65,7 @@ class TraitCombination:
         self._has_p = ~np.isnan(self._of_tests["p"])
 
     def tables(self) -> TraitTables:
+        """Return the trait's rows of results.tsv, genes.tsv, groups.tsv and heterogeneity.tsv."""
         pooled = self._pooled_effects()
         by_test = blank(len(self._gene)) | self._counts() | self._regression_effects()
         by_test |= {name: getattr(pooled, name) for name in EFFECTS}
@@ -71,12 +74,12 @@ class TraitCombination:
         by_test |= self._labels(self._gene)
         by_test["mask"] = np.array(self._trait.mask_labels, object)[self._mask]
         by_test["test"] = np.array(self._tests, object)[self._test]
-        by_test |= _adjusted_over_genes(by_test["p"].reshape(self._shape[0], -1))
+        by_test |= adjusted_over_genes(by_test["p"], len(self._trait.masks) * len(self._tests))
         by_gene = self._by_gene(by_test)
 
         results = by_test
         if OMNIBUS in self._trait.tests:
-            results = _gene_by_gene([by_test, by_gene], [self._gene, np.arange(self._shape[0])])
+            results = _gene_by_gene([by_test, by_gene], [self._gene, np.arange(self._gene_count)])
         # Heterogeneity is shown for each gene and mask, over the variants of the test that did best there.
         best = smallest_in_groups(by_test["p"], np.arange(len(self._gene)) // len(self._tests))
         heterogeneity = taken(by_test | pooled._asdict() | {"groups": pooled.studies}, best)
@@ -126,6 +129,7 @@ class TraitCombination:
         return columns
 
     def _fill_p_values(self, findings: Findings) -> None:
+        """Fill in p, its method and its direction. A row that only one study tested keeps that study's."""
         studies = self._of_tests
         counted = self._has_p.sum(0)
         for name in "p", "p_unguarded", "direction":
@@ -146,9 +150,11 @@ class TraitCombination:
 
         alternative = self._trait.scans[0].options["alternative"]
         side = {"greater": 1.0, "less": -1.0}.get(alternative, np.copysign(1, findings["statistic"]))
-        findings["direction"] = np.where(is_directed, np.where(counted > 1, side, findings["direction"]), np.nan)
+        direction = np.where(counted > 1, side, findings["direction"])
+        findings["direction"] = np.where(is_directed, direction, np.nan)
 
     def _signed_sum(self, column: str, rows: Flags) -> tuple[Floats, Floats]:
+        """Return the statistic and p that combine this column of p-values, for tests with a direction."""
         p = self._of_tests[column][:, rows]
         direction = self._of_tests["direction"][:, rows]
         alternative = self._trait.scans[0].options["alternative"]
@@ -157,6 +163,7 @@ class TraitCombination:
         return p_values.weighted_z(p, direction, np.sqrt(self._information(rows)), alternative)
 
     def _unsigned_sum(self, column: str, rows: Flags) -> tuple[Floats, Floats]:
+        """Return the statistic and p that combine this column of p-values, for tests with none."""
         return p_values.lancaster(self._of_tests[column][:, rows], self._information(rows))
 
     def _case_share(self, rows: Flags) -> Floats:
@@ -192,20 +199,22 @@ class TraitCombination:
         masks = self._mask[self._test == 0]
         genes = self._genes["gene"][self._gene[self._test == 0]].tolist()
         found = omnibus(each_test, genes, masks, masks_in_omnibus(labels)[masks])
-        gene_count = self._shape[0]
+        gene_count = self._gene_count
         untested = np.isnan(by_test["p"]).reshape(gene_count, -1).all(1)
         found["note"][untested] = "no study tested it"
         found |= {name: np.full(gene_count, np.nan) for name in ("p_low", "p_high")}
+        # Adding an empty total makes a quantitative trait's counts of controls NaN.
         found |= {name: self._total(name, np.zeros((1, gene_count))) + found[name] for name in COUNTS}
         found |= {name: self._total(name, self._of_genes[name]) for name in _SIZES}
-        found["best_mask"] = np.array([*labels, ""], object)[np.nan_to_num(found["best_mask"], nan=-1).astype(int)]
+        best_mask = np.nan_to_num(found["best_mask"], nan=-1).astype(int)
+        found["best_mask"] = np.array([*labels, ""], object)[best_mask]
         found["mask"] = np.full(gene_count, labels[0] if len(labels) == 1 else "any", object)
         found["test"] = np.full(gene_count, OMNIBUS, object)
-        return found | self._labels(np.arange(gene_count)) | _adjusted_over_genes(found["p"][:, None])
+        return found | self._labels(np.arange(gene_count)) | adjusted_over_genes(found["p"], 1)
 
     def _groups(self, by_test: Findings, best: Ints, by_gene: Findings) -> Findings:
         """Return each study's own row for each of the `best` rows, and its row of genes.tsv."""
-        every_gene = np.arange(self._shape[0])
+        every_gene = np.arange(self._gene_count)
         kinds = (self._of_tests, by_test, best, self._gene[best]), (self._of_genes, by_gene, every_gene, every_gene)
         parts = []
         genes = []
@@ -227,14 +236,9 @@ def _lined_up(table: pd.DataFrame, keys: Mapping[str, Sequence[str]]) -> pd.Data
 
 
 def _stacked(tables: Sequence[pd.DataFrame], numbers: Sequence[str]) -> Findings:
+    """Return these columns and the notes, as studies x rows."""
     columns = {name: np.array([table[name].to_numpy(np.float64) for table in tables]) for name in numbers}
     return columns | {"note": np.array([table["note"].astype(object).to_numpy(na_value="") for table in tables])}
-
-
-def _adjusted_over_genes(p: Floats) -> Findings:
-    """Return q_fdr and p_fwer, flattened, for genes x whatever is adjusted by itself."""
-    fdr, fwer = np.stack([adjusted(column) for column in p.T], axis=2)
-    return {"q_fdr": fdr.ravel(), "p_fwer": fwer.ravel()}
 
 
 def _gene_by_gene(parts: Sequence[Findings], genes: Sequence[Ints]) -> Findings:

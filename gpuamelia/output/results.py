@@ -92,6 +92,15 @@ def adjusted(p: Floats) -> tuple[Floats, Floats]:
     return fdr, fwer
 
 
+def adjusted_over_genes(p: Floats, rows_a_gene: int) -> dict[str, Floats]:
+    """Return the columns q_fdr and p_fwer, for a table in which every gene has the same masks and tests in turn.
+
+    Each mask and test is adjusted over the genes by itself.
+    """
+    fdr, fwer = np.stack([adjusted(column) for column in p.reshape(-1, rows_a_gene).T], axis=2)
+    return {"q_fdr": fdr.ravel(), "p_fwer": fwer.ravel()}
+
+
 def as_frame(columns: Mapping[str, np.ndarray], names: Sequence[str] = RESULT_COLUMNS) -> pd.DataFrame:
     """Return a table of the named columns, in order, skipping any that are absent."""
     frame = pd.DataFrame({name: columns[name] for name in names if name in columns})

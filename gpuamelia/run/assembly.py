@@ -11,7 +11,7 @@ from gpuamelia.analysis.trait_analysis import TraitAnalysis
 from gpuamelia.contigs import canonical, rank
 from gpuamelia.methods.registry import OMNIBUS
 from gpuamelia.model.arrays import Flags
-from gpuamelia.output.results import GENE_COLUMNS, RESULT_COLUMNS, ScanResults, adjusted, as_frame
+from gpuamelia.output.results import GENE_COLUMNS, RESULT_COLUMNS, ScanResults, adjusted_over_genes, as_frame
 from gpuamelia.run.gene_names import found_extents
 from gpuamelia.run.piece_result import PieceResult
 from gpuamelia.run.study import Study
@@ -128,9 +128,7 @@ def _trait_table(
         table["note"][rows[table["note"][rows] == analysis.note_without_sets]] = ""
         add_note(table, rows, analysis.obstacles[ploidy_region])
 
-    # Each mask and test is adjusted over the genes by itself.
-    fdr, fwer = np.stack([adjusted(p) for p in table["p"].reshape(-1, rows_a_gene).T], axis=2)
-    return table | {"q_fdr": fdr.ravel(), "p_fwer": fwer.ravel()}
+    return table | adjusted_over_genes(table["p"], rows_a_gene)
 
 
 def _labels(study: Study, analysis: TraitAnalysis, genes: GeneList, layout: list[tuple[int, str]]) -> Findings:
