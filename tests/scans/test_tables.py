@@ -53,7 +53,9 @@ def test_a_quantitative_trait_has_all_its_carriers_in_one_column(study):
     study.phenotypes(height=study.rng.normal(size=200))
     results = study.scan([record(1, 1, study.carried_by(0, 1, 2))], trait="height")
     assert results.test.tolist() == ["ariel", "collapsing", "vt", "skat"]
-    assert (results.case_carriers[0], results.method[0]) == (3, "ols")
+    assert results.case_carriers[0] == 3
+    # A sum of three residuals is too far from normal for least squares' p, though that isn't small.
+    assert results.method[0] == "permutation" and results.p_asymptotic[0] > 1e-3
     assert results.control_carriers.isna().all() and results.odds_ratio.isna().all()
 
 
