@@ -11,8 +11,7 @@ from dataclasses import dataclass, field
 
 from gpuamelia.intervals import merge_by_group
 from gpuamelia.model.calls import Source, Span
-from gpuamelia.readers.genotypes.plink import PlinkSource
-from gpuamelia.run.cuts import GeneGaps
+from gpuamelia.run.cuts import GeneGaps, is_worth_recutting
 from gpuamelia.run.piece_result import Table
 from gpuamelia.run.study import Study
 from gpuamelia.sets.quality_sums import OPEN_BYTES, bytes_a_gene
@@ -44,11 +43,11 @@ def first_round(study: Study) -> list[Piece]:
     """Return pieces that cover every record that can be in a set, each with one span of one file."""
     pieces: list[Piece] = []
     intervals = study.catalog.intervals()
-    gaps = GeneGaps(study.catalog) if any(isinstance(source, PlinkSource) for source in study.sources) else None
+    gaps = GeneGaps(study.catalog) if any(map(is_worth_recutting, study.sources)) else None
     for index, source in enumerate(study.sources):
         spans = source.spans(_records(study, source), intervals)
         in_gaps: set[int] = set()
-        if gaps and gaps.are_known and isinstance(source, PlinkSource):
+        if gaps and gaps.are_known and is_worth_recutting(source):
             spans, in_gaps = gaps.recut(source, spans)
         cuts = ({span.start for span in spans} & {span.stop for span in spans}) - in_gaps
         for span in spans:

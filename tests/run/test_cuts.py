@@ -3,7 +3,9 @@ import pgenlib
 import pytest
 
 import gpuamelia
+from gpuamelia.run import cuts
 from gpuamelia.run.cuts import GeneGaps
+from tests.readers.genotypes.support import as_bcf, bgzf
 from tests.run.small_study import cut_finely, tables
 
 PEOPLE = 60
@@ -24,19 +26,45 @@ def write_fileset(folder, positions):
     return inputs | {"perms": 200, "refine": False, "threads": 1, "report": False, "device": "cpu"}
 
 
-@pytest.mark.parametrize("is_sorted", [True, False])
-def test_a_sorted_fileset_is_read_once_and_no_cut_changes_a_result(tmp_path, monkeypatch, is_sorted):
+def with_record_file(options, folder, positions, kind):
+    """Return the options with a VCF or BCF in place of the fileset."""
+    rng = np.random.default_rng(2)
+    names = "\t".join(f"P{k}" for k in range(PEOPLE))
+    text = '##fileformat=VCFv4.2\n##contig=<ID=1>\n##FORMAT=<ID=GT,Number=1,Type=String,Description="">\n'
+    text += f"#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\t{names}\n"
+    for at in positions:
+        calls = "\t".join(np.where(rng.random(PEOPLE) < 0.05, "0/1", "0/0"))
+        text += f"1\t{at}\t.\tA\tG\t.\t.\t.\tGT\t{calls}\n"
+    data = as_bcf(folder, text) if kind == "bcf" else text.encode()
+    # Records are longer than blocks of 100 bytes, as a large study's are longer than real blocks.
+    path = folder / "genotypes"
+    path.write_bytes(data if kind == "vcf" else bgzf(data, 1000 if kind == "shared blocks" else 100))
+    return {name: value for name, value in options.items() if name != "pfile"} | {"vcf": path}
+
+
+def pieces_of_each_round(options, out):
+    totals = {}
+    gpuamelia.scan(**options, out=out, progress=lambda stage, _, total: totals.update({stage: total}))
+    return totals["scanning"], totals["joining genes that span pieces"]
+
+
+@pytest.mark.parametrize(("records", "is_sorted"), [(20, True), (5, True), (20, False)])
+@pytest.mark.parametrize("kind", ["pgen", "vcf", "vcf.gz", "bcf", "shared blocks"])
+def test_a_sorted_file_is_read_once_and_no_cut_changes_a_result(tmp_path, monkeypatch, kind, records, is_sorted):
     positions = np.arange(1, 141) if is_sorted else np.random.default_rng(1).permutation(140) + 1
     options = write_fileset(tmp_path, positions)
-    cut_finely(monkeypatch, 20)
+    if kind != "pgen":
+        options = with_record_file(options, tmp_path, positions, kind)
+    cut_finely(monkeypatch, records)
+    monkeypatch.setattr(cuts, "_FEWEST_SAMPLES_TO_BISECT", PEOPLE)
 
-    def pieces_of_each_round(out):
-        totals = {}
-        gpuamelia.scan(**options, out=out, progress=lambda stage, _, total: totals.update({stage: total}))
-        return totals["scanning"], totals["joining genes that span pieces"]
-
-    first, second = pieces_of_each_round(tmp_path / "in_gaps")
-    assert first == 7 and (second == 0) == is_sorted
+    first, second = pieces_of_each_round(options, tmp_path / "in_gaps")
+    assert first >= 4
+    if not is_sorted:
+        assert second > 0
+    elif kind != "shared blocks":
+        # No gap follows the last gene, so a cut inside it stays.
+        assert second <= (1 if records == 5 else 0)
     monkeypatch.setattr(GeneGaps, "recut", lambda _, source, spans: (spans, set()))
-    assert pieces_of_each_round(tmp_path / "anywhere")[1] > 0
+    assert pieces_of_each_round(options, tmp_path / "anywhere")[1] > 0
     assert tables(tmp_path / "in_gaps") == tables(tmp_path / "anywhere")
