@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import hypergeom
 
 from gpuamelia import OptionError
 from tests.scans.studies import Study, convert, diploid, record
@@ -52,9 +53,10 @@ def test_the_guard_sees_missing_calls_behind_a_pool(study):
     doses = np.zeros((20, 200), int)
     doses[np.arange(20), 1 + 2 * np.arange(20)] = 1
     doses[:, :100:2] = 3
-    row = study.scan(records_of([doses]), pool=1, max_missing=0.6, tests="collapsing").iloc[0]
+    row = study.scan(records_of([doses]), pool=1, max_missing=0.6, tests="collapsing", refine=True).iloc[0]
     assert (row.n_variants, row.case_carriers) == (1, 20)
-    assert row.p > 10 * row.p_unguarded
+    assert row.p_unguarded == pytest.approx(2 * hypergeom.pmf(20, 200, 100, 20))
+    assert 0.5 < row.p / (2 * hypergeom.pmf(20, 150, 100, 20)) < 2
 
 
 def test_the_recessive_model_is_a_scan_of_the_people_with_two_copies(study):
