@@ -313,10 +313,10 @@ class _Methods:
         if self.options["maf_from"] != "all":
             yield f"The p-values of {listed(names)} came from permutations, not from that regression."
         else:
-            penalised = ", or from a penalised fit," if self.is_binary else ""
+            rough = "a penalised fit" if self.is_binary else "too few carriers for a normal approximation"
             yield (
                 f"That regression gave the p-values of {listed(names)}, except that any below {SMALL_REGRESSION_P:g}"
-                f"{penalised} was replaced by the p-value of a permutation test of the same burden."
+                f", or from {rough}, was replaced by the p-value of a permutation test of the same burden."
             )
 
     def _permutations(self) -> Iterator[str]:
