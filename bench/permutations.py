@@ -74,7 +74,7 @@ class GenesInMemory:
         scanner = ArrayScanner(trait, people, filter_options, InferenceOptions(tests=(test,)), NumpyBackend())
         (plan,) = scanner.plans(**self.arrays)
         pending = plan.pending[test]
-        fused = plan.reductions[pending.counts].reduction
+        fused = plan.reductions[pending.counts_index].reduction
         reduction = GeneReduction(fused.rows, tuple(fused.statistics[tail] for tail in pending.tails))
         return OneTest(reduction, scanner.analysis.permutations[plan.ploidy_region])
 
