@@ -107,7 +107,7 @@ class PhenotypeOptions:
     case: str | None = _input_option(None, "VALUE", "What marks a case, unless the column is 0/1, 1/2 or case/control.")
     control: str | None = _input_option(None, "VALUE", "What marks a control.")
     missing: tuple[str, ...] = _input_option(
-        (), "VALUES", "What marks a missing value, besides NA and an empty cell.", commas=True
+        (), "VALUES", "Further codes for a missing value, besides NA and an empty cell.", commas=True
     )
     id_column: str | None = _input_option(None, "COL", "The column of sample IDs, if it isn't obvious.")
     covar: tuple[str, ...] = _input_option(
@@ -140,7 +140,7 @@ class StructureOptions:
         "prune", "WHAT", "prune leaves out people until no two are of second degree or closer; keep leaves them in."
     )
     pcs: str | int = option(
-        "auto", "N", "How many ancestry components to adjust for: auto for those that stand out from noise, or 0."
+        "auto", "N", "How many ancestry components to adjust for. auto takes those that stand out from noise."
     )
     max_sample_missing: float | None = option(
         None,
@@ -164,11 +164,15 @@ class SetOptions:
     HEADING: ClassVar[str] = "Variant sets"
 
     genes: Path | DataFrame | None = option(
-        None, "FILE", "BED, GTF, GFF3, refFlat or a group file. By default, the genes in the VCF's CSQ or ANN."
+        None, "FILE", "BED, GTF, GFF3, refFlat or a group file. By default, the genes that the VCF's annotations name."
     )
-    genes_format: str = option("auto", "NAME", "The format of --genes, if it isn't obvious.")
+    genes_format: str = option(
+        "auto",
+        "NAME",
+        "The format of --genes, if it isn't recognised. Give ranges for a PLINK gene list, which looks like BED.",
+    )
     window: int | None = option(None, "BP", "Test windows of this length instead of genes.")
-    flank: int = option(0, "BP", "Widen each exon or range, as for splice sites.")
+    flank: int = option(0, "BP", "Widen each exon or range by this many bases at each end.")
     gene: tuple[str, ...] = option((), "NAMES", "Test only these genes; @FILE reads a list.", commas=True)
     region: tuple[str, ...] = option((), "CHR:FROM-TO", "Use only the variants here. Repeatable.")
     exclude_variants: Path | None = option(
@@ -193,7 +197,7 @@ class SetOptions:
         (),
         "MASK",
         "all, lof, missense, synonymous, lof+missense, or NAME=EXPRESSION, "
-        "such as 'damaging=lof | (missense & CADD_PHRED > 20)'. Repeatable.",
+        "such as 'damaging=lof | (missense & CADD_PHRED > 20)'. Repeatable. By default, all.",
     )
     weights: str | None = option(
         None, "FIELD", "Variant weights from an INFO or CSQ field, or `group` for the group file's."
@@ -205,23 +209,24 @@ class SetOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class FilterOptions:
-    HEADING: ClassVar[str] = "Filters"
+    HEADING: ClassVar[str] = "Filtering and counting variants"
 
     maf: tuple[float, ...] = _array_option(
         (0.05,),
         "FREQS",
-        "Keep variants with a minor-allele frequency below this. A list runs each.",
+        "Keep variants with a minor-allele frequency below this. Each of a list is tested.",
         allowed=AllowedRange(0, 0.5, excludes_low=True),
         commas=True,
     )
-    maf_from: MafFrom = _array_option(
-        "all", "GROUP", "Whose frequency: all, cases or controls. A group's is redone in every permutation."
-    )
+    maf_from: MafFrom = _array_option("all", "GROUP", "Whose frequency --maf applies to: all, cases or controls.")
     quality: Quality = option(
         "auto", "SOURCE", "genotype (GQ, PL or GL), site (QUAL), none, or auto for the first that is there."
     )
     min_quality: float = _array_option(
-        1.0, "PHRED", "A call, or with site quality a site, below this is missing.", allowed=AllowedRange(0)
+        1.0,
+        "PHRED",
+        "A call below this quality is missing. With --quality site, a site below it is left out.",
+        allowed=AllowedRange(0),
     )
     min_depth: int = option(0, "N", "A call with fewer reads than this is missing.", allowed=AllowedRange(0, 10**6))
     min_allele_balance: float = option(
@@ -233,13 +238,13 @@ class FilterOptions:
     max_missing: float = _array_option(
         0.15,
         "SHARE",
-        "Drop a variant that is missing in more than this share of either group.",
+        "Leave out a variant that is missing in more than this share of the cases or of the controls.",
         allowed=AllowedRange(0, 1),
     )
     hwe: float | None = option(
         None,
         "P",
-        "Drop a variant whose exact test for too many heterozygotes, in controls, is below this.",
+        "Leave out a variant whose exact p for too many heterozygotes, in the controls, is below this.",
         allowed=AllowedRange(0, 1, excludes_low=True),
     )
     keep_filtered: bool = option(False, "", "Keep records whose FILTER, and calls whose FT, is not PASS.")
@@ -277,14 +282,17 @@ class InferenceOptions:
     )
     perms: int = _array_option(10_000, "N", "Permutations that every gene gets.", allowed=AllowedRange(1, 10**12))
     null: NullKind = _array_option(
-        "held", "NULL", "held, or literal to reproduce the paper, which gives false discoveries under batch effects."
+        "held",
+        "NULL",
+        "held allows for uneven call rates and quality. literal reproduces Asimit et al. 2012, "
+        "and gives false discoveries under batch effects.",
     )
     seed: int = _array_option(
         1, "N", "One seed gives one set of results, on any device.", allowed=AllowedRange(0, 2**63 - 1)
     )
-    refine: bool = _array_option(True, "", "Follow small p-values into the far tail.")
+    refine: bool = _array_option(True, "", "Estimate p-values that are too small for --perms to reach.")
     rel_error: float = _array_option(
-        0.2, "SHARE", "The relative standard error of a refined p.", allowed=AllowedRange(0.01, 1)
+        0.2, "SHARE", "The relative standard error to aim for in a refined p.", allowed=AllowedRange(0.01, 1)
     )
 
 
@@ -293,10 +301,10 @@ class RunOptions:
     HEADING: ClassVar[str] = "Running"
 
     out: Path | None = _run_option(
-        None, "DIR", "Where the tables and the report go. A run that was stopped carries on from here."
+        None, "DIR", "Where the tables and the report go. A scan that was stopped carries on from here."
     )
     device: Device = _run_option(
-        "auto", "DEVICE", "auto, gpu, cpu or numpy. gpu fails rather than fall back.", for_arrays=True
+        "auto", "DEVICE", "gpu, cpu, numpy (a slow reference), or auto for a GPU if there is one.", for_arrays=True
     )
     threads: int | None = _run_option(
         None, "N", "Cores to use; by default all that are allowed.", allowed=AllowedRange(1), for_arrays=True

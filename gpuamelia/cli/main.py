@@ -19,7 +19,9 @@ from gpuamelia.interrupts import safe_interrupts
 from gpuamelia.keywords import MergeOptions
 
 _FILE_LISTS = ("--vcf", "--bfile", "--pfile")
-Verbose = Annotated[bool, typer.Option("--verbose", help="Log each stage and piece of work on standard error.")]
+Verbose = Annotated[
+    bool, typer.Option("--verbose", metavar="", help="Log each stage and piece of work on standard error.")
+]
 
 
 def _show_version(wanted: bool) -> None:
@@ -72,7 +74,9 @@ def demo(verbose: Verbose = False, **options: Any) -> None:
 
 @with_options(MergeOptions.__annotations__)
 def merge(
-    folders: Annotated[list[Path], typer.Argument(help="The --out of the runs with --shard.", show_default=False)],
+    folders: Annotated[
+        list[Path], typer.Argument(metavar="DIR", help="The --out of the runs with --shard.", show_default=False)
+    ],
     verbose: Verbose = False,
     **options: Any,
 ) -> None:
@@ -83,7 +87,9 @@ def merge(
 
 @with_options(["out", "report", "force"], out="gpuamelia-meta")
 def meta(
-    folders: Annotated[list[Path], typer.Argument(help="The --out of each study's scan.", show_default=False)],
+    folders: Annotated[
+        list[Path], typer.Argument(metavar="DIR", help="The --out of each study's scan.", show_default=False)
+    ],
     verbose: Verbose = False,
     **options: Any,
 ) -> None:

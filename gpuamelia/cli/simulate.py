@@ -39,7 +39,7 @@ def option(panel: str, text: str, metavar: str | None = None, default: str | boo
 
 Design = Annotated[str, option(DESIGN, "asimit (cases and controls) or ladouceur (a quantitative trait).", "NAME")]
 Seed = Annotated[int, option(RUN, "The same seed gives the same output.", "S", min=0, max=2**32 - 1)]
-Force = Annotated[bool, typer.Option("--force", help="Replace earlier output.", rich_help_panel=RUN)]
+Force = Annotated[bool, typer.Option("--force", metavar="", help="Replace earlier output.", rich_help_panel=RUN)]
 
 
 def simulate(
@@ -55,6 +55,7 @@ def simulate(
         bool,
         typer.Option(
             "--annotate",
+            metavar="",
             help="Write consequences and CADD_PHRED in a CSQ field. The causal variants are damaging.",
             rich_help_panel=DESIGN,
         ),
