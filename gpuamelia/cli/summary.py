@@ -9,13 +9,14 @@ from rich.table import Table
 from rich.text import Text
 
 from gpuamelia.errors import shortened
+from gpuamelia.model.p_values import SIGNIFICANCE_LEVEL
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from gpuamelia.output.results import ScanResults
 
-_LEVEL = 0.05  # of p_fwer
+_CRITERION = f"p_fwer below {SIGNIFICANCE_LEVEL}"
 _FEWEST_SHOWN = 8
 _MOST_SHOWN = 30
 _LONGEST_NAME = 40
@@ -116,21 +117,21 @@ def _left_out(counts: dict[str, int]) -> str:
 
 
 def _finding_lines(genes: "pd.DataFrame", doubted: set[str]) -> Iterator[Line]:
-    significant = (genes["p_fwer"] < _LEVEL).groupby(genes["trait"], sort=False).sum()
+    significant = (genes["p_fwer"] < SIGNIFICANCE_LEVEL).groupby(genes["trait"], sort=False).sum()
     for trait, count in significant.items():
         if trait in doubted:
             advice = "Mend it before calling any gene associated."
-            yield "Doubtful", f"{trait} failed a check above. {advice} Genes with p_fwer below {_LEVEL}: {count:,}."
+            yield "Doubtful", f"{trait} failed a check above. {advice} Genes with {_CRITERION}: {count:,}."
         elif count or len(significant) == 1:
             how_many = {0: "no gene", 1: "1 gene"}.get(count, f"{count:,} genes")
-            yield "Found", f"{how_many} with p_fwer below {_LEVEL} for {trait}, over all tests and masks"
+            yield "Found", f"{how_many} with {_CRITERION} for {trait}, over all tests and masks"
     if len(significant) > 1 and not significant.any():
-        yield "Found", f"no gene with p_fwer below {_LEVEL} for any trait, over all tests and masks"
+        yield "Found", f"no gene with {_CRITERION} for any trait, over all tests and masks"
 
 
 def _top_genes(genes: "pd.DataFrame", run: dict[str, Any]) -> Table:
     """Return the table of the genes with the smallest p. It has all the significant ones, or says that it is cut."""
-    significant = int((genes["p_fwer"] < _LEVEL).sum())
+    significant = int((genes["p_fwer"] < SIGNIFICANCE_LEVEL).sum())
     shown = min(max(significant, _FEWEST_SHOWN), _MOST_SHOWN)
     best = genes.dropna(subset="p").sort_values("p", kind="stable").head(shown)
     traits = run["traits"]
@@ -155,6 +156,6 @@ def _top_genes(genes: "pd.DataFrame", run: dict[str, Any]) -> Table:
         ]
         cells.append("" if math.isnan(row["effect"]) else f"{row['effect']:.3g}")
         cells += [f"{row['p']:.2g}", f"{row['p_fwer']:.2g}"]
-        is_found = row["p_fwer"] < _LEVEL and row["trait"] not in _doubted_traits(run)
+        is_found = row["p_fwer"] < SIGNIFICANCE_LEVEL and row["trait"] not in _doubted_traits(run)
         table.add_row(*map(Text, cells), style="bold green" if is_found else None)
     return table

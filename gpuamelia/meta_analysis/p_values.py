@@ -9,6 +9,7 @@ from scipy.special import betainc, expit, gammaincc, gammainccinv, ndtr, ndtri
 from gpuamelia.analysis.carrier_model import CarrierModel, increasing_root
 from gpuamelia.model.arrays import Floats
 from gpuamelia.model.p_values import SMALLEST_P
+from gpuamelia.regression.saddlepoint import SMALLEST_CORRECTED_ROOT, r_star_correction
 
 # A one-sided p of 1 means that no permutation fell short. Taken as exact, it would outweigh any other study.
 _LARGEST_TAIL = 1 - 1e-4
@@ -108,7 +109,6 @@ def _upper_z(model: CarrierModel) -> Floats:
     tilted = model._replace(cases=model.expected_cases(tilt))
     root = np.sign(tilt) * np.sqrt(2 * np.maximum(tilted.log_likelihood(tilt) - tilted.log_likelihood(0.0), 0))
     standardised = 2 * np.sinh(tilt / 2) * np.sqrt(model.variances(tilt).sum(0))
-    # At the mean the correction is 0 / 0, and the tail is near a half.
-    away = np.abs(root) > 1e-2
-    root[away] += np.log(standardised[away] / root[away]) / root[away]
+    away = np.abs(root) > SMALLEST_CORRECTED_ROOT
+    root[away] += r_star_correction(root[away], standardised[away])
     return np.where(is_certain, -np.inf, root)

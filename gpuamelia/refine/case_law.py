@@ -108,7 +108,7 @@ def _fit_strata(
         counts = slice(offsets[stratum] + stratum, offsets[stratum + 1] + stratum + 1)
         pool = log_pool[counts]
         kept = acceptance[counts]
-        shift = _balancing_shift(odds[people], ones[people], pool)
+        shift = _shift_at_pool_slope(odds[people], ones[people], pool)
         largest = -math.inf
         for cases in range(len(pool)):
             largest = max(largest, pool[cases] - shift * cases)
@@ -120,7 +120,7 @@ def _fit_strata(
 
 
 @jit(inner=True)
-def _balancing_shift(odds: Floats, ones: Ints, log_pool: Floats) -> float:
+def _shift_at_pool_slope(odds: Floats, ones: Ints, log_pool: Floats) -> float:
     """Return the shift that equals the slope of the pool's log weight, which is concave, at the mean it leads to."""
     fewest_possible = 0
     while log_pool[fewest_possible] == -math.inf:

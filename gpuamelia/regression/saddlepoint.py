@@ -2,9 +2,14 @@
 
 import math
 
+import numpy as np
+
 from gpuamelia.jit import jit
+from gpuamelia.model.arrays import Floats
 
 MAX_STEPS = 60  # Enough to halve a bracket down to rounding.
+# At the mean, r*'s correction is 0 / 0, and the tail is near a half. A signed root smaller than this gets none.
+SMALLEST_CORRECTED_ROOT = 1e-2
 
 
 @jit(inner=True)
@@ -52,12 +57,19 @@ def _signed_root(tilt: float, rate: float) -> float:
     return math.copysign(math.sqrt(2 * max(rate, 0.0)), tilt)
 
 
+def r_star_correction(root: Floats | float, standardised: Floats | float) -> Floats:
+    """Return what Barndorff-Nielsen's r* adds to a signed root, given the tilt over its standard error."""
+    return np.log(standardised / root) / root
+
+
+_compiled_r_star_correction = jit(r_star_correction, inner=True)
+
+
 @jit(inner=True)
 def skewness_correction(tilt: float, rate: float, variance: float, span: float) -> float:
     """Return what r* adds to the signed root of twice the rate. The arguments are `upper_tail`'s."""
     root = _signed_root(tilt, rate)
-    # At the mean it is 0 / 0, and the tail is near a half.
-    if abs(root) < 1e-2:
+    if abs(root) < SMALLEST_CORRECTED_ROOT:
         return 0.0
     standardised = (2 * math.sinh(tilt * span / 2) / span if span > 0 else tilt) * math.sqrt(variance)
-    return math.log(standardised / root) / root
+    return _compiled_r_star_correction(root, standardised)

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import expit, ndtr
 
 from gpuamelia.model.arrays import Floats
+from gpuamelia.regression.saddlepoint import r_star_correction
 
 
 class _Objective(NamedTuple):
@@ -104,7 +105,7 @@ def far_upper_tail(value: Floats, people: Floats, weight: Floats, count: Floats,
         return bound
     # Barndorff-Nielsen's r*. The counts' variances go into the root, as over many strata they are no small correction.
     adjusted_root = math.sqrt(max(root**2 + log_variance_ratio, 1))
-    return min(float(ndtr(-adjusted_root - math.log(standardised / adjusted_root) / adjusted_root)), bound)
+    return min(float(ndtr(-adjusted_root - r_star_correction(adjusted_root, standardised))), bound)
 
 
 def _largest_sum(term: Floats, people: Floats, draws: Floats) -> float:

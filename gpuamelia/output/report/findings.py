@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from gpuamelia.model.arrays import Flags
+from gpuamelia.model.p_values import SIGNIFICANCE_LEVEL
 from gpuamelia.output.report.series import Series, series_by_trait
-from gpuamelia.output.report.tables import LEVEL, ReportTables
+from gpuamelia.output.report.tables import ReportTables
 
 # The list of top genes has the significant ones, within these limits.
 FEWEST_TOP_GENES = 10
@@ -49,7 +50,7 @@ class TraitSummary:
 
 def summarise_traits(tables: ReportTables) -> list[TraitSummary]:
     """Return a summary for each trait, in the order of run.json."""
-    is_suggestive = (tables.numbers("q_fdr") < LEVEL) & ~tables.is_significant
+    is_suggestive = (tables.numbers("q_fdr") < SIGNIFICANCE_LEVEL) & ~tables.is_significant
     is_guarded = tables.numbers("p") > 2 * tables.numbers("p_unguarded")
     return [
         _summary(tables, name, series, is_suggestive, is_guarded) for name, series in series_by_trait(tables).items()

@@ -8,11 +8,12 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
+from gpuamelia.model.p_values import SIGNIFICANCE_LEVEL
 from gpuamelia.output.report.calls import call_measures
 from gpuamelia.output.report.findings import TraitSummary
 from gpuamelia.output.report.paragraph import covariate_columns, methods_paragraph
 from gpuamelia.output.report.payload import payload
-from gpuamelia.output.report.tables import LEVEL, ReportTables, studies_of
+from gpuamelia.output.report.tables import ReportTables, studies_of
 from gpuamelia.output.report.variants import read_variants
 from gpuamelia.output.report.wording import counted, listed
 from gpuamelia.sets.filters import Status
@@ -56,7 +57,7 @@ def render(tables: ReportTables, summaries: list[TraitSummary], variants_path: P
         run=run,
         sections=sections,
         is_sampled=not variants.is_whole,
-        level=LEVEL,
+        level=SIGNIFICANCE_LEVEL,
         data=payload(tables, summaries, calls, variants.pictured),
         style=_trusted_text("report.css"),
         script=_trusted_text(*(f"{name}.js" for name in _SCRIPTS)),

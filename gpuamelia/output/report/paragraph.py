@@ -12,8 +12,9 @@ from gpuamelia.analysis.omnibus import masks_in_omnibus
 from gpuamelia.analysis.plan import SMALL_REGRESSION_P
 from gpuamelia.contigs import HUMAN_AUTOSOMES, canonical
 from gpuamelia.methods.registry import OMNIBUS, find_test
+from gpuamelia.model.p_values import SIGNIFICANCE_LEVEL
 from gpuamelia.output.report.findings import TraitSummary
-from gpuamelia.output.report.tables import LEVEL, described_test, scan_options, studies_of
+from gpuamelia.output.report.tables import described_test, scan_options, studies_of
 from gpuamelia.output.report.wording import counted, listed, percent
 from gpuamelia.regression.logistic import FEW_CARRIERS
 from gpuamelia.structure.adjustment import CONFLICTING, COVARIATE_PREFIX
@@ -372,8 +373,8 @@ class _Methods:
         if controls:
             yield f"Synonymous variants ({listed(controls)}) were a control, and were left out of a gene's p-value."
         yield (
-            f"The genes' p-values were adjusted for their number by Holm's method (significant below {LEVEL}) and by "
-            "the Benjamini-Hochberg method."
+            "The genes' p-values were adjusted for their number by Holm's method "
+            f"(significant below {SIGNIFICANCE_LEVEL}) and by the Benjamini-Hochberg method."
         )
 
     def _pooling(self, noun: str) -> str:

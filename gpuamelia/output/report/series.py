@@ -8,9 +8,10 @@ import numpy as np
 
 from gpuamelia.methods.registry import OMNIBUS, find_test
 from gpuamelia.model.arrays import Floats, Ints
+from gpuamelia.model.p_values import SIGNIFICANCE_LEVEL
 from gpuamelia.output.report.qq import Curve, curves
 from gpuamelia.output.report.scale import Scale, scale_for
-from gpuamelia.output.report.tables import LEVEL, ReportTables
+from gpuamelia.output.report.tables import ReportTables
 from gpuamelia.structure.inflation import fewest_carriers
 
 _MANHATTAN_KNEE = 10
@@ -52,7 +53,7 @@ def _series(tables: ReportTables, rows: Ints, carriers: Floats) -> Series:
     trait = tables.traits[tables.name("trait", rows[0])]
     test = tables.name("test", rows[0])
     floor = _floor(tables.run, trait["tests"] if test == OMNIBUS else [test])
-    threshold = math.log10(len(rows) / LEVEL)
+    threshold = math.log10(len(rows) / SIGNIFICANCE_LEVEL)
     largest = max(tables.score[rows[0]], floor or 0)
     case_share = trait["cases"] / trait["people"] if trait["type"] == "binary" else None
     qq_curves = curves(tables.score[rows], carriers[rows], rows, fewest_carriers(case_share))

@@ -12,10 +12,10 @@ from scipy.special import stdtrit
 from gpuamelia.contigs import HUMAN_AUTOSOMES
 from gpuamelia.methods.registry import METHODS, OMNIBUS, AssociationTest
 from gpuamelia.model.arrays import Floats, Ints
+from gpuamelia.model.p_values import SIGNIFICANCE_LEVEL
 from gpuamelia.output.report.genome_axis import genome_axis
 from gpuamelia.output.results import ScanResults
 
-LEVEL = 0.05  # A gene is significant if its p_fwer is below this.
 _LABELS = ("trait", "gene", "mask", "test", "method", "note")
 _LARGEST_SCORE = 324  # -log10 of the smallest double
 
@@ -69,7 +69,7 @@ class ReportTables:
             self.names[column] = [name if isinstance(name, str) else "" for name in names]
         self.score = as_scores(self.numbers("p"))
         self.is_tested = ~np.isnan(self.score)
-        self.is_significant = self.numbers("p_fwer") < LEVEL
+        self.is_significant = self.numbers("p_fwer") < SIGNIFICANCE_LEVEL
         self.is_gene_row = np.arange(len(self.score)) < len(self.genes)
 
         # These follow the codes of the genes.
