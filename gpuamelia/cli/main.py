@@ -59,17 +59,19 @@ def scan(
 @with_options(["tests", "perms", "seed", "out", "device", "threads", "force"], out="gpuamelia-demo")
 def demo(verbose: Verbose = False, **options: Any) -> None:
     """Simulate a small study with planted genes, and scan it."""
+    from gpuamelia.cli.compile_ahead import compiling_ahead
     from gpuamelia.simulate.demo import write_demo
 
     folder = Path(options["out"]) / "study"
-    write_demo(folder)
     inputs = {"vcf": folder / "cohort.vcf.gz", "pheno": folder / "pheno.tsv", "genes": folder / "genes.bed"}
-    print(
-        "Scanning a simulated study:\n  gpuamelia",
-        *(f"--{name} {path}" for name, path in inputs.items()),
-        "--trait status\n",
-    )
-    _run("scan", verbose=verbose, trait="status", **inputs, **options)
+    with compiling_ahead(options):
+        write_demo(folder)
+        print(
+            "Scanning a simulated study:\n  gpuamelia",
+            *(f"--{name} {path}" for name, path in inputs.items()),
+            "--trait status\n",
+        )
+        _run("scan", verbose=verbose, trait="status", **inputs, **options)
 
 
 @with_options(MergeOptions.__annotations__)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuamelia import ragged
-from gpuamelia.engine import samplers
+from gpuamelia.engine import samplers, simd
 from gpuamelia.engine.draws import WORD, words_for
 from gpuamelia.engine.odds import OddsForest, odds_forest
 from gpuamelia.engine.random import permutation_keys
@@ -49,15 +49,22 @@ class Permutations:
     def _plain_draws(self, keys: Ints, tables: "SamplerTables") -> np.ndarray:
         """Return a batch that keeps each stratum's cases or values, but not yet the covariates' totals."""
         if not self.scheme.binary:
-            values = np.empty((len(self.scheme), len(keys)))
+            values = _new_batch(len(self.scheme), len(keys), np.float64)
             samplers.shuffle(keys, tables.even_strata, self.scheme.values, values)
             return values
-        labels = np.empty((len(self.scheme), len(keys) // WORD), np.uint32)
+        labels = _new_batch(len(self.scheme), len(keys) // WORD, np.uint32)
         if len(tables.even_cases):
             samplers.choose_evenly(keys, tables.even_strata, tables.even_cases, labels.view(np.uint8))
         if tables.forest:
             samplers.choose_by_odds(keys, tables.forest, labels.view(np.uint8))
         return labels
+
+
+def _new_batch(people: int, columns: int, dtype: type) -> np.ndarray:
+    """Return room for a batch that starts on a cache line. Otherwise each person's row would take one more line."""
+    size = people * columns
+    space = simd.aligned(words_for(size * np.dtype(dtype).itemsize // 8 + 1))
+    return space.ravel().view(dtype)[:size].reshape(people, columns)
 
 
 class SamplerTables(NamedTuple):

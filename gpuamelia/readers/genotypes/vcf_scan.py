@@ -98,7 +98,7 @@ def scan_lines(
 
         # Pass the fixed columns, of which only ALT and FORMAT matter here.
         at = column_start = site_end = line
-        highest_allele = 0
+        highest_allele = np.int64(0)  # With a plain 0, Numba would compile the steps below for that constant too.
         for column in range(FORMAT_COLUMN + 1):
             column_start = at
             at = _column_end(text, at)
@@ -117,7 +117,7 @@ def scan_lines(
             return ONLY_DOSAGES, line, NO_SAMPLE
 
         starts_with_gt = fields.location[GT] == 0
-        line_end = listed = 0
+        line_end = listed = np.int64(0)
         if starts_with_gt and format_fields == 1 and highest_allele == 1 and not request.phase:
             line_end = _read_fixed_width_line(text, at, limit, request, scratch)
         if not line_end:
