@@ -6,7 +6,7 @@ The text must end in a newline, and have `Window.PADDING` bytes after that.
 from typing import Any
 
 import numpy as np
-from numba import int64, uint64
+from numba import uint64
 
 from gpuamelia.model.arrays import Ints
 from gpuamelia.readers.genotypes.buffers import Buffers, Request, Scratch
@@ -68,6 +68,8 @@ FORMAT_COLUMN = 8
 
 # No key that the scanner knows has more than three letters, so each is compared as one number.
 _KEYS_AS_NUMBERS = np.array([int.from_bytes(key.encode(), "little") for key in FORMAT_KEYS])
+# If a variable starts as a plain 0, Numba compiles the steps that take it once more, for that constant.
+_ZERO: Any = np.int64(0)
 
 
 @compiled
@@ -98,7 +100,7 @@ def scan_lines(
 
         # Pass the fixed columns, of which only ALT and FORMAT matter here.
         at = column_start = site_end = line
-        highest_allele = int64(0)  # With a plain 0, Numba would compile the steps below for that constant too.
+        highest_allele = _ZERO
         for column in range(FORMAT_COLUMN + 1):
             column_start = at
             at = _column_end(text, at)
@@ -117,7 +119,7 @@ def scan_lines(
             return ONLY_DOSAGES, line, NO_SAMPLE
 
         starts_with_gt = fields.location[GT] == 0
-        line_end = listed = int64(0)
+        line_end = listed = _ZERO
         if starts_with_gt and format_fields == 1 and highest_allele == 1 and not request.phase:
             line_end = _read_fixed_width_line(text, at, limit, request, scratch)
         if not line_end:
