@@ -111,7 +111,7 @@ def test_force_discards_other_work_but_keeps_this_runs(study, expected):
 
 def test_large_genotypes_are_known_by_their_dates(study, monkeypatch):
     monkeypatch.setattr(fingerprint, "_HASHED_WHOLE", 0)
-    monkeypatch.setattr(fingerprint, "_END", 16)
+    monkeypatch.setattr(fingerprint, "_END_BYTES", 16)
     interrupt(study, 2)
     interrupt(study, 3)
     edit(study["vcf"][0], b"0/0", b"0/1")
