@@ -30,7 +30,7 @@ def _shown(section: Section) -> Section:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m bench.calibration", description=__doc__)
-    parser.add_argument("--genes", type=int, default=5000, help="null genes in each main design")
+    parser.add_argument("--genes", type=int, default=3000, help="null genes in each main design")
     parser.add_argument("--signals", type=int, default=60, help="true signals for each test and size of study")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--processes", type=int, help="by default, one for each core")

@@ -116,20 +116,25 @@ def tied_sizes(genes: int, seed: int, pool: Executor) -> Section:
 
 
 def tied_p(case_share: float | None, genes: int, seed: int) -> dict[str, Floats]:
-    """Return the p of genes of 8 variants with about 480 carriers, 95% of them in a fifth of 4,000 people."""
+    """Return the p of genes of 8 variants with about 1,100 carriers, 95% of them in a fifth of 10,000 people.
+
+    Every 250 genes get a new trait. With only one, the size would follow how much that trait happened to vary in that
+    fifth. With fewer carriers, it would show how coarse a count of cases is, which no valid test can avoid.
+    """
     rng = np.random.default_rng(seed)
-    people = 4000
+    people = 10_000
     in_minority = np.arange(people) % 5 == 0
-    covariates = np.column_stack([in_minority + rng.normal(0, 0.05, people), rng.normal(size=people)])
-    liability = covariates @ [1, 0.5] + rng.logistic(size=people)
-    values = liability if case_share is None else liability > np.quantile(liability, 1 - case_share)
     tests = [test for test in TIED_TESTS if case_share or test not in ("amelia", "kbat", "calpha", "kbac")]
-    scanner = Scanner(trait_of(values, covariates=covariates), tests=(*tests, OMNIBUS), quality="none", perms=1999)
 
     parts = []
     for start in range(0, genes, 250):
+        covariates = np.column_stack([in_minority + rng.normal(0, 0.05, people), rng.normal(size=people)])
+        liability = covariates @ [1, 0.5] + rng.logistic(size=people)
+        values = liability if case_share is None else liability > np.quantile(liability, 1 - case_share)
+        scanner = Scanner(trait_of(values, covariates=covariates), tests=(*tests, OMNIBUS), quality="none", perms=799)
+
         count = min(250, genes - start)
-        frequency = rng.uniform(0.02, 0.12, (8 * count, 1)) * np.where(in_minority, 1, 0.013)
-        codes = (rng.random((8 * count, people)) < frequency).astype(np.uint8)
+        frequency = (rng.uniform(0.02, 0.12, (8 * count, 1)) * np.where(in_minority, 1, 0.013)).astype(np.float32)
+        codes = (rng.random((8 * count, people), np.float32) < frequency).astype(np.uint8)
         parts.append(scanner(Genes(codes, np.arange(count + 1) * 8)))
     return {test: np.concatenate([part[test]["p"] for part in parts]) for test in parts[0]}
