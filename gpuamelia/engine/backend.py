@@ -22,11 +22,12 @@ if TYPE_CHECKING:
     from gpuamelia.engine.gpu import Gpu
 
 T = TypeVar("T")
+_Item = TypeVar("_Item")
 MEGABYTE = 2**20
 _LABELS_A_LINE = 512  # the one-bit labels in a cache line
 
 
-def in_threads(work: Callable[[int], T], items: range, threads: int) -> list[T]:
+def in_threads(work: Callable[[_Item], T], items: Sequence[_Item], threads: int) -> list[T]:
     """Return `work` of each item, in order."""
     if min(threads, len(items)) <= 1:
         return list(map(work, items))

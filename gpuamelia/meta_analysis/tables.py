@@ -105,7 +105,8 @@ class TraitCombination:
         plain = np.nan_to_num(columns)
         starts_run = np.append(True, (plain[..., 1:] != plain[..., :-1]).any((0, 1)))
         pooled = pool(*columns[..., starts_run], binary=self._trait.binary)
-        return Pooled(*(values[np.cumsum(starts_run) - 1] for values in pooled))
+        run = np.cumsum(starts_run) - 1
+        return Pooled(*(values[run] for values in pooled))
 
     def _regression_effects(self) -> Findings:
         """Return the columns that only ariel and collapsing have."""
@@ -175,7 +176,8 @@ class TraitCombination:
         carriers = np.maximum(np.nansum([self._of_tests[name][:, rows] for name in _CARRIERS], axis=0), 1)
         if not self._trait.binary:
             return carriers
-        return carriers * self._case_share(rows) * (1 - self._case_share(rows))
+        share = self._case_share(rows)
+        return carriers * share * (1 - share)
 
     def _carrier_model(self, rows: Flags) -> CarrierModel:
         """Return the model of the studies that have a p. One with no effect gets its plain counts."""

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpuamelia import ragged
 from gpuamelia.methods.gene_data import GeneData
 from gpuamelia.methods.multisite import genotype_hashes
 
@@ -131,7 +132,7 @@ def gene_arrays(data: GeneData) -> list[GeneArrays]:
             variance=null.variance[person],
             genotype=genotype[order],
             genotype_doses=doses,
-            first_of_genotype=np.cumsum(sizes) - sizes,
+            first_of_genotype=ragged.offsets(sizes)[:-1],
         )
         genes.append(gene)
     return genes

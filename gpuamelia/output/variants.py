@@ -35,7 +35,7 @@ def lines(sites: Sites, members: Membership, masks: Sequence[Mask], traits: Sequ
     """Return a line for each member, trait and mask, in that order."""
     genes = text_cells(members.name)
     consequences = text_cells(members.consequence)
-    described = list(map("\t".join, zip(*site_columns(sites, members.allele).values(), consequences, strict=True)))
+    described = _joined([*site_columns(sites, members.allele).values(), consequences])
     by_trait_and_mask = []
     for trait in traits:
         trait_cell = text_cell(trait.name)

@@ -29,4 +29,4 @@ class CpuRefiner(Refiner):
 
     def solve(self, problems: Sequence[TailProblem], scheme: PermutationScheme) -> list[Estimate]:
         """Return an estimate for each problem."""
-        return in_threads(lambda index: solve_one(problems[index], scheme), range(len(problems)), self.threads)
+        return in_threads(lambda problem: solve_one(problem, scheme), problems, self.threads)

@@ -32,7 +32,7 @@ _LARGEST_MULTIPLIER = 1e4
 
 
 class WeightedDraws(NamedTuple):
-    """WeightedDraws x people, with weights that turn them into draws from the law times its reweighting."""
+    """Draws x people, with weights that turn them into draws from the law times its reweighting."""
 
     states: np.ndarray
     values: Floats

@@ -72,10 +72,8 @@ def _worthwhile_batch(study: Study) -> int:
 
 
 def _draw_bytes(study: Study) -> float:
-    """Return the size of all the scan's draws: a bit for each case status, or a float64 for each residual."""
-    bytes_a_permutation = sum(
-        _people(analysis) * (1 / 8 if analysis.binary else 8) for analysis in study.every_analysis
-    )
+    """Return the size of all the scan's draws."""
+    bytes_a_permutation = sum(analysis.permutations[AUTOSOME].bytes_each for analysis in study.every_analysis)
     return bytes_a_permutation * study.inference.perms
 
 

@@ -36,6 +36,7 @@ from gpuamelia.run.work import STEPS
 from gpuamelia.run.workspace import Workspace
 from gpuamelia.settings import Settings
 from gpuamelia.version import VERSION
+from gpuamelia.wording import counted
 
 if TYPE_CHECKING:
     from gpuamelia.output.results import ScanResults
@@ -112,7 +113,7 @@ class _Scan:
     def _note_redone(self, count: int, noun: str) -> None:
         """Warn, in the log and in run.json, that so many stored pieces or shards are out of date."""
         if count:
-            what = f"{count:,} {noun}{'s' if count > 1 else ''}"
+            what = counted(count, noun)
             note = f"{what} came from an earlier gpuamelia, whose statistics are out of date. That work is done again."
             _log.warning(note)
             self._record["notes"] = [*self._record["notes"], note]

@@ -57,8 +57,7 @@ class Store:
         else:
             # The seals were made with this spelling of it, which lacks any option that has been added since.
             manifest = manifest | {"fingerprint": self.manifest["fingerprint"]}
-        (self.scratch / MANIFEST).write_text(json.dumps(manifest))
-        (self.scratch / MANIFEST).replace(self.folder / MANIFEST)
+        self._write_whole(self.folder / MANIFEST, json.dumps(manifest).encode())
         self.manifest = manifest
         self._is_adopted = True
         return out_of_date
@@ -78,8 +77,7 @@ class Store:
     def save(self, piece: Piece, result: PieceResult) -> None:
         """Store a finished piece, in place of any refined p-values that were saved for it."""
         body = result.to_bytes()
-        (self.scratch / piece.name).write_bytes(body + self._seal(piece, body))
-        (self.scratch / piece.name).replace(self.path(piece))
+        self._write_whole(self.path(piece), body + self._seal(piece, body))
         self._estimates_path(piece).unlink(missing_ok=True)
 
     def load_estimates(self, piece: Piece) -> dict[int, Estimate]:
@@ -106,8 +104,7 @@ class Store:
             return None
 
     def save_survey(self, body: bytes) -> None:
-        (self.scratch / _SURVEY).write_bytes(body + self._seal(_WHOLE_STUDY, body))
-        (self.scratch / _SURVEY).replace(self.folder / _SURVEY)
+        self._write_whole(self.folder / _SURVEY, body + self._seal(_WHOLE_STUDY, body))
 
     def discard(self) -> None:
         """Delete the stored work, if it is this run's."""
@@ -118,6 +115,12 @@ class Store:
     def stored_work(self) -> list[Path]:
         """Return the files of finished pieces, and of unfinished pieces' refined p-values."""
         return [*self.folder.glob(f"*{_PIECE}"), *self.folder.glob(f"*{_ESTIMATES}")]
+
+    def _write_whole(self, path: Path, contents: bytes) -> None:
+        """Write the file in the scratch folder and then move it, so that a killed run leaves no part of it."""
+        staged = self.scratch / path.name
+        staged.write_bytes(contents)
+        staged.replace(path)
 
     def _estimates_path(self, piece: Piece) -> Path:
         return self.folder / f"{piece.name}{_ESTIMATES}"

@@ -7,7 +7,6 @@ is then refined as a problem of its own, and last the piece's findings are put t
 import pickle
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -20,7 +19,7 @@ import numpy as np
 from gpuamelia.analysis.count import Counts
 from gpuamelia.analysis.findings import joined
 from gpuamelia.analysis.plan import Plan
-from gpuamelia.engine.backend import Backend
+from gpuamelia.engine.backend import Backend, in_threads
 from gpuamelia.refine.estimate import Estimate
 from gpuamelia.refine.problem import TailProblem
 from gpuamelia.run.leave_one_out import gene_of_set
@@ -126,12 +125,7 @@ def _count_groups(study: Study, groups: list[list[PlannedTests]], backends: Sequ
         for tests, counts in zip(group, found, strict=True):
             tests.counts = counts
 
-    if len(backends) == 1:
-        for group in groups:
-            count_group(group)
-        return
-    with ThreadPoolExecutor(len(backends)) as threads:
-        list(threads.map(count_group, groups))
+    in_threads(count_group, groups, len(backends))
 
 
 def find_problems(workspace: Workspace, pending: PendingPiece) -> PendingPiece:

@@ -167,7 +167,7 @@ class CallBlock:
         """Return everyone's dose of ALT, as rows x people. It is NaN for a call that is missing or isn't analysed."""
         rows = np.arange(len(self.alleles))
         kinds = self._unlisted_kinds(rows)[:, self._sex]
-        kinds[np.repeat(rows, np.diff(self._offsets)), self._person] = self._kind
+        kinds[ragged.owners(self._offsets), self._person] = self._kind
         return np.where(STATUS[kinds] == CallStatus.CALLED, DOSE[kinds, 0], np.nan)
 
     def totals(self, rows: Ints, samples: SampleIndex) -> tuple[np.ndarray, Flags]:

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from gpuamelia import ragged
 from gpuamelia.contigs import LAST_POSITION, Interval, canonical, rank
 from gpuamelia.intervals import merge_by_group
 from gpuamelia.model.arrays import Ints
@@ -33,10 +34,9 @@ def factorize_contigs(chroms: Sequence[str], autosomes: int) -> tuple[list[str],
 
 def expand_ranges(start: Ints, stop: Ints) -> tuple[Ints, Ints]:
     """Lay range(start[i], stop[i]) end to end for every i. Return each element's i, and the elements."""
-    lengths = stop - start
-    which = np.repeat(np.arange(len(start)), lengths)
-    offsets = lengths.cumsum() - lengths
-    return which, np.arange(len(which)) + (start - offsets)[which]
+    offsets = ragged.offsets(stop - start)
+    which = ragged.owners(offsets)
+    return which, np.arange(len(which)) + (start - offsets[:-1])[which]
 
 
 def as_intervals(contigs: Sequence[str], start: Ints, end: Ints) -> list[Interval]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from gpuamelia.errors import OptionError
 from gpuamelia.readers.genes.annotations import Annotations
@@ -140,11 +141,16 @@ class MaskResolver:
             problem = f"no variant can be {leaf.text[:40]!r}. {self._term_choices()} {self._field_choices(leaf.text)}"
         raise ExpressionError(leaf.index, problem)
 
+    @cached_property
+    def _whole_terms(self) -> set[str]:
+        """The terms of the file's labels, with each label taken whole."""
+        return {term for text in self._labels for term in _whole_labels(text)}
+
     def _meaning(self, label: str, request: MaskRequest) -> Node | None:
         """Return the leaf for a consequence or a label, or None if no variant can have it."""
         # regenie matches the labels of its mask definitions whole.
         whole = request.origin == "file" and bool(self._listing and self._listing.whole_labels)
-        known = {term for text in self._labels for term in _whole_labels(text)} if whole else self._terms
+        known = self._whole_terms if whole else self._terms
         term = term_of(label)
         if "&" in label and not whole:
             parts = [self._meaning(part, request) for part in label.split("&")]

@@ -10,7 +10,7 @@ from gpuamelia.model.people import Cohort, Trait
 from gpuamelia.options import StructureOptions
 from gpuamelia.regression.basis import centred, orthonormal
 from gpuamelia.structure.kinship import DUPLICATE
-from gpuamelia.structure.pruning import among, to_leave_out
+from gpuamelia.structure.pruning import among, flags_of, to_leave_out
 from gpuamelia.structure.survey import Survey
 
 TOO_MISSING = "too many missing calls"
@@ -54,13 +54,6 @@ def adjust(surveyed: Cohort, survey: Survey, options: StructureOptions) -> Adjus
             [trait.name for trait, of_trait in zip(cohort.traits, wanted, strict=True) if of_trait == indices],
         )
     return Adjustment(surveyed, cohort, kept, tuple(tuple(names[index] for index in indices) for indices in wanted))
-
-
-def flags_of(people: Ints, size: int) -> Flags:
-    """Return `size` flags, set for these people."""
-    flags = np.zeros(size, bool)
-    flags[people] = True
-    return flags
 
 
 def unexplained(columns: Floats, trait: Trait) -> Floats:

@@ -7,12 +7,19 @@ from functools import cache
 
 import numpy as np
 
-from gpuamelia.model.arrays import Flags, Floats
+from gpuamelia.model.arrays import Flags, Floats, Ints
 from gpuamelia.structure.kinship import RelatedPairs
 
 LARGEST_EXACT_FAMILY = 30  # The exact search takes up to 2 ** (people / 2) steps.
 
 _Relatives = dict[int, set[int]]
+
+
+def flags_of(people: Ints, size: int) -> Flags:
+    """Return `size` flags, set for these people."""
+    flags = np.zeros(size, bool)
+    flags[people] = True
+    return flags
 
 
 def among(pairs: RelatedPairs, is_present: Flags) -> RelatedPairs:

@@ -19,7 +19,7 @@ from gpuamelia.structure.components import Components, find_components, no_compo
 from gpuamelia.structure.genotypes import CommonVariants
 from gpuamelia.structure.kinship import NO_PAIRS, KinshipSearch, RelatedPairs, find_relatives
 from gpuamelia.structure.linkage import thin
-from gpuamelia.structure.pruning import to_leave_out
+from gpuamelia.structure.pruning import flags_of, to_leave_out
 from gpuamelia.structure.sampling import FEW_CARRIERS, FEWEST_COMMON, VariantSample, fewest_chromosomes, read_sample
 
 FEWEST_PEOPLE = 20
@@ -60,8 +60,7 @@ class Survey:
 
     def singletons(self, people: Ints) -> Ints:
         """Return how many sampled variants each of these people carries, and no other of them does."""
-        is_present = np.zeros(len(self.call_rate), bool)
-        is_present[people] = True
+        is_present = flags_of(people, len(self.call_rate))
         is_counted = is_present[self.rarest_carriers]
         is_alone = np.repeat(ragged.sums(self.rarest_offsets, is_counted) == 1, np.diff(self.rarest_offsets))
         return np.bincount(self.rarest_carriers[is_counted & is_alone], minlength=len(is_present))[people]

@@ -14,12 +14,13 @@ from gpuamelia.methods.registry import OMNIBUS
 from gpuamelia.model.arrays import Ints
 from gpuamelia.model.people import Trait
 from gpuamelia.settings import Settings
-from gpuamelia.structure.adjustment import CONFLICTING, RELATED, flags_of
+from gpuamelia.structure.adjustment import CONFLICTING, RELATED
 from gpuamelia.structure.groups import Difference, ancestry_plot, compare
 from gpuamelia.structure.inflation import FEWEST_GENES, Inflation, inflations
 from gpuamelia.structure.kinship import SECOND_DEGREE
-from gpuamelia.structure.pruning import among
+from gpuamelia.structure.pruning import among, flags_of
 from gpuamelia.structure.survey import Survey
+from gpuamelia.wording import counted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -78,10 +79,6 @@ def verdict(evidence: TraitEvidence) -> dict[str, Any]:
     }
 
 
-def _counted(count: int, one: str, many: str) -> str:
-    return f"{count:,} {one if count == 1 else many}"
-
-
 def _relatives(evidence: TraitEvidence) -> Check:
     """Return the check that no related pair is left among the trait's people."""
     survey = evidence.survey
@@ -102,14 +99,14 @@ def _relatives(evidence: TraitEvidence) -> Check:
         stratum_is_small = np.bincount(trait.strata)[stratum[remaining.first]] <= len(trait.people) / 10
         is_in_family = share_a_stratum & stratum_is_small
         is_serious = np.count_nonzero(~is_in_family) > _HARMLESS_RELATED_SHARE * len(trait.people)
-        text = f"{_counted(pairs, 'pair', 'pairs')} with {above} stayed in, and the tests take them as unrelated."
+        text = f"{counted(pairs, 'pair')} with {above} stayed in, and the tests take them as unrelated."
         return Check("Relatives", "trouble" if is_serious else "caution", text + missed, "Use --relatives prune.")
 
     related = len(trait.left_out.get(RELATED, ()))
     conflicting = len(trait.left_out.get(CONFLICTING, ()))
     text = f"No pair has {above}."
     if related:
-        text = f"{_counted(related, 'person was', 'people were')} left out, so that no pair has {above}."
+        text = f"{counted(related, 'person was', 'people were')} left out, so that no pair has {above}."
     if conflicting:
         text += f" {conflicting:,} samples were left out as duplicates of which one is a case and another a control."
         return Check("Relatives", "caution", text + missed, "Look in relatives.tsv for samples that were mixed up.")

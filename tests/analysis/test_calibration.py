@@ -1,4 +1,4 @@
-"""A quick look at the 5% and 1% levels. bench/calibration.py goes on to the far tail."""
+"""A quick look at the 5% and 1% levels. bench/calibration/ goes on to the far tail."""
 
 from functools import cache
 

@@ -15,7 +15,6 @@ from gpuamelia.engine.scheme import PermutationScheme
 from gpuamelia.methods.definition import reduction_of
 from gpuamelia.methods.gene_data import GeneData
 from gpuamelia.methods.registry import METHODS
-from gpuamelia.model.people import Trait
 from gpuamelia.options import FilterOptions, InferenceOptions
 from gpuamelia.refine.backend import CpuRefiner
 from gpuamelia.refine.exact import enumeration
@@ -26,6 +25,7 @@ from gpuamelia.refine.splitting import Splitting
 from gpuamelia.refine.tilting import tail_by_tilting
 from gpuamelia.regression.null import fit_null
 from gpuamelia.sets.variant_sets import CARRIER, UNCERTAIN_CALL, VARIANT, VariantSets
+from tests.cohorts import trait_of
 
 
 @dataclass(frozen=True)
@@ -79,13 +79,7 @@ def assert_close(estimate, p):
 
 
 def null_for(values, covariates=None, strata=None):
-    values, people = np.asarray(values, float), len(values)
-    covariates = np.empty((people, 0)) if covariates is None else covariates.reshape(people, -1)
-    names = tuple(f"x{k}" for k in range(covariates.shape[1]))
-    strata = np.zeros(people, int) if strata is None else strata
-    return fit_null(
-        Trait("y", bool(np.isin(values, (0, 1)).all()), np.arange(people), values, covariates, names, strata)
-    )
+    return fit_null(trait_of(values, covariates=covariates, strata=strata))
 
 
 def random_null(rng, people, *, binary=True, covariates=0, strata=1, share=0.5):

@@ -219,7 +219,6 @@ import threading
 
 import gpuamelia
 from gpuamelia.run import work
-from gpuamelia.run.sharing import new_shared_file, write_shared
 from gpuamelia.run.worker import Worker
 
 print("began")

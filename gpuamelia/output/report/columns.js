@@ -51,8 +51,7 @@ function countColumns() {
 }
 
 function noteColumn() {
-  const note = (row) => nameOf("note", row);
-  return { ...textColumn("note", "Note", note, "text note"), cell: note };
+  return textColumn("note", "Note", (row) => nameOf("note", row), "text note");
 }
 
 function geneNameColumn() {

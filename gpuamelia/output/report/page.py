@@ -15,8 +15,8 @@ from gpuamelia.output.report.paragraph import covariate_columns, methods_paragra
 from gpuamelia.output.report.payload import payload
 from gpuamelia.output.report.tables import ReportTables, studies_of
 from gpuamelia.output.report.variants import read_variants
-from gpuamelia.output.report.wording import counted, listed
 from gpuamelia.sets.filters import Status
+from gpuamelia.wording import counted, listed
 
 _FOLDER = Path(__file__).parent
 # The scripts share one scope. Each may use, as it loads, what the earlier ones define.

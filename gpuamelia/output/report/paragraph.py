@@ -15,9 +15,9 @@ from gpuamelia.methods.registry import OMNIBUS, find_test
 from gpuamelia.model.p_values import SIGNIFICANCE_LEVEL
 from gpuamelia.output.report.findings import TraitSummary
 from gpuamelia.output.report.tables import described_test, scan_options, studies_of
-from gpuamelia.output.report.wording import counted, listed, percent
 from gpuamelia.regression.logistic import FEW_CARRIERS
 from gpuamelia.structure.adjustment import CONFLICTING, COVARIATE_PREFIX
+from gpuamelia.wording import counted, listed, percent
 
 _REFINEMENTS = {
     "exact": "exact enumeration",

@@ -10,8 +10,8 @@ import numpy as np
 from scipy.special import betaincinv
 
 from gpuamelia.model.arrays import Floats, Ints
-from gpuamelia.output.report.wording import counted
 from gpuamelia.structure.inflation import FEWEST_GENES, lambda_of
+from gpuamelia.wording import counted
 
 _CURVE_POINTS = 400
 _BAND_POINTS = 30
