@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from gpuamelia.errors import GpuameliaError, InputError, OptionError, RunError
+from gpuamelia.interrupts import safe_interrupts
 from gpuamelia.version import VERSION
 
 if TYPE_CHECKING:
@@ -28,4 +29,5 @@ _MODULE_OF = {
 def __getattr__(name: str) -> Any:
     if name not in _MODULE_OF:
         raise AttributeError(f"module 'gpuamelia' has no attribute {name!r}")
-    return getattr(import_module(f"gpuamelia.{_MODULE_OF[name]}"), name)
+    with safe_interrupts():
+        return getattr(import_module(f"gpuamelia.{_MODULE_OF[name]}"), name)

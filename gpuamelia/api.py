@@ -53,7 +53,8 @@ def scan(*, progress: Progress | None = None, **options: Unpack[ScanOptions]) ->
 
     Raises a GpuameliaError, with a short message, for bad input or options.
     """
-    return _run(Settings.of(options), progress)
+    with safe_interrupts():
+        return _run(Settings.of(options), progress)
 
 
 @documenting_options(MergeOptions.__annotations__)
@@ -64,18 +65,22 @@ def merge(
 
     The options that affect results are those that the shards were run with.
     """
-    from gpuamelia.run.shards import Shards
-
     refuse_unknown(options, MergeOptions.__annotations__, "merge")
-    if isinstance(folders, str | PathLike):
-        folders = [folders]
-    shards = Shards([Path(folder) for folder in folders])
-    kept = {name: value for name, value in shards.options.items() if name not in MergeOptions.__annotations__}
-    return _run(Settings.of(kept | options | {"shard": None}), progress, shards)
+    with safe_interrupts():
+        from gpuamelia.run.shards import Shards
+
+        shards = Shards(as_paths(folders))
+        kept = {name: value for name, value in shards.options.items() if name not in MergeOptions.__annotations__}
+        return _run(Settings.of(kept | options | {"shard": None}), progress, shards)
+
+
+def as_paths(folders: File | Sequence[File]) -> list[Path]:
+    """Return one folder, or several, as a list."""
+    return [Path(folder) for folder in ([folders] if isinstance(folders, str | PathLike) else folders)]
 
 
 def _run(settings: Settings, progress: Progress | None, merged: "Shards | None" = None) -> "ScanResults":
-    with safe_interrupts(), closing(WorkerPool(settings.run.threads or allowed_cores())) as pool:
+    with closing(WorkerPool(settings.run.threads or allowed_cores())) as pool:
         if not merged and _will_need_workers(settings):
             pool.start_early("gpuamelia.run.work")
         # This loads Numba, which takes a second. Any workers are doing the same meanwhile.

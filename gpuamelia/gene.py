@@ -63,8 +63,8 @@ def scan_gene(
 
     outcome = _trait(trait, covariates, strata, people, settings.phenotypes.trait_type)
     filters = settle_quality(settings.filters, by_call=gq is not None, by_site=qual is not None)
-    backend = choose(settings.run.device).backend(settings.run.threads or allowed_cores())
     with safe_interrupts(), threadpool_limits(1):
+        backend = choose(settings.run.device).backend(settings.run.threads or allowed_cores())
         scanner = ArrayScanner(outcome, people, filters, settings.inference, backend)
         check_beta(set(scanner.analysis.tests), settings.inference)
         if weights is not None:

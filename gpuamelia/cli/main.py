@@ -15,7 +15,6 @@ from gpuamelia.cli.power import power
 from gpuamelia.cli.scan_options import DEFAULT_OUT, with_options
 from gpuamelia.cli.simulate import simulate
 from gpuamelia.errors import GpuameliaError, OptionError
-from gpuamelia.interrupts import safe_interrupts
 from gpuamelia.keywords import MergeOptions
 
 _FILE_LISTS = ("--vcf", "--bfile", "--pfile")
@@ -149,9 +148,8 @@ def main(arguments: list[str] | None = None) -> None:
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="rich")
     app.command(no_args_is_help=command is scan, context_settings={"help_option_names": ["-h", "--help"]})(command)
     try:
-        with safe_interrupts():
-            _refuse_repeats(app, arguments)
-            app(_one_flag_a_file(arguments), prog_name=name)
+        _refuse_repeats(app, arguments)
+        app(_one_flag_a_file(arguments), prog_name=name)
     except GpuameliaError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, OptionError) else 1)

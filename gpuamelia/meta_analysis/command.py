@@ -3,18 +3,19 @@
 import json
 from collections.abc import Sequence
 from contextlib import ExitStack
-from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from gpuamelia.analysis.findings import joined
+from gpuamelia.api import as_paths
 from gpuamelia.interrupts import safe_interrupts
 from gpuamelia.keywords import File
 from gpuamelia.meta_analysis.agreement import SharedTrait, shared_traits
 from gpuamelia.meta_analysis.genes import list_genes
 from gpuamelia.meta_analysis.scans import FinishedScan, open_scans
 from gpuamelia.meta_analysis.tables import ScanTables, TraitCombination
+from gpuamelia.options import RunOptions
 from gpuamelia.output import tsv, variants
 from gpuamelia.output.report import write_report
 from gpuamelia.output.results import GENE_COLUMNS, GROUP_COLUMNS, HETEROGENEITY_COLUMNS, ScanResults, as_frame
@@ -51,9 +52,13 @@ def meta(
     Raises a GpuameliaError, with a short message, for scans that can't be combined, such as those that share people.
     """
     options = Settings.of({"out": out, "report": report, "force": force}).run
-    stages = Stages(progress)
+    with safe_interrupts():
+        return _run(as_paths(folders), options, Stages(progress))
+
+
+def _run(folders: Sequence[Path], options: RunOptions, stages: Stages) -> ScanResults:
     stages.enter("reading the scans")
-    scans = open_scans([Path(folder) for folder in ([folders] if isinstance(folders, str | PathLike) else folders)])
+    scans = open_scans(folders)
     record: Record = {
         "format": FORMAT,
         "version": VERSION,
@@ -78,7 +83,7 @@ def meta(
     }
 
     stages.enter("writing")
-    with safe_interrupts(), ExitStack() as stack:
+    with ExitStack() as stack:
         folder = options.out or Path(stack.enter_context(TemporaryDirectory(prefix="gpuamelia-")))
         staged = stack.enter_context(open_store(folder, UNFINISHED)).scratch
         for name, header in _HEADERS_ONLY.items():

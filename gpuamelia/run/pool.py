@@ -9,6 +9,7 @@ from functools import partial
 from threading import Condition, Thread
 from typing import Any, NamedTuple, Protocol, TypeVar
 
+from gpuamelia.interrupts import uninterrupted
 from gpuamelia.run.sharing import SharedObject, new_shared_file, write_shared
 from gpuamelia.run.worker import Worker
 
@@ -82,9 +83,8 @@ class WorkerPool:
 
     def start_early(self, *modules: str) -> None:
         """Start the workers now, to import these modules while this process prepares the work."""
-        self._workers += [
-            Worker(number, self._shared_file, *modules) for number in range(1, min(self.cores, _MOST_STARTED_EARLY))
-        ]
+        for _ in range(1, min(self.cores, _MOST_STARTED_EARLY)):
+            self._start_worker(*modules)
 
     def share(self, shared: Any, *, reserve_this_process: bool = False) -> None:
         """Set every step's first argument. A reserved process runs only the steps of Queue.HERE."""
@@ -123,10 +123,18 @@ class WorkerPool:
 
     def _add_worker(self) -> None:
         if len(self._workers) == len(self._feeders):
-            self._workers.append(Worker(len(self._workers) + 1, self._shared_file))
+            self._start_worker()
         if self._for_workers is None:
             self._for_workers = write_shared(self._shared, self._shared_file)
-        feeder = Thread(target=self._feed, args=(self._workers[len(self._feeders)], self._for_workers), daemon=True)
+        self._start_feeder(self._for_workers)
+
+    @uninterrupted  # so that `close` knows of every process
+    def _start_worker(self, *modules: str) -> None:
+        self._workers.append(Worker(len(self._workers) + 1, self._shared_file, *modules))
+
+    @uninterrupted
+    def _start_feeder(self, shared: SharedObject) -> None:
+        feeder = Thread(target=self._feed, args=(self._workers[len(self._feeders)], shared), daemon=True)
         feeder.start()
         self._feeders.append(feeder)
 

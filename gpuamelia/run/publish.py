@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from gpuamelia.errors import OptionError
+from gpuamelia.interrupts import uninterrupted
 from gpuamelia.run.records import Record, difference, read_record
 
 RUN_RECORD = "run.json"
@@ -54,6 +55,11 @@ def publish(staged: Path, out: Path, record: Record) -> None:
         # Otherwise a power cut could leave an empty table, with the work behind it gone.
         with (staged / name).open("r+b") as file:
             os.fsync(file)
+    _move_in(staged, out, record)
+
+
+@uninterrupted
+def _move_in(staged: Path, out: Path, record: Record) -> None:
     for name in _replaced(read_record(out / RUN_RECORD), record):
         (out / name).unlink(missing_ok=True)
     for name in _files_of(record):

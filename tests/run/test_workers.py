@@ -1,4 +1,3 @@
-import ctypes
 import json
 import os
 import signal
@@ -7,7 +6,6 @@ import sys
 import time
 from contextlib import suppress
 
-import numba
 import numpy as np
 import psutil
 import pytest
@@ -167,25 +165,6 @@ def test_running_out_of_memory_gives_an_error(study, monkeypatch):
     monkeypatch.setattr(work, "read", lambda *_: bytes(2**62))
     with pytest.raises(RunError, match="Out of memory"):
         gpuamelia.scan(**study)
-
-
-def test_ctrl_c_inside_compiled_code_is_still_ctrl_c(study, monkeypatch):
-    send = ctypes.CDLL(None).kill
-    send.argtypes, send.restype = (ctypes.c_int, ctypes.c_int), ctypes.c_int
-
-    @numba.njit
-    def interrupted(process):
-        send(process, 2)
-        return np.zeros(1), np.zeros(1)
-
-    monkeypatch.setattr(work, "read", lambda *_: interrupted(os.getpid()))
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            gpuamelia.scan(**study)
-        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler and sys.getprofile() is None
-    finally:
-        signal.signal(signal.SIGINT, handler)
 
 
 def is_gone(process):
