@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 
 from gpuamelia.engine.devices import choose
+from gpuamelia.engine.gpu import open_gpu
+from tests.engine.host_gpu import host_gpu
 
 
 @pytest.fixture(scope="session")
@@ -13,6 +15,11 @@ def data():
     if not folder.is_dir():
         pytest.skip("set GPUAMELIA_DATA to the folder of public data sets")
     return folder
+
+
+@pytest.fixture(params=["kernel on the host", pytest.param("gpu", marks=pytest.mark.gpu)])
+def gpu(request):
+    return open_gpu(0) if request.param == "gpu" else host_gpu()
 
 
 def pytest_addoption(parser):

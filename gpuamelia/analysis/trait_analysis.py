@@ -37,7 +37,7 @@ from gpuamelia.model.arrays import Flags, Floats, Ints
 from gpuamelia.model.null_model import NullModel
 from gpuamelia.model.people import MALE, UNKNOWN_SEX, Trait
 from gpuamelia.options import FilterOptions, InferenceOptions
-from gpuamelia.refine.backend import CpuRefiner
+from gpuamelia.refine.backend import solve_on_cpu
 from gpuamelia.refine.estimate import Estimate
 from gpuamelia.refine.problem import TailProblem
 from gpuamelia.regression.null import fit_null
@@ -151,7 +151,7 @@ class TraitAnalysis:
 
     def refine(self, ploidy_region: int, problems: Sequence[TailProblem], threads: int = 1) -> list[Estimate]:
         """Return an estimate for each problem. They may come from any plans of this ploidy region."""
-        return CpuRefiner(threads).solve(problems, self.permutations[ploidy_region].scheme)
+        return solve_on_cpu(problems, self.permutations[ploidy_region].scheme, threads)
 
     def conclude(self, plan: Plan, counts: Counts, estimates: Sequence[Estimate]) -> dict[str, Findings]:
         """Return each test's findings, given the estimates for the plan's `tail_problems`.

@@ -5,5 +5,5 @@
 | how a statistic is defined               | formula, program, reduction, packing                             |
 | the permutations                         | scheme, draws, permutations, samplers, odds, totals, random      |
 | running statistics on permutations       | devices, backend, and the modules named numpy_, numba_ and cuda_ |
-| tools for compiled code, here and beyond | llvm, simd, gpu                                                  |
+| tools for compiled code, here and beyond | llvm, simd, words_call, gpu, cuda_printer, cuda_warps            |
 """

@@ -2,7 +2,8 @@
 
 | modules                                           | job                                                        |
 | ------------------------------------------------- | ---------------------------------------------------------- |
-| problem, estimate, backend, driver                | the question, the answer, and the choice of a method       |
+| problem, estimate, driver                         | the question, the answer, and the choice of a method       |
+| backend, lockstep                                 | batches of problems, on the CPU or together on a GPU       |
 | cohort, gene_people, gene_null, covariates        | the null, reduced to one gene's people                     |
 | case_law, poisson_binomial, residual_law          | tilted draws for each kind of trait                        |
 | exact                                             | enumeration                                                |

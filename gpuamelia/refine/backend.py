@@ -1,32 +1,34 @@
-"""Backends, which solve batches of tail problems."""
+"""Solves batches of tail problems. An estimate depends on its problem and scheme alone, and never on the device.
+
+Work that all of a trait's genes share is kept for as long as the scheme object lives, so pass the same one again.
+"""
 
 from collections.abc import Sequence
-from typing import Protocol
+from functools import partial
 
-from gpuamelia.engine.backend import in_threads
+from gpuamelia.engine.backend import Backend, in_threads
+from gpuamelia.engine.cuda_warps import WarpLauncher
 from gpuamelia.engine.scheme import PermutationScheme
 from gpuamelia.refine.driver import solve_one
 from gpuamelia.refine.estimate import Estimate
+from gpuamelia.refine.lockstep import in_lockstep
 from gpuamelia.refine.problem import TailProblem
 
 
-class Refiner(Protocol):
-    """Anything that solves tail problems."""
-
-    def solve(self, problems: Sequence[TailProblem], scheme: PermutationScheme) -> list[Estimate]:
-        """Return an estimate for each problem. It depends on that problem and the scheme, and on nothing else."""
-        ...
+def solve_on_cpu(problems: Sequence[TailProblem], scheme: PermutationScheme, threads: int = 1) -> list[Estimate]:
+    """Return an estimate for each problem, solving each on one thread."""
+    return in_threads(lambda problem: solve_one(problem, scheme), problems, threads)
 
 
-class CpuRefiner(Refiner):
-    """Solves each problem on one thread.
+def solve_on_gpu(problems: Sequence[tuple[TailProblem, PermutationScheme]], backend: Backend) -> list[Estimate]:
+    """Return an estimate for each problem. One launch moves the particles of all their populations by a step.
 
-    Work that all of a trait's genes share is kept for as long as the scheme object lives, so pass the same one again.
+    Between steps the host reweights and resamples each population, with the code that it uses without a GPU.
     """
 
-    def __init__(self, threads: int = 1) -> None:
-        self.threads = threads
+    def solve() -> list[Estimate]:
+        assert backend.gpu is not None
+        launcher = WarpLauncher(backend.gpu, scratch_bytes=backend.batch_bytes)
+        return in_lockstep([partial(solve_one, problem, scheme) for problem, scheme in problems], launcher.run)
 
-    def solve(self, problems: Sequence[TailProblem], scheme: PermutationScheme) -> list[Estimate]:
-        """Return an estimate for each problem."""
-        return in_threads(lambda problem: solve_one(problem, scheme), problems, self.threads)
+    return backend.run(solve)

@@ -1,33 +1,30 @@
-"""A Metropolis-Hastings chain that keeps a gene's null, reweighted towards high scores or held above a bound."""
+"""A Metropolis-Hastings chain that keeps a gene's null, reweighted towards high scores or held above a bound.
+
+The compiled functions are also printed as CUDA, so they keep to the Python that `engine/cuda_printer.py` knows.
+"""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpuamelia import ragged
+from gpuamelia.engine import cuda_source
 from gpuamelia.engine.draws import WORD
+from gpuamelia.engine.gpu import kernel_source
 from gpuamelia.engine.llvm import register
 from gpuamelia.engine.numba_reduction import start_gene, sum_carriers
 from gpuamelia.engine.numpy_ops import evaluate
 from gpuamelia.engine.packing import PackedArrays, PackedReduction
 from gpuamelia.engine.program import Program
-from gpuamelia.engine.simd import aligned, load, maximum, spread, store, where
+from gpuamelia.engine.simd import aligned, load, log, maximum, spread, store, uniform, where
+from gpuamelia.engine.words_call import Runner, WordsCall, run_on_cpu
 from gpuamelia.jit import jit
 from gpuamelia.model.arrays import Flags, Floats, Ints
 from gpuamelia.refine import moves as move_steps
 from gpuamelia.refine.case_law import CaseLaw
-from gpuamelia.refine.chain_steps import (
-    ChainState,
-    add_segment,
-    log,
-    restore_row,
-    score_of,
-    set_row,
-    shift_row,
-    uniform,
-)
+from gpuamelia.refine.chain_steps import ChainState, add_segment, restore_row, score_of, set_row, shift_row
 from gpuamelia.refine.gene_null import GeneNull, Reweighting
 from gpuamelia.refine.gene_people import Links
 from gpuamelia.refine.moves import CaseTables, Moves, ResidualTables
@@ -111,8 +108,11 @@ def _compile(program: Program, binary: bool) -> Callable[..., None]:
     carrier_sums = program.carrier_sums
     sums = program.sums
     has_peak = program.peaks > 0
+    peak = sums + program.peaks - 1  # its index in the gene's state
 
     def advance(
+        first_word: int,
+        word_step: int,
         arrays: PackedArrays,
         links: Links,
         work: ChainState,
@@ -129,7 +129,7 @@ def _compile(program: Program, binary: bool) -> Callable[..., None]:
         scores: Floats,
         modes: Ints,
     ) -> None:
-        for word in range(len(words)):
+        for word in range(first_word, len(words), word_step):
             particles = words[word]
             # Starting from the values each time keeps rounding errors from building up.
             if binary:
@@ -199,16 +199,21 @@ def _compile(program: Program, binary: bool) -> Callable[..., None]:
             state = start_gene(name, arrays, 0)
             mode = spread(0) if has_peak else _leading_row(work, carrier_sums)
             for segment in range(len(work.segments)):
-                former_peak = state[-1]
+                former_peak = state[peak]
                 state = add_segment(name, state, arrays, work, segment)
                 if has_peak:
-                    mode = where(state[-1] > former_peak, where(state[0] < 0, 2 * segment, 2 * segment + 1), mode)
+                    mode = where(state[peak] > former_peak, where(state[0] < 0, 2 * segment, 2 * segment + 1), mode)
             store(modes, word, mode)
             store(scores, word, score_of(name, state, arrays))
 
     # A cache file of its own, as processes that add different entries to one index can mix them up.
     advance.__qualname__ = f"advance_{name}_{'labels' if binary else 'values'}"
     return jit(advance, _nrt=False)
+
+
+def _cuda_twins(program: Program, binary: bool) -> str:
+    """Return the CUDA for the steps that `advance` takes on a gene's rows."""
+    return f"{cuda_source.prelude(program, binary, lanes=1)}\n{kernel_source('chain_steps.cu')}"
 
 
 def _ends_segment(packed: PackedReduction) -> Flags:
@@ -224,12 +229,16 @@ def _ends_segment(packed: PackedReduction) -> Flags:
 class Chain:
     """Moves a gene's particles by the moves of `moves.py`, which it plans some thousands at a time.
 
-    `row_limits`, if given, is rows x 2: the least and the most that each row's first carrier sum may become.
+    `row_limits`, if given, is rows x 2: the least and the most that each row's first carrier sum may become. `runner`
+    decides where the moves are made.
     """
 
-    def __init__(self, null: GeneNull, rng: np.random.Generator, row_limits: Floats | None = None) -> None:
+    def __init__(
+        self, null: GeneNull, rng: np.random.Generator, row_limits: Floats | None = None, runner: Runner = run_on_cpu
+    ) -> None:
         self.null = null
         self.rng = rng
+        self._runner = runner
         gene = null.gene
         # A few carriers need many tries to find the residuals that matter, among so many.
         self.moves_a_step = (40 if null.binary else 200) + gene.size * 7 // 10
@@ -240,6 +249,7 @@ class Chain:
         carrier_sums = gene.reduction.rows.carrier_sums.values()
         self._row_means = np.sum([carriers.of(gene.expected) for carriers in carrier_sums], axis=0)
         self._advance = _compile(gene.packed.program, null.binary)
+        self._cuda_twins = partial(_cuda_twins, gene.packed.program, null.binary)
         self._plan()
 
     def _plan(self) -> None:
@@ -278,5 +288,8 @@ class Chain:
         statistic = gene.packed.arrays, gene.links, self._work
         target = self._tables, self._reweighting, self._row_limits, attraction
         schedule = self._moves, first_move, self._next_move
-        self._advance(*statistic, *target, *schedule, words, seeds, bounds.reshape(shape), scores, modes)
+        particles = words, seeds, bounds.reshape(shape), scores, modes
+        arguments = *statistic, *target, *schedule, *particles
+        scratch = self._work.scratch + self._tables.scratch
+        self._runner(WordsCall(self._advance, self._cuda_twins, arguments, len(words), particles, scratch))
         return scores.ravel(), modes.ravel()

@@ -1,23 +1,15 @@
 """Compiled steps that keep a gene's score up to date as people's values change, for a word of particles at once.
 
 A row keeps its carrier sums and its terms. A *segment* is a run of rows that keeps the sum of their terms. It ends
-wherever a running maximum looks, so most statistics have only one.
+wherever a running maximum looks, so most statistics have only one. kernels/chain_steps.cu is the twin of this module.
 """
 
-import math
 from typing import Any, NamedTuple
 
-from llvmlite import ir
-
-from gpuamelia.engine.draws import WORD
-from gpuamelia.engine.llvm import INDEX, INT32, INT32_VECTOR, LANES, VECTOR, ArrayAddress, Emitter, intrinsic
+from gpuamelia.engine.llvm import INDEX, LANES, Emitter, intrinsic
 from gpuamelia.engine.numba_reduction import emit_peaks, emit_scores, emit_terms, state_type
 from gpuamelia.engine.program import Program
 from gpuamelia.model.arrays import Floats, Ints
-
-_INT64_VECTOR = ir.VectorType(INDEX, WORD)
-_BITS_OF_ROOT_HALF = 0x3FE6A09E667F3BCD
-_FRACTION_BITS = 52
 
 
 class ChainState(NamedTuple):
@@ -33,6 +25,11 @@ class ChainState(NamedTuple):
     proposed_imbalance: Floats
     saved: Floats  # for each link that the move has used: the former values of its row and its segment
     saved_row: Ints
+
+    @property
+    def scratch(self) -> tuple[Floats | Ints, ...]:
+        """The arrays that the chain writes to."""
+        return self[self._fields.index("rows") :]
 
 
 def _cells(emit: Emitter, program: Program, work: Any, row: Any) -> list[Any]:
@@ -92,40 +89,3 @@ def add_segment(emit: Emitter, program: Program, state: Any, arrays: Any, work: 
 def score_of(emit: Emitter, program: Program, state: Any, arrays: Any) -> Any:
     """Return the score, from the gene's final state."""
     return emit_scores(emit, program, state, arrays, INDEX(0))[0]
-
-
-@intrinsic(LANES)
-def uniform(emit: Emitter, seeds: ArrayAddress, counter: Any) -> Any:
-    """Return numbers on (0, 1), from MurmurHash3's 32-bit finaliser, which is cheaper in lanes than a 64-bit one."""
-    builder = emit.builder
-    step = builder.mul(builder.trunc(counter, INT32), INT32(0x9E3779B9))
-    bits = builder.add(emit.load(seeds(0)), emit.repeat(step))
-    for shift, factor in (16, 0x85EBCA6B), (13, 0xC2B2AE35), (16, 1):
-        mixed = builder.xor(bits, builder.lshr(bits, INT32_VECTOR([shift] * WORD)))
-        bits = builder.mul(mixed, INT32_VECTOR([factor] * WORD))
-    about_zero = builder.fmul(builder.sitofp(bits, VECTOR), VECTOR([2.0**-32] * WORD))
-    return builder.fadd(about_zero, VECTOR([0.5 + 2.0**-33] * WORD))
-
-
-@intrinsic(LANES)
-def log(emit: Emitter, value: Any) -> Any:
-    """Return the logarithms of positive numbers, to within 1e-9.
-
-    LLVM's own log takes the lanes one at a time. On an AMD EPYC with AVX-512, drawing 32 uniform numbers and taking
-    their logs takes 257 ns with that, and 27 ns with this. The chain needs logs at every move.
-    """
-    builder = emit.builder
-    # value = 2^exponent x fraction, where the fraction lies between the roots of 1/2 and 2.
-    bits = builder.bitcast(value, _INT64_VECTOR)
-    shift = _INT64_VECTOR([_FRACTION_BITS] * WORD)
-    exponent = builder.ashr(builder.sub(bits, _INT64_VECTOR([_BITS_OF_ROOT_HALF] * WORD)), shift)
-    fraction = builder.bitcast(builder.sub(bits, builder.shl(exponent, shift)), VECTOR)
-    # log(fraction) = 2 (s + s^3 / 3 + s^5 / 5 + ...), where s = (fraction - 1) / (fraction + 1).
-    one = VECTOR([1.0] * WORD)
-    s = builder.fdiv(builder.fsub(fraction, one), builder.fadd(fraction, one))
-    square = builder.fmul(s, s)
-    series = VECTOR([2 / 9] * WORD)
-    for power in 7, 5, 3, 1:
-        series = builder.fadd(builder.fmul(series, square), VECTOR([2 / power] * WORD))
-    doublings = builder.sitofp(builder.trunc(exponent, INT32_VECTOR), VECTOR)
-    return builder.fadd(builder.fmul(doublings, VECTOR([math.log(2)] * WORD)), builder.fmul(s, series))

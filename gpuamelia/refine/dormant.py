@@ -14,6 +14,7 @@ from scipy.special import logsumexp
 
 from gpuamelia import ragged
 from gpuamelia.engine.numpy_ops import row_terms
+from gpuamelia.engine.words_call import Runner, run_on_cpu
 from gpuamelia.model.arrays import Floats
 from gpuamelia.model.p_values import SMALLEST_P
 from gpuamelia.refine.estimate import Estimate
@@ -69,14 +70,19 @@ def wakings(gene: GenePeople) -> list[Waking]:
 
 
 def tail_by_parts(
-    null: GeneNull, ways: list[Waking], threshold: float, rng: np.random.Generator, rel_error: float
+    null: GeneNull,
+    ways: list[Waking],
+    threshold: float,
+    rng: np.random.Generator,
+    rel_error: float,
+    runner: Runner = run_on_cpu,
 ) -> Estimate:
     """Return P(statistic >= threshold), as the sum of its parts."""
     found: list[Estimate] = []
     for awake, asleep in _parts(ways):
-        found.append(_Part(null, awake, asleep).tail(threshold, rng, rel_error, _NEGLIGIBLE * _total(found).p))
+        found.append(_Part(null, awake, asleep, runner).tail(threshold, rng, rel_error, _NEGLIGIBLE * _total(found).p))
     total = _total(found)
-    return total if total.p > SMALLEST_P else Splitting(null, threshold, rng, rel_error).finish()
+    return total if total.p > SMALLEST_P else Splitting(null, threshold, rng, rel_error, runner).finish()
 
 
 def _parts(ways: list[Waking]) -> list[tuple[list[Waking], list[Waking]]]:
@@ -107,8 +113,9 @@ def _total(parts: Sequence[Estimate]) -> Estimate:
 class _Part:
     """The outcomes in which some rows are awake and some others are not."""
 
-    def __init__(self, null: GeneNull, awake: list[Waking], asleep: list[Waking]) -> None:
+    def __init__(self, null: GeneNull, awake: list[Waking], asleep: list[Waking], runner: Runner) -> None:
         self._null = null
+        self._runner = runner
         self._awake = awake
         self._first_sums = next(iter(null.gene.reduction.rows.carrier_sums.values()))
         self._limits = np.tile([-np.inf, np.inf], (null.gene.rows, 1))
@@ -153,7 +160,7 @@ class _Part:
 
         lowest = math.log(negligible) - log_chance
         splitting = Splitting(
-            null, threshold, rng, rel_error, start=start, row_limits=self._limits, lowest_log_p=lowest
+            null, threshold, rng, rel_error, self._runner, start=start, row_limits=self._limits, lowest_log_p=lowest
         )
         given = splitting.finish()
         if splitting.trapped or math.log(given.p) <= lowest:

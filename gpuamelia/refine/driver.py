@@ -9,6 +9,7 @@ from gpuamelia.engine.numba_backend import NumbaBackend
 from gpuamelia.engine.packing import pack
 from gpuamelia.engine.permutations import Permutations
 from gpuamelia.engine.scheme import PermutationScheme
+from gpuamelia.engine.words_call import Runner, run_on_cpu
 from gpuamelia.refine.dormant import tail_by_parts, wakings
 from gpuamelia.refine.estimate import Estimate, from_counts
 from gpuamelia.refine.exact import enumeration
@@ -25,35 +26,65 @@ _PERMUTATION_BUDGET = 3e9
 _EXACT_PREMIUM = 4  # an exact answer is worth this many times the cost of an estimate
 # Past so many (row, person) entries, one population would take minutes. Only --null literal comes near this.
 _MOST_ENTRIES_TO_SPLIT = 3_000_000
+# A particle's moves come one after another, and a GPU makes each more slowly than a core does. It gains only by moving
+# many particles at once, and a gene with more people than this has few particles and long steps.
+_MOST_PEOPLE_FOR_A_GPU = 1024
 
 
-def solve_one(problem: TailProblem, scheme: PermutationScheme) -> Estimate:
-    """Return the estimate for one problem, by the method that should cost least."""
-    rng = np.random.default_rng(problem.seed)
-    threshold = problem.threshold
-    effort = (0.2 / problem.rel_error) ** 2
-    # The cohort's permutations know nothing of a tilt.
-    can_permute = problem.tilt is None
+def solve_one(problem: TailProblem, scheme: PermutationScheme, runner: Runner = run_on_cpu) -> Estimate:
+    """Return the estimate for one problem, by the method that should cost least. `runner` moves any particles."""
+    solver = Solver(problem, scheme)
+    return solver.without_splitting() or solver.by_splitting(runner)
 
-    null = GeneNull(problem.reduction, scheme, problem.tilt)
-    linear = linear_form(null.gene)
-    outcomes = enumeration(null, linear)
-    if outcomes.cost <= _EXACT_PREMIUM * _USUAL_ESTIMATE * max(effort, 1):
-        return outcomes.p_value(threshold)
-    if can_permute and _cost_by_permutation(problem, scheme) <= _USUAL_ESTIMATE * effort:
-        return _more_permutations(problem, scheme, rng)
-    if linear is not None and (estimate := tail_by_tilting(null, linear, threshold, rng, problem.rel_error)):
-        return estimate
-    entries = _entries(problem)
-    cheaper_to_permute = _cost_by_permutation(problem, scheme) <= _SPLITTING_COST_PER_ENTRY * entries * effort
-    if can_permute and (cheaper_to_permute or entries > _MOST_ENTRIES_TO_SPLIT):
-        return _more_permutations(problem, scheme, rng)
-    if ways := wakings(null.gene):
-        return tail_by_parts(null, ways, threshold, rng, problem.rel_error)
-    splitting = Splitting(null, threshold, rng, problem.rel_error)
-    if outcomes.cost <= _EXACT_PREMIUM * splitting.cost_left:
-        return outcomes.p_value(threshold)
-    return splitting.finish()
+
+class Solver:
+    """One problem, with its null. Try `without_splitting` first."""
+
+    def __init__(self, problem: TailProblem, scheme: PermutationScheme) -> None:
+        self._problem = problem
+        self._scheme = scheme
+        self._rng = np.random.default_rng(problem.seed)
+        self._null = GeneNull(problem.reduction, scheme, problem.tilt)
+        self._linear = linear_form(self._null.gene)
+        self._outcomes = enumeration(self._null, self._linear)
+
+    @property
+    def suits_gpu(self) -> bool:
+        """Whether the gene's populations are large enough to gain from a GPU."""
+        return self._null.gene.size <= _MOST_PEOPLE_FOR_A_GPU
+
+    def without_splitting(self) -> Estimate | None:
+        """Return the estimate by enumeration, more permutations or tilting, or None if splitting should cost less."""
+        problem = self._problem
+        effort = (0.2 / problem.rel_error) ** 2
+        # The cohort's permutations know nothing of a tilt.
+        can_permute = problem.tilt is None
+        cost_by_permutation = _cost_by_permutation(problem, self._scheme)
+
+        if self._outcomes.cost <= _EXACT_PREMIUM * _USUAL_ESTIMATE * max(effort, 1):
+            return self._outcomes.p_value(problem.threshold)
+        if can_permute and cost_by_permutation <= _USUAL_ESTIMATE * effort:
+            return _more_permutations(problem, self._scheme, self._rng)
+        if self._linear is not None:
+            estimate = tail_by_tilting(self._null, self._linear, problem.threshold, self._rng, problem.rel_error)
+            if estimate:
+                return estimate
+        entries = _entries(problem)
+        cheaper_to_permute = cost_by_permutation <= _SPLITTING_COST_PER_ENTRY * entries * effort
+        if can_permute and (cheaper_to_permute or entries > _MOST_ENTRIES_TO_SPLIT):
+            return _more_permutations(problem, self._scheme, self._rng)
+        return None
+
+    def by_splitting(self, runner: Runner = run_on_cpu) -> Estimate:
+        """Return the estimate by splitting, unless a first population shows that enumeration costs little more."""
+        threshold = self._problem.threshold
+        rel_error = self._problem.rel_error
+        if ways := wakings(self._null.gene):
+            return tail_by_parts(self._null, ways, threshold, self._rng, rel_error, runner)
+        splitting = Splitting(self._null, threshold, self._rng, rel_error, runner)
+        if self._outcomes.cost <= _EXACT_PREMIUM * splitting.cost_left:
+            return self._outcomes.p_value(threshold)
+        return splitting.finish()
 
 
 def _hits_wanted(problem: TailProblem) -> int:

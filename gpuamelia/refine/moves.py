@@ -5,6 +5,8 @@ people x 32 of int32, which are the ranks of the residuals that they hold.
 
 A proposal writes each mover's change of value, and returns the lanes in which it can be made with the log of its
 Metropolis-Hastings ratio under the plain law. A commit makes the move in the lanes that accepted it.
+
+The compiled functions are also printed as CUDA, so they keep to the Python that `engine/cuda_printer.py` knows.
 """
 
 from typing import Any, NamedTuple
@@ -13,11 +15,23 @@ import numpy as np
 
 from gpuamelia import ragged
 from gpuamelia.engine.draws import WORD
-from gpuamelia.engine.simd import EVERY_LANE, aligned, gather, load, spread, store, truncate, where
+from gpuamelia.engine.simd import (
+    EVERY_LANE,
+    aligned,
+    flags_at,
+    gather,
+    load,
+    log,
+    spread,
+    store,
+    toggle_flags,
+    truncate,
+    uniform,
+    where,
+)
 from gpuamelia.jit import jit
 from gpuamelia.model.arrays import Floats, Ints
 from gpuamelia.refine.case_law import CaseLaw
-from gpuamelia.refine.chain_steps import uniform
 from gpuamelia.refine.gene_people import GenePeople
 
 TRADE = 0  # one person trades their value with the pool
@@ -96,6 +110,11 @@ class CaseTables(NamedTuple):
         strata = len(law.gene.cohort_strata)
         return cls(law.gene.stratum, law.log_odds, law.log_pool, law.pool_offsets, aligned(strata))
 
+    @property
+    def scratch(self) -> tuple[np.ndarray, ...]:
+        """The arrays that the moves write to."""
+        return (self.pool_index,)
+
 
 @jit(_nrt=False, inner=True)
 def enter_cases(tables: CaseTables, labels: Ints) -> None:
@@ -162,13 +181,17 @@ class ResidualTables(NamedTuple):
             offered=np.empty((1, WORD), np.int32),
         )
 
+    @property
+    def scratch(self) -> tuple[np.ndarray, ...]:
+        """The arrays that the moves write to."""
+        return self.held, self.values, self.offered
+
 
 @jit(_nrt=False, inner=True)
 def toggle_held(tables: ResidualTables, ranks: Ints) -> None:
     """Mark the ranks that a word of particles holds, or clear those marks."""
     for person in range(len(ranks)):
-        for lane in range(WORD):
-            tables.held[np.uint32(ranks[person, lane])] ^= 1 << lane
+        toggle_flags(tables.held, ranks[person], EVERY_LANE)
 
 
 @jit(_nrt=False, inner=True)
@@ -197,26 +220,23 @@ def propose_residuals(
     reach = moves.reach[move]
     old = load(ranks, person) - tables.start[person]
     uniform_number = uniform(seeds, 2 * move + 1)
+    offered = spread(tables.start[person])
     if moves.kind[move] == LEAP:
         # From among the extreme ranks the leap is to any rank, and from elsewhere it is to an extreme one.
         extreme = max(int(abs(reach) * size), 1)
         was_extreme = (old if reach < 0 else size - 1 - old) < extreme
         from_end = truncate(uniform_number * where(was_extreme, size, extreme))
-        new = from_end if reach < 0 else size - 1 - from_end
-        log_choices = np.log(size / extreme)
+        offered += from_end if reach < 0 else size - 1 - from_end
+        log_choices = log(spread(size / extreme))
         log_ratio = where(was_extreme, log_choices, 0) - where(from_end < extreme, log_choices, 0)
     else:
         # A step either way, round the ends of the stratum.
         longest = int(reach * (size - 1) / 2) + 1
-        new = old + truncate(uniform_number * (2 * longest + 1)) - longest
-        new += where(new < 0, size, where(new < size, 0, -size))
-    new += tables.start[person]
-    store(tables.offered, 0, new)
-    store(changes, 0, gather(tables.residuals, new) - value)
-    taken = 0
-    for lane in range(WORD):
-        taken |= tables.held[np.uint32(tables.offered[0, lane])] & (1 << lane)
-    return EVERY_LANE & ~taken, log_ratio
+        stepped = old + truncate(uniform_number * (2 * longest + 1)) - longest
+        offered += stepped + where(stepped < 0, size, where(stepped < size, 0, -size))
+    store(tables.offered, 0, offered)
+    store(changes, 0, gather(tables.residuals, offered) - value)
+    return EVERY_LANE & ~flags_at(tables.held, tables.offered[0]), log_ratio
 
 
 @jit(_nrt=False, inner=True, forceinline=True)
@@ -228,13 +248,11 @@ def commit_residuals(tables: ResidualTables, ranks: Ints, moves: Moves, move: in
         _swap_rows(ranks, person, other, accepted)
         _swap_rows(tables.values, person, other, accepted)
         return
-    for lane in range(WORD):
-        bit = accepted & (1 << lane)
-        tables.held[np.uint32(tables.offered[0, lane])] ^= bit
-        tables.held[np.uint32(ranks[np.uint64(person), lane])] ^= bit
-    new = where(accepted, load(tables.offered, 0), load(ranks, person))
-    store(ranks, person, new)
-    store(tables.values, person, gather(tables.residuals, new))
+    toggle_flags(tables.held, tables.offered[0], accepted)
+    toggle_flags(tables.held, ranks[person], accepted)
+    rank = where(accepted, load(tables.offered, 0), load(ranks, person))
+    store(ranks, person, rank)
+    store(tables.values, person, gather(tables.residuals, rank))
 
 
 @jit(_nrt=False, inner=True, forceinline=True)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from gpuamelia.engine.draws import WORD, words_for
+from gpuamelia.engine.words_call import Runner, run_on_cpu
 from gpuamelia.model.arrays import Floats
 from gpuamelia.model.p_values import SMALLEST_P
 from gpuamelia.refine import levels, tempering
@@ -39,6 +40,7 @@ class Splitting:
         threshold: float,
         rng: np.random.Generator,
         rel_error: float,
+        runner: Runner = run_on_cpu,
         *,
         start: Start | None = None,
         row_limits: Floats | None = None,
@@ -49,7 +51,7 @@ class Splitting:
         self._rng = rng
         self._rel_error = rel_error
         self._lowest_log_p = lowest_log_p
-        self._chain = Chain(null, rng, row_limits)
+        self._chain = Chain(null, rng, row_limits, runner)
         self._start = start or self._draw_from_null
         self._starts_exactly = start is None and null.reweighting.is_constant
         self._tempering = True

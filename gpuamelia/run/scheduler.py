@@ -14,6 +14,7 @@ from gpuamelia.run.batching import Batching
 from gpuamelia.run.piece_result import PieceResult
 from gpuamelia.run.pieces import Piece
 from gpuamelia.run.pool import Executor, Queue
+from gpuamelia.run.refining import Refiner
 from gpuamelia.run.store import Store
 from gpuamelia.run.study import Study
 from gpuamelia.run.work import PendingPiece
@@ -36,6 +37,7 @@ class Scheduler:
         self._study = study
         self._executor = executor
         self._batching = batching
+        self._refiner = Refiner(executor, batching.backends[0] if batching.on_gpu else None)
         self._store = store
         self._progress = progress
         self._round: Sequence[Piece] = ()  # what `read` is waiting for
@@ -148,16 +150,16 @@ class Scheduler:
             if len(estimates) == len(refinements):
                 self._store_piece(pending, [estimates[index] for index in range(len(refinements))])
 
-        def after_refining(index: int, done: tuple[Estimate, float]) -> None:
-            estimates[index], seconds = done
+        def after_refining(index: int, estimate: Estimate, seconds: float) -> None:
+            estimates[index] = estimate
             pending.seconds[work.REFINING] += seconds
-            self._store.save_estimate(pending.piece, index, estimates[index])
+            self._store.save_estimate(pending.piece, index, estimate)
             store_if_complete()
             self._report()
 
         for index, refinement in enumerate(refinements):
             if index not in estimates:
-                self._executor.submit(work.refine, refinement, then=partial(after_refining, index), queue=Queue.URGENT)
+                self._refiner.submit(refinement, partial(after_refining, index), cores_are_busy=bool(self._unread))
         store_if_complete()
 
     def _store_piece(self, pending: PendingPiece, estimates: list[Estimate]) -> None:

@@ -20,6 +20,9 @@ from gpuamelia.analysis.count import Counts
 from gpuamelia.analysis.findings import joined
 from gpuamelia.analysis.plan import Plan
 from gpuamelia.engine.backend import Backend, in_threads
+from gpuamelia.engine.scheme import PermutationScheme
+from gpuamelia.refine.backend import solve_on_gpu
+from gpuamelia.refine.driver import Solver
 from gpuamelia.refine.estimate import Estimate
 from gpuamelia.refine.problem import TailProblem
 from gpuamelia.run.leave_one_out import gene_of_set
@@ -52,6 +55,9 @@ class Refinement(NamedTuple):
     trait: int
     ploidy_region: int
     problem: TailProblem
+
+    def scheme(self, study: Study) -> PermutationScheme:
+        return study.every_analysis[self.trait].permutations[self.ploidy_region].scheme
 
 
 @dataclass
@@ -143,12 +149,23 @@ def find_problems(workspace: Workspace, pending: PendingPiece) -> PendingPiece:
     return pending
 
 
-def refine(workspace: Workspace, refinement: Refinement) -> tuple[Estimate, float]:
-    """Return the refined p, and the seconds that it took."""
+def refine(workspace: Workspace, refinement: Refinement, has_gpu: bool) -> tuple[Estimate | None, float]:
+    """Return the refined p and the seconds that it took. It is None if it is left for `refine_on_gpu`."""
     start = perf_counter()
-    analysis = workspace.study.every_analysis[refinement.trait]
-    (estimate,) = analysis.refine(refinement.ploidy_region, [refinement.problem], 1)
+    solver = Solver(refinement.problem, refinement.scheme(workspace.study))
+    estimate = solver.without_splitting()
+    if estimate is None and not (has_gpu and solver.suits_gpu):
+        estimate = solver.by_splitting()
     return estimate, perf_counter() - start
+
+
+def refine_on_gpu(
+    workspace: Workspace, refinements: Sequence[Refinement], card: Backend
+) -> tuple[list[Estimate], float]:
+    """Return the refined p-values, and the seconds that they took together."""
+    start = perf_counter()
+    problems = [(refinement.problem, refinement.scheme(workspace.study)) for refinement in refinements]
+    return solve_on_gpu(problems, card), perf_counter() - start
 
 
 def conclude(study: Study, pending: PendingPiece, estimates: Sequence[Estimate]) -> None:

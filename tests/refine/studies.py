@@ -16,7 +16,7 @@ from gpuamelia.methods.definition import reduction_of
 from gpuamelia.methods.gene_data import GeneData
 from gpuamelia.methods.registry import METHODS
 from gpuamelia.options import FilterOptions, InferenceOptions
-from gpuamelia.refine.backend import CpuRefiner
+from gpuamelia.refine.driver import solve_one
 from gpuamelia.refine.exact import enumeration
 from gpuamelia.refine.gene_null import GeneNull
 from gpuamelia.refine.linear import linear_form
@@ -40,7 +40,7 @@ class Question:
     def refine(self, seed=0, hits=0, perms=10_000, **options):
         """Answer by whichever method refinement chooses."""
         problem = TailProblem(self.reduction, self.threshold, hits, perms, seed, tilt=self.tilt, **options)
-        return CpuRefiner().solve([problem], self.scheme)[0]
+        return solve_one(problem, self.scheme)
 
     @property
     def null(self):

@@ -9,7 +9,7 @@ import pytest
 from scipy.stats import hypergeom
 
 from gpuamelia.model.p_values import SMALLEST_P
-from gpuamelia.refine.backend import CpuRefiner
+from gpuamelia.refine.backend import solve_on_cpu
 from gpuamelia.refine.chain import Chain
 from gpuamelia.refine.dormant import tail_by_parts, wakings
 from gpuamelia.refine.levels import climb
@@ -199,7 +199,7 @@ def test_an_estimate_depends_on_neither_the_batch_nor_the_threads():
     questions = [brute_force(gene_for(test, doses, null, quality), null, 20_000, 1)[0] for test in ("amelia", "we")]
     problems = [TailProblem(question.reduction, question.threshold, 0, 10_000, seed=0) for question in questions]
     sent = pickle.loads(pickle.dumps(problems[::-1] * 2))
-    assert CpuRefiner(3).solve(sent, questions[0].scheme) == [question.refine() for question in questions[::-1]] * 2
+    assert solve_on_cpu(sent, questions[0].scheme, 3) == [question.refine() for question in questions[::-1]] * 2
 
 
 def test_a_small_population_with_many_modes_is_unbiased():

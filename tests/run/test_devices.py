@@ -41,6 +41,20 @@ def test_a_scan_that_reads_and_counts_on_the_card_gives_the_cpus_tables(tmp_path
         pd.testing.assert_frame_equal(on_gpu, on_cpu, rtol=1e-9, atol=0)
 
 
+def test_a_scan_splits_its_small_p_values_together_on_the_card(gpu, tmp_path, monkeypatch, caplog):
+    options = write_study(tmp_path, genes=2) | {"tests": "kbat", "perms": 64, "rel_error": 0.9}
+    results = gpuamelia.scan(**options, out=tmp_path / "cpu")
+
+    monkeypatch.setattr(driver, "choose", lambda _: DeviceChoice("gpu", (0,), "a card"))
+    monkeypatch.setattr(batching, "_MOST_READERS_A_GPU", 0)
+    monkeypatch.setattr(devices, "open_gpu", lambda _: gpu)
+    with caplog.at_level(logging.DEBUG, "gpuamelia"):
+        gpuamelia.scan(**options | {"device": "gpu"}, out=tmp_path / "gpu")
+    batches = [record.args[0] for record in caplog.records if record.msg.startswith("Split")]
+    assert sum(batches) >= (results["method"] == "splitting").sum() >= 3
+    assert tables(tmp_path / "gpu") == tables(tmp_path / "cpu")
+
+
 def test_a_full_cache_of_compiled_code_does_not_stop_a_scan(study, tmp_path, monkeypatch):
     study |= {"tests": "kbat", "refine": False}
     gpuamelia.scan(**study | {"out": tmp_path / "cached"})

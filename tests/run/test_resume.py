@@ -12,8 +12,7 @@ import pytest
 
 import gpuamelia
 from gpuamelia import InputError, OptionError, RunError
-from gpuamelia.analysis.trait_analysis import TraitAnalysis
-from gpuamelia.run import fingerprint
+from gpuamelia.run import fingerprint, work
 from tests.run import small_study
 from tests.run.small_study import ROOT, TABLES, cut_finely, interrupt, listing, pieces, reused, run, tables
 
@@ -238,8 +237,8 @@ def test_without_locks_a_killed_jobs_lock_file_stops_nothing(study, expected, mo
 
 
 def test_refined_p_values_are_kept_before_their_piece_is_finished(study, expected, tmp_path, monkeypatch):
-    refined, refine = [], TraitAnalysis.refine
-    monkeypatch.setattr(TraitAnalysis, "refine", lambda *arguments: refined.append(1) or refine(*arguments))
+    refined, refine = [], work.refine
+    monkeypatch.setattr(work, "refine", lambda *arguments: refined.append(1) or refine(*arguments))
     gpuamelia.scan(**study | {"out": tmp_path / "whole"})
     needed = len(refined)
     refined.clear()
