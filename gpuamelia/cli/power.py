@@ -5,18 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
 
-from gpuamelia.cli.simulate import (
-    ASIMIT,
-    ASIMIT_SCENARIOS,
-    DESIGN,
-    LADOUCEUR,
-    LADOUCEUR_SCENARIOS,
-    RUN,
-    Design,
-    Force,
-    Seed,
-    option,
-)
+from gpuamelia.cli.design_options import DESIGN, RUN, Design, Force, Seed, option, with_design_options
 from gpuamelia.errors import OptionError
 
 if TYPE_CHECKING:
@@ -32,28 +21,10 @@ PDF = "power.pdf"
 _MOST_OVERVIEW_LINES = 30
 
 
+@with_design_options(as_lists=True)
 def power(
     design: Design = "asimit",
-    direction: Annotated[str | None, option(DESIGN, "one, mixed (half the effects reversed).", "LIST", "both")] = None,
-    scenario: Annotated[
-        str | None,
-        option(DESIGN, f"Asimit: {ASIMIT_SCENARIOS}. Ladouceur: {LADOUCEUR_SCENARIOS}.", "LIST", "all; rare"),
-    ] = None,
     replicates: Annotated[int, option(DESIGN, "Studies for each cell of the grid.", "N", min=1, max=1_000_000)] = 250,
-    cases: Annotated[str | None, option(ASIMIT, "Numbers of cases.", "LIST", "500,1000")] = None,
-    controls_per_case: Annotated[str | None, option(ASIMIT, "Controls for each case.", "LIST", "1")] = None,
-    odds_ratio: Annotated[str | None, option(ASIMIT, "For each causal allele.", "LIST", "1,1.5,2,2.5,3,4")] = None,
-    quality: Annotated[str | None, option(ASIMIT, "genotype (per call), site, none.", "LIST", "genotype,site")] = None,
-    people: Annotated[str | None, option(LADOUCEUR, "Numbers of people.", "LIST", "1998")] = None,
-    trait: Annotated[
-        str | None, option(LADOUCEUR, "continuous, extremes (the outer quarters).", "LIST", "both")
-    ] = None,
-    causal_share: Annotated[
-        str | None, option(LADOUCEUR, "Causal shares of the rare variants.", "LIST", "0.1,0.15,0.2,0.3")
-    ] = None,
-    effect: Annotated[
-        str | None, option(LADOUCEUR, "Shifts of a carrier's trait, in SD.", "LIST", "0.5,0.75,1,1.25,1.5,2,2.5")
-    ] = None,
     vcf: Annotated[list[Path] | None, option(GENES, "VCF or BCF. Repeatable.", "FILE", "simulated genes")] = None,
     bfile: Annotated[list[Path] | None, option(GENES, "PLINK 1 files. Repeatable.", "PREFIX")] = None,
     pfile: Annotated[list[Path] | None, option(GENES, "PLINK 2 files. Repeatable.", "PREFIX")] = None,
@@ -73,6 +44,7 @@ def power(
     device: Annotated[str, option(RUN, "auto, gpu, cpu or numpy.", "WORD")] = "auto",
     threads: Annotated[int | None, option(RUN, "Cores to use.", "N", "all that are allowed", min=1)] = None,
     force: Force = False,
+    **design_options: str | None,
 ) -> None:
     """Estimate each test's power, on simulated genes or your own. A LIST has commas; every combination is run."""
     from gpuamelia.cli.progress import showing_progress
@@ -81,18 +53,6 @@ def power(
     from gpuamelia.simulate.grid import read_axes
     from gpuamelia.simulate.power import PowerOptions, estimate_power
 
-    design_options = {
-        "direction": direction,
-        "scenario": scenario,
-        "quality": quality,
-        "odds_ratio": odds_ratio,
-        "cases": cases,
-        "controls_per_case": controls_per_case,
-        "people": people,
-        "trait": trait,
-        "causal_share": causal_share,
-        "effect": effect,
-    }
     options = PowerOptions(
         design=design.lower(),
         axes=read_axes(design.lower(), design_options),

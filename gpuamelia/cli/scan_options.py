@@ -18,11 +18,19 @@ def with_options(names: Iterable[str] = OPTIONS, **defaults: Any) -> Callable[[C
 
     Values reach the command as text, and Settings converts and checks them, as it does for the Python interface.
     """
+    return with_parameters([_parameter(OPTIONS[name], defaults.get(name, OPTIONS[name].default)) for name in names])
+
+
+def with_parameters(
+    added: list[inspect.Parameter], position: int | None = None
+) -> Callable[[Callable[..., None]], Any]:
+    """Return a decorator that shows Typer these in place of a command's **keywords, at `position` or else last."""
 
     def decorate(command: Callable[..., None]) -> Any:
         written = inspect.signature(command).parameters.values()
-        parameters = [parameter for parameter in written if parameter.kind is not parameter.VAR_KEYWORD]
-        parameters += [_parameter(OPTIONS[name], defaults.get(name, OPTIONS[name].default)) for name in names]
+        parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in written if each.kind is not each.VAR_KEYWORD]
+        index = len(parameters) if position is None else position
+        parameters[index:index] = added
         command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
         return command
