@@ -8,7 +8,8 @@ import pytest
 
 from gpuamelia import InputError
 from gpuamelia.readers.genotypes import blocks
-from gpuamelia.run import pieces, reading
+from gpuamelia.run import reading
+from tests.run.small_study import cut_finely
 from tests.scans.studies import convert, diploid, record, write_vcf
 
 GENES = "1\t0\t40\tA\n1\t20\t90\tB\n2\t0\t90\tC\n1\t50\t60\tPATH\n2\t10\t30\tPATH\n"
@@ -52,7 +53,7 @@ def test_every_layout_gives_the_same_results(study, layout, monkeypatch):
     elif layout == "interleaved":
         options["vcf"] = [study.vcf(split[::2], "snvs.vcf"), study.vcf(split[1::2], "others.vcf")]
     elif layout in ("unsorted", "pieces"):
-        monkeypatch.setattr(pieces, "_records", lambda *_: 7)
+        cut_finely(monkeypatch, 7)
         order = study.rng.permutation(60) if layout == "unsorted" else range(60)
         options["vcf"] = study.vcf([joint[k] for k in order])
     elif layout == "small blocks":

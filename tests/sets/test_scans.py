@@ -6,7 +6,7 @@ import pytest
 
 import gpuamelia
 from gpuamelia.errors import InputError
-from gpuamelia.run import pieces
+from tests.run.small_study import cut_finely
 from tests.scans.studies import Study, diploid, read_table, record
 from tests.sets.catalogs import VEP
 
@@ -91,7 +91,7 @@ def test_shards_and_a_resumed_scan_give_the_whole_scans_results(tmp_path, monkey
 
     whole = study.scan(**options)
     assert whole.p.notna().any()
-    monkeypatch.setattr(pieces, "_records", lambda *_: 7)
+    cut_finely(monkeypatch, 7)
     for shard in "1/2", "2/2":
         study.scan(**options, shard=shard, out="shards")
     merged = gpuamelia.merge("shards", out="merged", report=False, threads=1)

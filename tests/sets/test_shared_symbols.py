@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import gpuamelia
-from gpuamelia.run import pieces
+from tests.run.small_study import cut_finely
 from tests.scans.studies import Study, diploid, read_table, record
 from tests.sets.catalogs import VEP, catalog, members, sites
 
@@ -66,7 +66,7 @@ def test_the_same_in_any_order_and_in_shards(study, monkeypatch):
     options = OPTIONS | {"refine": True}
     expected = study.scan(vcf=study.path, **options)
     shuffled = study.vcf([study.records[k] for k in study.rng.permutation(len(VARIANTS))], "shuffled.vcf", HEADER)
-    monkeypatch.setattr(pieces, "_records", lambda *_: 3)
+    cut_finely(monkeypatch, 3)
     for shard in "1/2", "2/2":
         study.scan(vcf=shuffled, shard=shard, out=study.folder / "shards", **options)
     merged = gpuamelia.merge(study.folder / "shards", report=False, threads=1)
