@@ -10,11 +10,10 @@ import pandas as pd
 from gpuamelia.errors import InputError, OptionError, first_line
 from gpuamelia.methods.registry import OMNIBUS
 from gpuamelia.output.results import GENE_COLUMNS, RESULT_COLUMNS
-from gpuamelia.output.saved_table import SavedTable
+from gpuamelia.output.saved_table import TEXT_COLUMNS, read_table
 from gpuamelia.run.publish import RUN_RECORD
 from gpuamelia.run.records import Record, is_from_later_release, is_out_of_date, read_record
 
-_TEXT_COLUMNS = {"trait", "gene", "chrom", "mask", "test", "method", "best_test", "best_mask", "note"}
 _COPY_AGAIN = "Copy the scan's folder again, unedited."
 
 
@@ -66,7 +65,7 @@ class FinishedScan:
         if not path.is_file():
             raise InputError(f"{path} is missing. {_COPY_AGAIN}")
         try:
-            table = SavedTable(path, is_temporary=False).frame
+            table = read_table(path.read_bytes())
         except (OSError, ValueError) as error:
             raise InputError(f"{path} can't be read ({first_line(error)}). {_COPY_AGAIN}") from None
         if absent := [column for column in columns if column not in table]:
@@ -82,7 +81,7 @@ class FinishedScan:
         if table.duplicated(keys).any():
             raise InputError(f"{path} has two rows for {table['gene'][table.duplicated(keys)].iloc[0]}. {_COPY_AGAIN}")
         for column in columns:
-            if column not in _TEXT_COLUMNS and table[column].dtype.kind not in "fi":
+            if column not in TEXT_COLUMNS and table[column].dtype.kind not in "fi":
                 raise InputError(f"{path}: the column {column} holds something other than numbers. {_COPY_AGAIN}")
         if ((table["p"] <= 0) | (table["p"] > 1)).any():
             raise InputError(f"{path} has a p that isn't above 0 and at most 1. {_COPY_AGAIN}")

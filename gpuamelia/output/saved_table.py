@@ -1,4 +1,4 @@
-"""A table that a scan wrote, which is parsed only if its caller asks for it. These tables can be very large."""
+"""Reads the tables that a scan wrote."""
 
 from functools import cached_property
 from io import BytesIO
@@ -12,11 +12,33 @@ from gpuamelia.output import tsv
 
 # These hold names, which must stay text even if they look like numbers, or like NA.
 _NAMES = ("trait", "gene", "mask", "sample", "sample_1", "sample_2")
-_OTHER_TEXT = ("chrom", "id", "ref", "alt", "consequence", "genotype", "status")
+TEXT_COLUMNS = {
+    *_NAMES,
+    *("chrom", "id", "ref", "alt", "consequence", "genotype", "status"),
+    *("test", "method", "best_test", "best_mask", "note"),
+}
+
+
+def read_table(contents: bytes) -> pd.DataFrame:
+    """Return a table that `tsv` wrote, with its text as it was before it was made safe."""
+    columns = contents[: contents.index(b"\n")].decode().split("\t")
+    text_columns = [name for name in columns if name in TEXT_COLUMNS]
+    table = pd.read_csv(
+        BytesIO(contents),
+        sep="\t",
+        dtype=dict.fromkeys(text_columns, str),
+        keep_default_na=False,
+        na_values={name: [tsv.NO_VALUE] for name in columns if name not in _NAMES},
+        low_memory=False,
+    )
+    for name in text_columns:
+        is_marked = table[name].str.startswith("'", na=False)
+        table.loc[is_marked, name] = table.loc[is_marked, name].map(tsv.original_text)
+    return table
 
 
 class SavedTable:
-    """One of a scan's files of results."""
+    """One of a scan's files of results. It can be very large, so it is parsed only if the caller asks for it."""
 
     def __init__(self, path: Path, *, is_temporary: bool) -> None:
         """A temporary file's contents are kept in memory, compressed."""
@@ -30,20 +52,7 @@ class SavedTable:
         if self._compressed is None and self._current_stamp() != self._stamp:
             raise InputError(f"{self._path} has been changed or removed since this scan wrote it. Run the scan again.")
         contents = self._path.read_bytes() if self._compressed is None else igzip.decompress(self._compressed)
-        columns = contents[: contents.index(b"\n")].decode().split("\t")
-        text_columns = [name for name in columns if name in _NAMES + _OTHER_TEXT]
-        table = pd.read_csv(
-            BytesIO(contents),
-            sep="\t",
-            dtype=dict.fromkeys(text_columns, str),
-            keep_default_na=False,
-            na_values={name: [tsv.NO_VALUE] for name in columns if name not in _NAMES},
-            low_memory=False,
-        )
-        for name in text_columns:
-            is_marked = table[name].str.startswith("'", na=False)
-            table.loc[is_marked, name] = table.loc[is_marked, name].map(tsv.original_text)
-        return table
+        return read_table(contents)
 
     def _current_stamp(self) -> tuple[int, int] | None:
         if not self._path.exists():
