@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -57,6 +58,11 @@ class ScanFindings:
         results = [(result, redone) for result in first] + [(result, set()) for result in second]
         return cls(study, _list_genes(study, first), results, _blocked_genes(first))
 
+    @cached_property
+    def trait_tables(self) -> list[Findings]:
+        """Each trait's `table` in the whole study."""
+        return [self.table(trait) for trait in range(len(self._study.analyses))]
+
     def table(self, index: int) -> Findings:
         """Return the rows of one of `study.every_analysis`: for each gene, each mask's tests and then the omnibus test.
 
@@ -76,16 +82,20 @@ class ScanFindings:
 
 def assemble(study: Study, findings: ScanFindings) -> ScanResults:
     """Return a row for every trait, gene, mask and test, and in `genes` a row for every trait and gene."""
-    result_tables = []
+    tables = findings.trait_tables
+    shown_rows = []
     gene_tables = []
-    for trait, analysis in enumerate(study.analyses):
-        table = findings.table(trait)
+    for table, analysis in zip(tables, study.analyses, strict=True):
         is_omnibus = table["test"] == OMNIBUS
         gene_table = taken(table, is_omnibus)
         gene_tables.append(gene_table | {"best_mask": _mask_labels(study, gene_table["best_mask"])})
-        is_shown = ~is_omnibus | (OMNIBUS in analysis.tests)
-        result_tables.append({name: table[name][is_shown] for name in RESULT_COLUMNS})
-    results = ScanResults(as_frame(joined(result_tables)))
+        shown_rows.append(~is_omnibus | (OMNIBUS in analysis.tests))
+    # A column at a time, which saves a copy of every table.
+    columns = {
+        name: np.concatenate([table[name][rows] for table, rows in zip(tables, shown_rows, strict=True)])
+        for name in RESULT_COLUMNS
+    }
+    results = ScanResults(as_frame(columns))
     results.genes = as_frame(joined(gene_tables), GENE_COLUMNS)
     return results
 

@@ -29,7 +29,8 @@ def group_tables(study: Study, findings: ScanFindings) -> tuple[pd.DataFrame, pd
         of_trait = joined(tables)
         order = np.argsort(of_trait["gene_index"], kind="stable")
         group_rows.append({name: of_trait[name][order] for name in GROUP_COLUMNS})
-        heterogeneity_rows.append(_heterogeneity(findings.table(trait), tables, len(study.masks), analysis.binary))
+        whole = findings.trait_tables[trait]
+        heterogeneity_rows.append(_heterogeneity(whole, tables, len(study.masks), analysis.binary))
     return as_frame(joined(group_rows), GROUP_COLUMNS), as_frame(joined(heterogeneity_rows), HETEROGENEITY_COLUMNS)
 
 
@@ -65,7 +66,7 @@ def leave_one_out_table(
     tables = []
     for trait, analysis in enumerate(study.analyses):
         table = without.table(trait)
-        p_by_gene = findings.table(trait)["p"].reshape(len(findings.genes.index_of), -1)
+        p_by_gene = findings.trait_tables[trait]["p"].reshape(len(findings.genes.index_of), -1)
         table["p_with_variant"] = p_by_gene[whole_gene].ravel()
         # Leaving a variant out changes only the masks that use it, and the omnibus test.
         masks = [{mask for name, mask in pairs if name == analysis.name} for pairs in used_by]

@@ -120,13 +120,14 @@ def _select_traits(
     for reason, passes in files.requirements.items():
         eligible.require(passes, reason)
 
-    uses_named_groups = [holds_named_groups(files.read(column), options) for column in files.traits]
+    columns = [files.read(column) for column in files.traits]
+    uses_named_groups = [holds_named_groups(column, options) for column in columns]
     if _names_groups(options) and not any(uses_named_groups):
         uses_named_groups[0] = True  # Reading the first trait will then say what is wrong.
 
     selected = []
-    for column, use_named_groups in zip(files.traits, uses_named_groups, strict=True):
-        trait = read_trait(files.read(column), options, use_named_groups=use_named_groups)
+    for column, use_named_groups in zip(columns, uses_named_groups, strict=True):
+        trait = read_trait(column, options, use_named_groups=use_named_groups)
         if trait.binary and (options.rank_normal or options.extremes is not None):
             option = "--rank-normal" if options.rank_normal else "--extremes"
             raise OptionError(f"{option} needs a quantitative trait, and {column.name!r} is binary ({trait.coding}).")
