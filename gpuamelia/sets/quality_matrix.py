@@ -3,10 +3,12 @@
 The matrix may be a NumPy or a CuPy array. It stays where it is, and only small results come back to the host.
 """
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from gpuamelia import ragged
 from gpuamelia.jit import jit
 from gpuamelia.model.arrays import Flags, Floats, Ints
 
@@ -51,21 +53,29 @@ class QualityMatrix:
         columns = self._beside(weights)[:, :, None]
         return np.hstack([to_host(rows @ columns), to_host((rows * rows) @ columns[:3])])[:, :, 0, 0]
 
-    def add_rows(self, rows: Ints, total: Any | None) -> Any:
-        """Return each person's `total` plus their quality in these rows. The result stays beside the matrix."""
-        # Adding the old total first makes the rounding independent of where one block ends and the next starts.
-        if isinstance(self._quality, np.ndarray):
-            start = np.zeros(self._quality.shape[1]) if total is None else to_host(total).copy()
-            return _add_rows(self._quality, rows, start)
-        chosen = self._quality[self._beside(rows)]
-        if total is not None:
-            chosen[0] += self._beside(total)
-        return chosen.sum(axis=0)
+    def add_rows(self, offsets: Ints, rows: Ints, totals: Floats) -> Floats:
+        """Return `totals`, which is sets x people, plus the quality in each set's rows. It may be overwritten.
 
-    def _beside(self, array: Any) -> Any:
-        """Return an array on the same device as the matrix."""
+        Set k has `rows[offsets[k]:offsets[k + 1]]`. They are added one by one, so that the rounding is the same on
+        every device, and wherever one block ends and the next starts.
+        """
         if isinstance(self._quality, np.ndarray):
-            return to_host(array)
+            return _add_rows(self._quality, offsets, rows, totals)
+        # A card takes every set's first row in one step, then every second row, and so on. It is waited for only once.
+        # With the longest sets first, those that have a row in any step lie together.
+        longest_first = np.argsort(-np.diff(offsets), kind="stable")
+        offsets, entries = ragged.take(offsets, longest_first)
+        step_of_entry = np.arange(len(entries)) - offsets[ragged.owners(offsets)]
+        rows_by_step = self._beside(rows[entries[np.argsort(step_of_entry, kind="stable")]])
+        sums = self._beside(totals[longest_first])
+        for start, stop in pairwise(ragged.offsets(np.bincount(step_of_entry)).tolist()):
+            unfinished = sums[: stop - start]
+            unfinished += self._quality.take(rows_by_step[start:stop], axis=0)
+        totals[longest_first] = to_host(sums)
+        return totals
+
+    def _beside(self, array: np.ndarray) -> Any:
+        """Return a NumPy array on the same device as the matrix."""
         return np.asarray(array, like=self._quality)
 
 
@@ -92,10 +102,12 @@ def _weighted_sums(quality: Floats, weights: Floats) -> Floats:
 
 
 @jit
-def _add_rows(quality: Floats, rows: Ints, total: Floats) -> Floats:
-    """Add these rows to `total`, with no copy of them, and return it."""
-    for row in rows:
-        values = quality[row]
-        for person in range(len(total)):
-            total[person] += values[person]
-    return total
+def _add_rows(quality: Floats, offsets: Ints, rows: Ints, totals: Floats) -> Floats:
+    """Return `QualityMatrix.add_rows`, with no copy of the rows."""
+    for index in range(len(totals)):
+        total = totals[index]
+        for entry in range(offsets[index], offsets[index + 1]):
+            values = quality[rows[entry]]
+            for person in range(len(total)):
+                total[person] += values[person]
+    return totals

@@ -8,7 +8,7 @@ When that takes too much memory, the genes that were seen longest ago are closed
 """
 
 from collections import defaultdict
-from typing import Any
+from itertools import pairwise
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from gpuamelia.model.arrays import Flags, Floats, Ints
 from gpuamelia.sets import call_loops
 from gpuamelia.sets.block import CallBlock, PersonLists
 from gpuamelia.sets.ploidy import X, Y
-from gpuamelia.sets.quality_matrix import to_host
+from gpuamelia.sets.quality_matrix import QualityMatrix
 from gpuamelia.sets.variant_sets import VariantSets
 
 OPEN_BYTES = 128 * 2**20  # for the open genes of one piece, over all the traits
@@ -44,7 +44,7 @@ class QualitySums:
         self._uniform_quality: list[Floats] = []  # of everyone called, or 0 where each call has its own
         self._left_out: dict[int, Flags] = {}  # by ploidy region
 
-        self._open: dict[int, dict[int, Any]] = {}  # everyone's sums by gene and mask, the latest gene last
+        self._open: dict[int, dict[int, Floats]] = {}  # everyone's sums by gene and mask, the latest gene last
         self._carriers: dict[int, list[Ints]] = defaultdict(list)  # of the genes that aren't closed
         self._closed: dict[int, tuple[Ints, dict[int, Floats]]] = {}  # a gene's carriers, and their sums by mask
 
@@ -61,24 +61,37 @@ class QualitySums:
             self._add_call_quality(block, rows, gene, used, carriers)
 
     def _add_call_quality(self, block: CallBlock, rows: Ints, gene: Ints, used: Flags, carriers: PersonLists) -> None:
-        genes = np.unique(gene).tolist()
-        self.reopened |= self._closed.keys() & genes
-        gene_of_carrier = np.repeat(gene, np.diff(carriers.offsets))
-        for number in genes:
-            self._carriers[number].append(carriers.person[gene_of_carrier == number])
-            if block.quality is None:
-                continue
-            sums = self._open.pop(number, {})
-            self._open[number] = sums
-            for mask, chosen in enumerate(used & (gene == number)):
-                if chosen.any():
-                    sums[mask] = block.quality.add_rows(rows[chosen], sums.get(mask))
+        genes, gene_index = np.unique(gene, return_inverse=True)
+        self.reopened |= self._closed.keys() & genes.tolist()
+        by_gene = np.argsort(gene_index, kind="stable")
+        offsets, entries = ragged.take(carriers.offsets, by_gene)
+        people = carriers.person[entries]
+        bounds = offsets[ragged.offsets(np.bincount(gene_index))].tolist()
+        for number, (start, stop) in zip(genes.tolist(), pairwise(bounds), strict=True):
+            self._carriers[number].append(people[start:stop])
+            if block.quality is not None:
+                self._open[number] = self._open.pop(number, {})
+        if block.quality is not None:
+            for mask, is_used in enumerate(used):
+                chosen = by_gene[is_used[by_gene]]
+                self._add_to_open(block.quality, rows[chosen], gene[chosen], mask)
         while len(self._open) > max(self._most_open, len(genes)):
             self._close(next(iter(self._open)))
 
+    def _add_to_open(self, quality: QualityMatrix, rows: Ints, gene: Ints, mask: int) -> None:
+        """Add each row to its gene's sums for one mask. `gene` follows the rows, and ascends."""
+        genes, counts = np.unique(gene, return_counts=True)
+        sums_of_genes = [self._open[number] for number in genes.tolist()]
+        totals = np.zeros((len(genes), self._people))
+        for total, sums in zip(totals, sums_of_genes, strict=True):
+            if mask in sums:
+                total[:] = sums[mask]
+        for total, sums in zip(quality.add_rows(ragged.offsets(counts), rows, totals), sums_of_genes, strict=True):
+            sums[mask] = total.copy()  # A view would keep the other genes' sums after they are closed.
+
     def _close(self, gene: int) -> None:
         people = np.unique(np.concatenate(self._carriers.pop(gene)))
-        self._closed[gene] = people, {mask: to_host(sums[people]) for mask, sums in self._open.pop(gene).items()}
+        self._closed[gene] = people, {mask: sums[people] for mask, sums in self._open.pop(gene).items()}
 
     def fill(self, sets: VariantSets, variants: Ints, genes: Ints, masks: Ints) -> None:
         """Write `gene_called` and `gene_quality_sum` into the carriers, whose `person` must follow the cohort.
@@ -124,4 +137,4 @@ class QualitySums:
         if gene in self._closed:
             carriers, sums = self._closed[gene]
             people = np.searchsorted(carriers, people)
-        return to_host(sums[mask][people]) if mask in sums else np.zeros(len(people))
+        return sums[mask][people] if mask in sums else np.zeros(len(people))

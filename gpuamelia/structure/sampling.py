@@ -244,7 +244,8 @@ def _keep_block(kept: _WindowCalls, calls: Calls, alleles: Ints, filters: Filter
     kept.missing += np.bincount(block.missing.person, minlength=people)
     if block.quality is not None:
         kept.scored += len(alleles)
-        kept.quality_sum += block.quality.add_rows(np.arange(len(alleles)), None)
+        rows = np.arange(len(alleles))
+        kept.quality_sum += block.quality.add_rows(np.array([0, len(rows)]), rows, np.zeros((1, people)))[0]
 
     # A listed call that isn't missing is a carrier, but for the odd haploid call of REF.
     listed = np.diff(calls.offsets)[alleles]

@@ -14,6 +14,7 @@ from gpuamelia.sets.block import CallBlock
 from gpuamelia.sets.collector import Collector, RequiredData
 from gpuamelia.sets.filters import masks_of
 from gpuamelia.sets.ploidy import AUTOSOME, MIXED, PAR, X, Y
+from gpuamelia.sets.quality_matrix import QualityMatrix
 from gpuamelia.sets.sample_index import SampleIndex
 
 PEOPLE = 90
@@ -42,7 +43,7 @@ class OnDevice(np.lib.mixins.NDArrayOperatorsMixin):
     def __getattr__(self, name):
         if name in ("shape", "flags"):
             return getattr(self.array, name)
-        if name not in ("reshape", "take", "sum"):
+        if name not in ("reshape", "take"):
             raise AttributeError(name)
         return lambda *args, **kwargs: OnDevice(getattr(self.array, name)(*self.bare(args), **kwargs))
 
@@ -58,6 +59,17 @@ class OnDevice(np.lib.mixins.NDArrayOperatorsMixin):
     @classmethod
     def bare(cls, value):
         return tuple(map(cls.bare, value)) if isinstance(value, tuple) else getattr(value, "array", value)
+
+
+@pytest.mark.parametrize("place", [np.asarray, OnDevice])
+def test_each_sets_rows_of_quality_are_added_in_order(place):
+    rng = np.random.default_rng(0)
+    quality, totals = rng.random((30, 7)), rng.random((5, 7))
+    sets = [rng.choice(30, size, replace=False) for size in (3, 0, 25, 1, 3)]
+    expected = [sum(quality[rows], total) for rows, total in zip(sets, totals, strict=True)]
+    offsets = np.cumsum([0, *map(len, sets)])
+    found = QualityMatrix(place(quality)).add_rows(offsets, np.concatenate(sets), totals.copy())
+    assert np.array_equal(found, expected)
 
 
 def alleles_of(code, q, region, sex):
