@@ -134,8 +134,8 @@ def _refuse_repeats(app: typer.Typer, arguments: list[str]) -> None:
 def main(arguments: list[str] | None = None) -> None:
     # Before NumPy loads: the scan spreads its own work over the cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # A scan makes few cycles, and looking for them among the libraries' objects takes a quarter of start-up.
-    gc.set_threshold(200_000)
+    # A scan makes few cycles, and looking for them takes 0.1 s for each 200,000 objects. The libraries have that many.
+    gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
     arguments = sys.argv[1:] if arguments is None else arguments
     commands = {command.__name__: command for command in (demo, simulate, power, merge, meta)}
