@@ -103,5 +103,5 @@ def adjusted_over_genes(p: Floats, rows_a_gene: int) -> dict[str, Floats]:
 
 def as_frame(columns: Mapping[str, np.ndarray], names: Sequence[str] = RESULT_COLUMNS) -> pd.DataFrame:
     """Return a table of the named columns, in order, skipping any that are absent."""
-    frame = pd.DataFrame({name: columns[name] for name in names if name in columns})
+    frame = pd.DataFrame({name: columns[name] for name in names if name in columns}, copy=False)
     return frame.astype({name: "Int64" for name in _WHOLE_NUMBERS if name in frame})

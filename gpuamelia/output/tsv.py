@@ -7,7 +7,6 @@ Names come from users' files, so a cell of text is made safe for the programs th
   and ends a line at #. A cell that holds one of these, or a tab or a line break, is quoted as in a CSV file.
 """
 
-import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -16,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 NO_VALUE = "NA"
-_ROWS_AT_ONCE = 20_000  # A cell takes far more memory as text than as a number.
+_ROWS_AT_ONCE = 10_000  # A cell takes far more memory as text than as a number.
 _NEEDS_QUOTES = re.compile("[\"'#\t\r\n]")
 _MAY_CHANGE = re.compile("[\"'#\r\n]|\t[-=+@\t]")
 # An apostrophe before these is one that `text_cell` added. Names that start so get another, to keep that true.
@@ -52,13 +51,14 @@ def number_cells(values: np.ndarray, template: str = "%.10g") -> list[str]:
     """Return the cell for each number, with NA for NaN. `template` is a printf format, such as %d."""
     # Counts, positions and permutations' p-values repeat, so each distinct number is formatted only once.
     distinct, index = np.unique(values + 0, return_inverse=True)  # Adding 0 turns -0.0 into 0.0.
-    cells = np.array([template % value if not math.isnan(value) else NO_VALUE for value in distinct.tolist()], object)
-    return cells[index].tolist()
+    numbers = distinct[~np.isnan(distinct)].tolist()  # Any NaN comes last.
+    cells = (f"{template}\t" * len(numbers) % tuple(numbers) + NO_VALUE).split("\t")
+    return np.array(cells, object)[index].tolist()
 
 
 def lines(columns: Iterable[Sequence[str]]) -> str:
     """Return the lines of a table whose columns of cells are given."""
-    return "".join(["\t".join(row) + "\n" for row in zip(*columns, strict=True)])
+    return "\n".join([*map("\t".join, zip(*columns, strict=True)), ""])
 
 
 class OutputColumn(NamedTuple):
@@ -67,11 +67,20 @@ class OutputColumn(NamedTuple):
     values: np.ndarray
     template: str  # the printf format of its numbers; empty for text
 
-    def cells(self, rows: slice) -> list[str]:
-        """Return the cells of these rows."""
+    def cells(self) -> list[str]:
         if self.template:
-            return number_cells(self.values[rows], self.template)
-        return text_cells([text if isinstance(text, str) else "" for text in self.values[rows].tolist()])
+            return number_cells(self.values, self.template)
+        return text_cells([text if isinstance(text, str) else "" for text in self.values.tolist()])
+
+
+class TablePart(NamedTuple):
+    """Some consecutive rows of a table, as NumPy arrays, which a process can format without importing pandas."""
+
+    header: str  # empty, except in the first part
+    columns: list[OutputColumn]
+
+    def to_bytes(self) -> bytes:
+        return (self.header + lines(column.cells() for column in self.columns)).encode()
 
 
 def write_table(path: Path, table: Mapping[str, Any]) -> None:
@@ -79,25 +88,25 @@ def write_table(path: Path, table: Mapping[str, Any]) -> None:
 
     DataFrame.to_csv is several times slower, and has no way to keep a name from being read as a formula.
     """
-    write_columns(path, as_columns(table))
+    with path.open("wb") as file:
+        file.writelines(part.to_bytes() for part in in_parts(table))
 
 
-def as_columns(table: Mapping[str, Any]) -> dict[str, OutputColumn]:
-    """Return a table's columns as NumPy arrays, which a process can write without importing pandas."""
-    columns = {}
-    for name, column in table.items():
-        if column.dtype.kind in "fiub":
-            values = column if isinstance(column, np.ndarray) else column.to_numpy(np.float64, na_value=np.nan)
-            columns[name] = OutputColumn(values, "%.10g" if column.dtype.kind == "f" else "%d")
-        else:
-            columns[name] = OutputColumn(np.asarray(column, object), "")
-    return columns
+def in_parts(table: Mapping[str, Any]) -> list[TablePart]:
+    """Return the parts of a table, of which there is at least one. Their bytes, end to end, are its file."""
+    columns = [_output_column(column) for _, column in table.items()]
+    header = "\t".join(text_cells(list(table))) + "\n"
+    return [
+        TablePart(
+            "" if start else header,
+            [OutputColumn(values[start : start + _ROWS_AT_ONCE], template) for values, template in columns],
+        )
+        for start in range(0, max(len(columns[0].values), 1), _ROWS_AT_ONCE)
+    ]
 
 
-def write_columns(path: Path, columns: Mapping[str, OutputColumn]) -> None:
-    """Write a table that `as_columns` has prepared."""
-    rows = max(len(column.values) for column in columns.values())
-    with path.open("w", encoding="utf-8", newline="\n") as file:
-        file.write("\t".join(text_cells(list(columns))) + "\n")
-        for start in range(0, rows, _ROWS_AT_ONCE):
-            file.write(lines(column.cells(slice(start, start + _ROWS_AT_ONCE)) for column in columns.values()))
+def _output_column(column: Any) -> OutputColumn:
+    if column.dtype.kind not in "fiub":
+        return OutputColumn(np.asarray(column, object), "")
+    values = column if isinstance(column, np.ndarray) else column.to_numpy(np.float64, na_value=np.nan)
+    return OutputColumn(values, "%.10g" if column.dtype.kind == "f" else "%d")

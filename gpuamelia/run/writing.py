@@ -1,5 +1,6 @@
 """Writes a finished scan's tables and report into a folder, as much of it at the same time as the cores allow."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -50,17 +51,31 @@ def copying_stored_lines(folder: Path, study: Study, accounts: Accounts, stored:
 
 @contextmanager
 def writing_results(folder: Path, results: "ScanResults", pool: WorkerPool) -> Iterator[None]:
-    """Write the tables of results: during the `with` block if the pool has a worker, and otherwise after it."""
-    tables = {folder / name: tsv.as_columns(table) for name, table in results.tables_in_memory().items()}
+    """Write the tables of results. The pool's workers format the parts of long ones during the `with` block."""
+    part_files: dict[Path, list[Path]] = defaultdict(list)
     done: list[None] = []
-    pool.submit(_write_tables, tables, then=done.append)
+    for name, table in results.tables_in_memory().items():
+        first, *later = tsv.in_parts(table)
+        if not later:  # This isn't worth starting a worker for.
+            _write_part(None, folder / name, first)
+            continue
+        for number, part in enumerate([first, *later]):
+            # In a file, a part's text needn't wait for this process to take it from a pipe.
+            path = folder / f"{name}.{number}"
+            part_files[folder / name].append(path)
+            pool.submit(_write_part, path, part, then=done.append)
     yield
-    pool.run(until=lambda: bool(done))
+    count = sum(map(len, part_files.values()))
+    pool.run(until=lambda: len(done) == count)
+    for table_path, paths in part_files.items():
+        with table_path.open("wb") as file:
+            for path in paths:
+                file.write(path.read_bytes())
+                path.unlink()
 
 
-def _write_tables(_: Any, tables: dict[Path, dict[str, tsv.OutputColumn]]) -> None:
-    for path, columns in tables.items():
-        tsv.write_columns(path, columns)
+def _write_part(_: Any, path: Path, part: tsv.TablePart) -> None:
+    path.write_bytes(part.to_bytes())
 
 
 def write_samples(folder: Path, accounts: Accounts, structure: StudyStructure) -> None:

@@ -15,6 +15,15 @@ case_carriers control_carriers case_homozygotes control_homozygotes effect effec
 AWKWARD = ["=2+2", "+x", "-1x", "@SUM(A1)", '"open', 'a"b', "O'Neil", "'=quoted", "#1", "tab\there", "plain", "é"]
 
 
+@pytest.mark.parametrize("threads", [1, 2])
+def test_tables_that_are_written_in_parts_are_the_same(study, tmp_path, monkeypatch, threads):
+    gpuamelia.scan(**study)
+    monkeypatch.setattr(tsv, "_ROWS_AT_ONCE", 7)
+    gpuamelia.scan(**study | {"out": tmp_path / "parts", "threads": threads})
+    assert small_study.tables(tmp_path / "parts") == small_study.tables(study["out"])
+    assert small_study.listing(tmp_path / "parts") == small_study.listing(study["out"])
+
+
 def test_genes_have_the_omnibus_p_and_the_counts_of_their_best_test(study):
     with study["genes"].open("a") as bed:
         bed.write("3\t90000\t91000\tEMPTY\n")
