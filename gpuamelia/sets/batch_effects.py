@@ -17,6 +17,7 @@ from scipy.sparse import csr_array
 
 from gpuamelia.jit import jit
 from gpuamelia.model.arrays import Floats, Ints
+from gpuamelia.readers.genotypes.simd import prefetch
 from gpuamelia.sets.block import PersonLists
 from gpuamelia.sets.quality_matrix import QualityMatrix
 from gpuamelia.sets.sample_index import SampleIndex
@@ -24,6 +25,7 @@ from gpuamelia.sets.variant_sets import VariantSets
 
 # The weighted slope is noisier than the plain one, so it counts only where they differ by this many standard errors.
 _STANDARD_ERRORS = 3
+_CALLS_AHEAD = 16
 
 
 def slope_excess(sets: VariantSets, missing: PersonLists, rows: Ints, samples: SampleIndex) -> Floats:
@@ -77,7 +79,7 @@ def quality_slope_excess(sets: VariantSets, quality: QualityMatrix, rows: Ints, 
     by_residual, by_variance = samples.design_weights
 
     def change_in_sum(weight_sets: Floats) -> Floats:
-        sums = np.hstack([quality.weighted_sums(weights)[rows, :4] for weights in weight_sets])
+        sums = np.hstack([quality.weighted_sums(rows, weights)[:, :4] for weights in weight_sets])
         return (coefficients * sums[:, : len(squares)]).sum(1)
 
     change = change_in_sum(by_residual)
@@ -112,6 +114,7 @@ def _changes_in_sums(
     # The regression of being a carrier on the strata, and on the basis, which is orthonormal and orthogonal to them.
     intercepts = np.zeros(len(stratum_variance))
     coefficients = np.zeros(basis.shape[1])
+    uncalled = np.empty(len(index_in_null), np.int64)
     for variant in range(len(rows)):
         its_carriers = carriers.person[carriers.offsets[variant] : carriers.offsets[variant + 1]]
         mean_chance = 0.0
@@ -124,8 +127,19 @@ def _changes_in_sums(
         if mean_chance == 0:
             continue
 
-        for call in range(missing.offsets[rows[variant]], missing.offsets[rows[variant] + 1]):
-            person = index_in_null[missing.person[call]]
+        start = missing.offsets[rows[variant]]
+        count = missing.offsets[rows[variant] + 1] - start
+        for call in range(count):
+            uncalled[call] = index_in_null[missing.person[start + call]]
+        for call in range(count):
+            # In a biobank, waiting for each person's numbers to come from memory would take most of the time.
+            later = uncalled[min(call + _CALLS_AHEAD, count - 1)]
+            prefetch(strata, later)
+            prefetch(residual, later)
+            prefetch(variance, later)
+            prefetch(basis, later * len(coefficients))
+            prefetch(basis, (later + 1) * len(coefficients) - 1)
+            person = uncalled[call]
             if person < 0:
                 continue
             chance = intercepts[strata[person]]

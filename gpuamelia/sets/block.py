@@ -207,7 +207,7 @@ class CallBlock:
             variants["quality_variance"] = samples.total_variance - variants["missing_variance"]
             variants["quality_squared_variance"] = variants["quality_variance"]
         else:
-            sums = self.quality.weighted_sums(samples.quality_weights)[rows]
+            sums = self.quality.weighted_sums(rows, samples.quality_weights)
             variants["quality_sum"] = sums[:, :2]
             variants["quality_variance"] = sums[:, 2]
             variants["quality_residual"] = sums[:, 3]

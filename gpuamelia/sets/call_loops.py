@@ -93,18 +93,19 @@ def sum_missing_by_carrier(
     Set s has the variants `rows[variant_offsets[s]:variant_offsets[s + 1]]`, and the carriers from
     `carrier_offsets[s]`. `offsets` and `person` list each row's missing calls, and `weight` follows `rows`.
     """
+    # A carrier's sums are kept in one of their lines. Everyone else's go to a spare line, or to an earlier set's.
+    running = np.zeros((carrier.size + 1, 2))
+    line_of = np.zeros(people, np.int32)
     sums = np.empty((carrier.size, 2))
-    by_person = np.zeros((people, 2))
     for s in range(variant_offsets.size - 1):
-        # Only the carriers' sums are read, so only theirs need to start from 0.
         for k in range(carrier_offsets[s], carrier_offsets[s + 1]):
-            by_person[carrier[k], 0] = 0.0
-            by_person[carrier[k], 1] = 0.0
+            line_of[carrier[k]] = k + 1
         for k in range(variant_offsets[s], variant_offsets[s + 1]):
             for call in range(offsets[rows[k]], offsets[rows[k] + 1]):
-                by_person[person[call], 0] += 1.0
-                by_person[person[call], 1] += weight[k]
+                line = line_of[person[call]]
+                running[line, 0] += 1.0
+                running[line, 1] += weight[k]
         for k in range(carrier_offsets[s], carrier_offsets[s + 1]):
-            sums[k, 0] = by_person[carrier[k], 0]
-            sums[k, 1] = by_person[carrier[k], 1]
+            sums[k, 0] = running[line_of[carrier[k]], 0]
+            sums[k, 1] = running[line_of[carrier[k]], 1]
     return sums

@@ -41,17 +41,17 @@ class QualityMatrix:
         """Return the quality of these calls."""
         return to_host(self._quality.take(self._beside(cells)))
 
-    def weighted_sums(self, weights: Floats) -> Floats:
-        """Return each allele's sums over people of weight x quality, with a column for each of four rows of weights.
+    def weighted_sums(self, rows: Ints, weights: Floats) -> Floats:
+        """Return these rows' sums over people of weight x quality, with a column for each of four rows of weights.
 
         Three further columns have the sums of weight x quality squared, for the first three rows.
         """
         if isinstance(self._quality, np.ndarray):
-            return _weighted_sums(self._quality, weights)
+            return _weighted_sums(self._quality, rows, weights)
         # A dot product for each sum, unlike one product of matrices, rounds alike whatever block an allele is in.
-        rows = self._quality[:, None, None, :]
+        chosen = self._quality.take(self._beside(rows), axis=0)[:, None, None, :]
         columns = self._beside(weights)[:, :, None]
-        return np.hstack([to_host(rows @ columns), to_host((rows * rows) @ columns[:3])])[:, :, 0, 0]
+        return np.hstack([to_host(chosen @ columns), to_host((chosen * chosen) @ columns[:3])])[:, :, 0, 0]
 
     def add_rows(self, offsets: Ints, rows: Ints, totals: Floats) -> Floats:
         """Return `totals`, which is sets x people, plus the quality in each set's rows. It may be overwritten.
@@ -80,10 +80,10 @@ class QualityMatrix:
 
 
 @jit(fastmath={"reassoc", "contract"})
-def _weighted_sums(quality: Floats, weights: Floats) -> Floats:
+def _weighted_sums(quality: Floats, rows: Ints, weights: Floats) -> Floats:
     """Return `QualityMatrix.weighted_sums` in one pass, which takes a third of the time of seven dot products."""
-    sums = np.empty((len(quality), 7))
-    for row in range(len(quality)):
+    sums = np.empty((len(rows), 7))
+    for index, row in enumerate(rows):
         first = second = third = fourth = 0.0
         first_squared = second_squared = third_squared = 0.0
         for person in range(quality.shape[1]):
@@ -97,7 +97,7 @@ def _weighted_sums(quality: Floats, weights: Floats) -> Floats:
             second_squared += weights[1, person] * square
             third_squared += weights[2, person] * square
         for column, total in enumerate((first, second, third, fourth, first_squared, second_squared, third_squared)):
-            sums[row, column] = total
+            sums[index, column] = total
     return sums
 
 

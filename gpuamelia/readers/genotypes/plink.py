@@ -179,30 +179,40 @@ class _SampleSelection:
 
     def __init__(self, columns: Ints, samples: int) -> None:
         self._people = len(columns)
-        self._offsets = ragged.offsets(np.bincount(columns, minlength=samples))
-        # This is an argsort of the columns, but NumPy sorts values several times faster.
-        self._people_by_sample = np.sort(columns << 32 | np.arange(len(columns))).astype(np.int32)
+        # Each sample has one of its people here, or -1. Any others, who are rare, are listed apart.
+        self._person = np.full(samples, -1, np.int32)
+        self._person[columns] = np.arange(len(columns))
+        self._others: Ints = np.zeros(0, np.int64)
+        if np.count_nonzero(self._person >= 0) < len(columns):
+            others = np.flatnonzero(self._person[columns] != np.arange(len(columns)))
+            self._others = others[np.argsort(columns[others])]
+            self._other_offsets = ragged.offsets(np.bincount(columns[others], minlength=samples))
 
     def lists(self, alleles: list[_AlleleCalls]) -> CallLists:
         """Return the alleles' calls, with those of each allele in the order of the people."""
         sample = np.concatenate([allele.sample for allele in alleles], dtype=np.int64)
-        # As an unsigned byte, -9 is large.
-        code = np.minimum(np.concatenate([allele.copies for allele in alleles]).view(np.uint8), MISSING)
-        row = np.repeat(np.arange(len(alleles)), [len(allele.sample) for allele in alleles])
-        phases = [allele.phase for allele in alleles if allele.phase is not None]
-        phase = np.concatenate(phases) if phases else 0
-
         # Each call is packed into one number, so that one sort orders them all. From the high bits down it holds the
         # row, the person (32 bits), the phase plus 1 (2 bits) and the code (2 bits).
-        call_offsets, chosen = ragged.take(self._offsets, sample)
-        packed = np.repeat(row << 36 | (phase + 1) << 2 | code, np.diff(call_offsets))
-        packed |= self._people_by_sample[chosen].astype(np.int64) << 4
+        calls = np.repeat(np.arange(len(alleles)) << 36, [len(allele.sample) for allele in alleles])
+        # As an unsigned byte, -9 is large.
+        calls |= np.minimum(np.concatenate([allele.copies for allele in alleles]).view(np.uint8), MISSING)
+        phases = [allele.phase for allele in alleles if allele.phase is not None]
+        if phases:
+            calls |= (np.concatenate(phases) + 1) << 2
+
+        # The -1 of a sample that is nobody makes its number negative, and so it is sorted before the first row.
+        packed = calls | self._person.take(sample).astype(np.int64) << 4
+        if len(self._others):
+            call_offsets, others = ragged.take(self._other_offsets, sample)
+            packed = np.concatenate([packed, np.repeat(calls, np.diff(call_offsets)) | self._others[others] << 4])
         packed.sort()
+        offsets = np.searchsorted(packed, np.arange(len(alleles) + 1) << 36)
+        packed = packed[offsets[0] :]
         return CallLists(
             people=self._people,
-            offsets=np.searchsorted(packed, np.arange(len(alleles) + 1) << 36),
+            offsets=offsets - offsets[0],
             person=(packed >> 4).astype(np.int32),
-            code=(packed & 3).astype(np.uint8),
+            code=packed.astype(np.uint8) & 3,
             phase=(packed >> 2 & 3) - 1 if phases else None,
         )
 

@@ -72,6 +72,20 @@ def matches(_: Any, data: Any, at: Any, byte: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, data: Any, at: Any) -> Any:
+    """Start to bring an element of a contiguous array into the cache, by its flat index. Any index is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        array = context.make_array(signature.args[0])(context, builder, args[0])
+        pointer = builder.bitcast(builder.gep(array.data, [args[1]]), ir.IntType(8).as_pointer())
+        hints = [ir.IntType(32)(hint) for hint in (0, 3, 1)]  # for reading, into every level, as data
+        kind = ir.FunctionType(ir.VoidType(), [pointer.type, *(hint.type for hint in hints)])
+        builder.call(builder.module.declare_intrinsic("llvm.prefetch", [pointer.type], kind), [pointer, *hints])
+
+    return types.void(data, types.int64), generate
+
+
+@intrinsic
 def lowest_bit(_: Any, bits: Any) -> Any:
     """Return the index of the lowest set bit, or 64 if none is set."""
     return types.int64(types.int64), lambda _, builder, __, args: builder.cttz(args[0], ir.IntType(1)(0))
