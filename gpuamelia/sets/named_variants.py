@@ -78,6 +78,7 @@ class VariantIndex:
     def __init__(self, keys: VariantKeys, rows: Ints) -> None:
         self._by_id = _DigestIndex(keys.id_digest[rows], keys.is_id[rows])
         self._by_location = _DigestIndex(keys.location_digest[rows], keys.coordinate[rows] >= 0)
+        self._positions = np.unique(keys.coordinate[rows][keys.coordinate[rows] >= 0] % STRIDE)  # on any contig
         self._ids_come_first = keys.ids_come_first
         self._has_bare_positions = keys.has_bare_positions
         self._has_unknown_anchors = keys.has_unknown_anchors
@@ -87,17 +88,17 @@ class VariantIndex:
         """Return the matches of the alleles with these indices. Those with swapped alleles come last."""
         contig = sites.contig
         positions = sites.pos.tolist()
-        sought = {index: (positions[index], *trimmed(sites.ref[index], sites.alt[index])) for index in alleles.tolist()}
-
         ids = []
         if self._by_id:
-            ids = [(index, name) for index, allele in sought.items() for name in _ids_of(sites, index, allele)]
+            ids = [(index, name) for index in alleles.tolist() for name in _ids_of(sites, index)]
         by_id = self._by_id.find(ids)
+
+        # Making a key takes far longer than seeing that no name has its position.
+        first, after = (np.searchsorted(self._positions, sites.pos[alleles], side) for side in ("left", "right"))
+        alleles = alleles[first < after]
         if self._ids_come_first:
-            for index in by_id[0].tolist():
-                sought.pop(index, None)
-        if not self._by_location:
-            sought = {}
+            alleles = alleles[~np.isin(alleles, by_id[0])]
+        sought = {index: (positions[index], *trimmed(sites.ref[index], sites.alt[index])) for index in alleles.tolist()}
 
         keys = [(index, _key(contig, *allele)) for index, allele in sought.items()]
         if self._has_bare_positions:
@@ -182,10 +183,11 @@ class _DigestIndex:
         return alleles[query], self._variants[found]
 
 
-def _ids_of(sites: Sites, index: int, allele: _Allele) -> list[str]:
+def _ids_of(sites: Sites, index: int) -> list[str]:
     """Return the record's IDs, less those that spell out another of its ALT alleles."""
     if sites.id[index] == ".":
         return []
+    allele = int(sites.pos[index]), *trimmed(sites.ref[index], sites.alt[index])
     names = _ID_SEPARATOR.split(sites.id[index])
     is_alone = len(names) == 1 and sites.alts[index] == sites.alt[index]
     return [name for name in names if not _names_another_allele(name, allele, is_alone)]
