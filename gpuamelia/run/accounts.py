@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from gpuamelia.contigs import Interval
 from gpuamelia.errors import InputError
 from gpuamelia.model.arrays import Flags, Ints
 from gpuamelia.model.people import UNKNOWN_SEX, Cohort
 from gpuamelia.output import tsv
 from gpuamelia.output.carriers import value_cells
-from gpuamelia.run.gene_names import found_extents
 from gpuamelia.run.piece_result import PieceResult
 from gpuamelia.run.structure import StudyStructure
 from gpuamelia.run.study import Study
@@ -48,7 +48,8 @@ _MADE_MISSING = {
 class Accounts:
     """The sum of what `run.piece_summary` recorded for each piece of the first round."""
 
-    def __init__(self, study: Study, first_round: Sequence[PieceResult]) -> None:
+    def __init__(self, study: Study, first_round: Sequence[PieceResult], found_at: dict[str, list[Interval]]) -> None:
+        """`found_at` is the first round's `found_extents`."""
         self._study = study
         self._pieces = [result.accounts for result in first_round]
         self.alleles_read, self.alleles_in_sets = self._total("alleles", 2).tolist()
@@ -68,8 +69,7 @@ class Accounts:
         self._statuses[:, :, Status.NOT_IN_GENOTYPES] = len(self.absent)
 
         met = np.concatenate([np.zeros(0, int), *(piece.get("exclusions_met", ()) for piece in self._pieces)])
-        extents = found_extents(study, [result.gene_extents for result in first_round])
-        self._exclusion_notes = study.catalog.exclusion_notes(met, list(chain.from_iterable(extents.values())))
+        self._exclusion_notes = study.catalog.exclusion_notes(met, list(chain.from_iterable(found_at.values())))
 
     def _total(self, name: str, *shape: int) -> Ints:
         """Return the sum, over the pieces, of the array with this name and shape."""

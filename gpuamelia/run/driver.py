@@ -19,7 +19,7 @@ from gpuamelia.run.accounts import Accounts
 from gpuamelia.run.cluster import ClusterExecutor
 from gpuamelia.run.duplicates import DuplicateFinder
 from gpuamelia.run.fingerprint import fingerprint, stamps
-from gpuamelia.run.gene_names import GeneNames
+from gpuamelia.run.gene_names import GeneNames, found_extents
 from gpuamelia.run.leave_one_out import UsedVariants, leave_one_out_round
 from gpuamelia.run.piece_result import PieceResult, Table
 from gpuamelia.run.pieces import Piece, first_round, second_round
@@ -123,7 +123,7 @@ class _Scan:
         self._stages.enter("finding relatives and ancestry")
         others = self._merged.folders if self._merged else shards.folders_in(self._out)
         survey = stored_or_new_survey(self._settings, self._study, self._store, others, choice, threads)
-        self._structure = StudyStructure(self._settings, self._study, self._cohort, survey)
+        self._structure = StudyStructure(self._settings, self._study, self._cohort, survey, threads)
         self._study = self._structure.study
         self._cohort = self._structure.cohort
 
@@ -170,9 +170,12 @@ class _Scan:
             executor.submit(writing.import_writers, self._has_report, then=lambda _: None, queue=Queue.HERE)
             first = scheduler.read(self._first_round, self._load, on_read)
             self._refuse_if_changed()
-            self._accounts = Accounts(study, first)
+            gene_extents = [result.gene_extents for result in first]
+            found_at = found_extents(study, gene_extents)
+            self._accounts = Accounts(study, first, found_at)
             self._accounts.refuse_if_empty()
-            self._read_later_rounds([result.gene_extents for result in first])
+            self._names = GeneNames(study, found_at)
+            self._read_later_rounds(gene_extents)
         self._refuse_if_changed()
         self._stages.enter("permuting and refining")
         scheduler.finish()
@@ -180,7 +183,6 @@ class _Scan:
     def _read_later_rounds(self, gene_extents: list[Table]) -> None:
         """Read the genes that span pieces and any sets of --leave-one-out, given where the first round found genes."""
         study = self._study
-        self._names = GeneNames(study, gene_extents)
         extents = self._names.in_extents(gene_extents)
         self._second_round = self._names.with_keys(second_round(study, self._first_round, extents))
         self._stages.enter("joining genes that span pieces")

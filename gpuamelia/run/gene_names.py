@@ -32,8 +32,9 @@ class GeneNames:
     Later rounds, and all outputs, use its name.
     """
 
-    def __init__(self, study: Study, gene_extents: Sequence[Table]) -> None:
-        self.name_of_key = study.catalog.settle_names(found_extents(study, gene_extents))
+    def __init__(self, study: Study, found_at: dict[str, list[Interval]]) -> None:
+        """`found_at` is the first round's `found_extents`."""
+        self.name_of_key = study.catalog.settle_names(found_at)
         self._cell_of_key = {_cell(key): _cell(name) for key, name in self.name_of_key.items()}
         traits = b"|".join(re.escape(_cell(analysis.name)) for analysis in study.analyses)
         self._gene_cell = re.compile(b"(\n(?:%s)\t)([^\t]*)" % traits)

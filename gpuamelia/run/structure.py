@@ -17,7 +17,7 @@ from gpuamelia.model.people import Cohort, Trait
 from gpuamelia.output import tsv
 from gpuamelia.readers.vcf_header import definitions
 from gpuamelia.run.store import Store
-from gpuamelia.run.study import Study
+from gpuamelia.run.study import Study, analyses_of
 from gpuamelia.settings import Settings
 from gpuamelia.structure.adjustment import COVARIATE_PREFIX, adjust
 from gpuamelia.structure.components import DECIMALS
@@ -55,23 +55,20 @@ def stored_or_new_survey(
 class StudyStructure:
     """`study` and `cohort` are those to analyse: without the people left out, and with the components added."""
 
-    def __init__(self, settings: Settings, study: Study, cohort: Cohort, found: Survey) -> None:
+    def __init__(self, settings: Settings, study: Study, cohort: Cohort, found: Survey, cores: int) -> None:
         self._settings = settings
         self._survey = found
         self._adjustment = adjust(cohort, found, settings.structure)
         self.cohort = self._adjustment.cohort
-        self.study = study if self.cohort is cohort else self._adjusted_study(study)
+        self.study = study if self.cohort is cohort else self._adjusted_study(study, cores)
 
-    def _adjusted_study(self, study: Study) -> Study:
+    def _adjusted_study(self, study: Study, cores: int) -> Study:
         cohort = self.cohort
         # Files with the same samples go on sharing one array.
         distinct = {id(columns): columns for columns in study.columns}
         kept = {key: columns[self._adjustment.kept] for key, columns in distinct.items()}
         try:
-            analyses = tuple(
-                TraitAnalysis(trait, len(cohort.samples), cohort.sex, study.filters, study.inference, study.masks)
-                for trait in cohort.traits
-            )
+            analyses = analyses_of(study, cohort, cores)
         except InputError as error:
             if COVARIATE_PREFIX + "PC" not in str(error):
                 raise

@@ -9,12 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuamelia.analysis.trait_analysis import TraitAnalysis
+from gpuamelia.engine.backend import in_threads
 from gpuamelia.errors import InputError, OptionError
 from gpuamelia.methods.registry import check_beta, check_weights
 from gpuamelia.model.arrays import Ints
 from gpuamelia.model.calls import Source
 from gpuamelia.model.membership import Catalog
-from gpuamelia.model.people import FEMALE, Cohort
+from gpuamelia.model.people import FEMALE, Cohort, Trait
 from gpuamelia.options import Build, FilterOptions, InferenceOptions
 from gpuamelia.readers.genotypes import open_sources, refuse_unusable_filters
 from gpuamelia.readers.phenotypes import read_cohort
@@ -29,6 +30,7 @@ from gpuamelia.settings import Settings
 
 MAX_PEOPLE = 1_000_000
 _MAX_CALL_PHRED = 120
+_MOST_FITS_AT_ONCE = 8  # Each needs a few copies of the covariates.
 _QUALITY_FIELDS = {"GQ", "PL", "GL", "LPL", "LGL"}
 
 
@@ -119,14 +121,22 @@ def open_study(settings: Settings, scratch: Path, cores: int = 1) -> tuple[Study
     )
     if conditioning:
         cohort = with_doses_as_covariates(cohort, conditioning.doses(study), notes)
-    analyses = tuple(
-        TraitAnalysis(trait, study.people, sex, filters, settings.inference, masks) for trait in cohort.traits
-    )
+    cohort = replace(cohort, sex=sex)
+    analyses = analyses_of(study, cohort, cores)
     tests = {test for analysis in analyses for test in analysis.tests}
     check_beta(tests, settings.inference)
     if settings.sets.weights:
         check_weights(tests)
-    return replace(study, analyses=analyses), replace(cohort, sex=sex), notes
+    return replace(study, analyses=analyses), cohort, notes
+
+
+def analyses_of(study: Study, cohort: Cohort, cores: int) -> tuple[TraitAnalysis, ...]:
+    """Return an analysis of each of the cohort's traits, whose null models are fitted on several cores."""
+
+    def analysis(trait: Trait) -> TraitAnalysis:
+        return TraitAnalysis(trait, len(cohort.samples), cohort.sex, study.filters, study.inference, study.masks)
+
+    return tuple(in_threads(analysis, cohort.traits, min(cores, _MOST_FITS_AT_ONCE)))
 
 
 def settle_quality(filters: FilterOptions, *, by_call: bool, by_site: bool) -> FilterOptions:
