@@ -80,7 +80,9 @@ def _cases_behind(tail: Floats, model: CarrierModel) -> Floats:
     """Return the number of case carriers that each upper tail stands for. The arrays here have one dimension.
 
     Let P(X >= x) be the tail. A test of the plain count has x cases. One that breaks the count's ties, as by weighting
-    variants, has between x - 1 and x. Within that range, the number nearest to the observed one is taken.
+    variants, has between x - 1 and x. Where the observed number is in that range or close to it, the nearest number in
+    the range is taken. Where it is far away, the test has seen something other than the count, and the middle is taken:
+    the nearer end would lose half a case in every study.
     """
 
     def at_least(cases: Floats, of: CarrierModel) -> Floats:
@@ -89,12 +91,15 @@ def _cases_behind(tail: Floats, model: CarrierModel) -> Floats:
             np.maximum(cases, SMALLEST_P), np.maximum(of.carriers - cases + 1, SMALLEST_P), expit(of.null_logit)
         )
 
-    is_too_few = tail < at_least(model.cases + 1, model)
-    differs = is_too_few | (tail > at_least(model.cases, model))
+    differs = (tail < at_least(model.cases + 1, model)) | (tail > at_least(model.cases, model))
     others = CarrierModel(*(values[differs] for values in model))
     x = increasing_root(lambda cases: tail[differs] - at_least(cases, others), 0, others.carriers + 1, _HALVINGS)
+    middle = x - 0.5
+    to_observed = others.cases - middle
+    # The shift to the nearer end fades as the observed number goes from 1 to 1.5 cases from the middle.
+    shift = np.sign(to_observed) * np.interp(np.abs(to_observed), [1, 1.5], [0.5, 0])
     cases = model.cases.copy()
-    cases[differs] = x - is_too_few[differs]
+    cases[differs] = np.clip(middle + shift, 0, others.carriers)
     return cases
 
 

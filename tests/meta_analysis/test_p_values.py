@@ -45,7 +45,7 @@ def test_exact_tests_combine_to_the_exact_test_of_all_the_carriers(carriers, sha
         assert p[is_resolved] == pytest.approx(exact[is_resolved], rel=0.15, abs=0)
 
 
-@pytest.mark.parametrize(("carriers", "shares"), DESIGNS)
+@pytest.mark.parametrize(("carriers", "shares"), [*DESIGNS, ([10] * 4, [0.2] * 4)])
 @pytest.mark.parametrize("follows_the_count", [True, False])
 def test_a_test_that_has_no_ties_keeps_its_level(carriers, shares, follows_the_count):
     rng = np.random.default_rng(1)
@@ -54,9 +54,21 @@ def test_a_test_that_has_no_ties_keeps_its_level(carriers, shares, follows_the_c
     tail = rng.random((len(carriers), len(drawn)))
     if follows_the_count:
         tail = tail * upper[:, drawn] + (1 - tail) * (1 - lower[:, drawn])
-    _, p = weighted_z_of_counts(*two_sided(tail, 1 - tail), model.rows(drawn), "two-sided")
-    for level in 0.05, 0.005:
+    _, either_way = weighted_z_of_counts(*two_sided(tail, 1 - tail), model.rows(drawn), "two-sided")
+    _, greater = weighted_z_of_counts(tail, np.ones(tail.shape), model.rows(drawn), "greater")
+    for p, level in itertools.product((either_way, greater), (0.05, 0.005)):
         assert (p <= level).sum() <= stats.binom.isf(0.001, len(p), level)
+
+
+@pytest.mark.parametrize("studies", [2, 12])
+def test_a_test_that_sees_more_than_the_count_loses_nothing_with_each_study(studies):
+    # As with vt, when the cases carry the rarest variants. Each study has the expected 4 case carriers of 20, and a p
+    # halfway between those of 7 and of 8, so it is worth 7.
+    carriers = np.full((studies, 1), 20.0)
+    model = CarrierModel(0.2 * carriers, carriers, logit(np.full(carriers.shape, 0.2)))
+    tail = np.full(carriers.shape, stats.beta.cdf(0.2, 7.5, 13.5))  # P(X >= 7.5)
+    _, p = weighted_z_of_counts(2 * tail, np.ones(tail.shape), model, "two-sided")
+    assert p == pytest.approx(2 * stats.binom.sf(7 * studies - 1, 20 * studies, 0.2), rel=0.02, abs=0)
 
 
 def test_many_carriers_give_the_weighted_sum_of_z():
