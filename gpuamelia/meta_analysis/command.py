@@ -20,6 +20,7 @@ from gpuamelia.output import tsv, variants
 from gpuamelia.output.report import write_report
 from gpuamelia.output.results import GENE_COLUMNS, GROUP_COLUMNS, HETEROGENEITY_COLUMNS, ScanResults, as_frame
 from gpuamelia.output.saved_table import SavedTable
+from gpuamelia.readers.phenotypes.layouts import SCAN_COLUMNS
 from gpuamelia.run.publish import RUN_RECORD, publish, refuse_overwrite
 from gpuamelia.run.records import FORMAT, Record
 from gpuamelia.run.stages import Progress, Stages
@@ -31,7 +32,7 @@ from gpuamelia.version import STATISTICS_VERSION, VERSION
 # Variants and people stay in the studies' own folders.
 _HEADERS_ONLY = {
     "variants.tsv": variants.HEADER,
-    "samples.tsv": "trait\tsample\tvalue\tstatus\tcall_rate\tsingletons\n",
+    "samples.tsv": "\t".join([*SCAN_COLUMNS, "call_rate", "singletons"]) + "\n",
     "relatives.tsv": "sample_1\tsample_2\tkinship\n",
 }
 

@@ -11,6 +11,7 @@ from gpuamelia.errors import InputError, OptionError, first_line
 from gpuamelia.methods.registry import OMNIBUS
 from gpuamelia.output.results import GENE_COLUMNS, RESULT_COLUMNS
 from gpuamelia.output.saved_table import TEXT_COLUMNS, read_table
+from gpuamelia.run import shards
 from gpuamelia.run.publish import RUN_RECORD
 from gpuamelia.run.records import Record, is_from_later_release, is_out_of_date, read_record
 
@@ -102,7 +103,7 @@ def _run_record(folder: Path) -> Record:
     """Return the folder's run.json, or refuse a folder that isn't a finished scan of this version."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Give the --out of each scan.")
-    if any(folder.glob("shard-*-of-*")) and not (folder / RUN_RECORD).exists():
+    if shards.folders_in(folder) and not (folder / RUN_RECORD).exists():
         raise InputError(f"{folder} holds shards. Finish that scan first, with `gpuamelia merge {folder}`.")
     run = read_record(folder / RUN_RECORD)
     if not run:

@@ -16,6 +16,7 @@ from gpuamelia.meta_analysis.agreement import SharedTrait, mask_labels_in
 from gpuamelia.methods.registry import METHODS, OMNIBUS
 from gpuamelia.model.arrays import Flags, Floats, Ints
 from gpuamelia.output.results import adjusted_over_genes
+from gpuamelia.run.assembly import best_mask_labels, omnibus_mask_label
 
 _CARRIERS = ("case_carriers", "control_carriers")
 _ODDS_RATIOS = ("odds_ratio", "or_low", "or_high")
@@ -47,6 +48,7 @@ class TraitCombination:
         """`tables` are by the scan's name. `genes` has the columns gene, chrom, start and end."""
         self._trait = trait
         self._genes = genes
+        self._alternative = trait.scans[0].options["alternative"]
         self._tests = [test for test in trait.tests if test != OMNIBUS]
         self._gene_count = len(genes["gene"])
         shape = self._gene_count, len(trait.masks), len(self._tests)
@@ -132,36 +134,35 @@ class TraitCombination:
     def _fill_p_values(self, findings: Findings) -> None:
         """Fill in p, its method and its direction. A row that only one study tested keeps that study's."""
         studies = self._of_tests
-        counted = self._has_p.sum(0)
+        p_count = self._has_p.sum(0)
         for name in "p", "p_unguarded", "direction":
-            findings[name][counted == 1] = np.nansum(np.where(self._has_p, studies[name], 0), axis=0)[counted == 1]
+            findings[name][p_count == 1] = np.nansum(np.where(self._has_p, studies[name], 0), axis=0)[p_count == 1]
         # The best variant of one study need not be the best of another, so its direction says nothing here.
         is_one_variant = np.array([test in METHODS and METHODS[test].each_variant for test in self._tests])[self._test]
         is_directed = (self._has_p & ~np.isnan(studies["direction"])).any(0) & ~is_one_variant
-        findings["method"][counted == 1] = "one study"
+        findings["method"][p_count == 1] = "one study"
 
         is_guarded = (studies["p_unguarded"] < studies["p"]).any(0)
-        for method, rows in ("weighted z", (counted > 1) & is_directed), ("lancaster", (counted > 1) & ~is_directed):
-            combine = self._signed_sum if method == "weighted z" else self._unsigned_sum
+        ways = ("weighted z", self._signed_sum, is_directed), ("lancaster", self._unsigned_sum, ~is_directed)
+        for method, combine, applies in ways:
+            rows = applies & (p_count > 1)
             findings["method"][rows] = method
             findings["statistic"][rows], findings["p"][rows] = combine("p", rows)
             findings["p_unguarded"][rows] = findings["p"][rows]
             guarded = rows & is_guarded
             findings["p_unguarded"][guarded] = combine("p_unguarded", guarded)[1]
 
-        alternative = self._trait.scans[0].options["alternative"]
-        side = {"greater": 1.0, "less": -1.0}.get(alternative, np.copysign(1, findings["statistic"]))
-        direction = np.where(counted > 1, side, findings["direction"])
+        side = {"greater": 1.0, "less": -1.0}.get(self._alternative, np.copysign(1, findings["statistic"]))
+        direction = np.where(p_count > 1, side, findings["direction"])
         findings["direction"] = np.where(is_directed, direction, np.nan)
 
     def _signed_sum(self, column: str, rows: Flags) -> tuple[Floats, Floats]:
         """Return the statistic and p that combine this column of p-values, for tests with a direction."""
         p = self._of_tests[column][:, rows]
         direction = self._of_tests["direction"][:, rows]
-        alternative = self._trait.scans[0].options["alternative"]
         if self._trait.binary:
-            return p_values.weighted_z_of_counts(p, direction, self._carrier_model(rows), alternative)
-        return p_values.weighted_z(p, direction, np.sqrt(self._information(rows)), alternative)
+            return p_values.weighted_z_of_counts(p, direction, self._carrier_model(rows), self._alternative)
+        return p_values.weighted_z(p, direction, np.sqrt(self._information(rows)), self._alternative)
 
     def _unsigned_sum(self, column: str, rows: Flags) -> tuple[Floats, Floats]:
         """Return the statistic and p that combine this column of p-values, for tests with none."""
@@ -188,11 +189,11 @@ class TraitCombination:
 
     def _fill_notes(self, findings: Findings) -> None:
         add_note(findings, findings["p"] > 2 * findings["p_unguarded"], "the studies' guards more than doubled p")
-        counted = self._has_p.sum(0)
+        p_count = self._has_p.sum(0)
         studies = len(self._trait.scans)
-        findings["note"][counted == 0] = "no study tested it"
+        findings["note"][p_count == 0] = "no study tested it"
         for count in range(1, studies):
-            add_note(findings, counted == count, f"tested in {count} of {studies} studies")
+            add_note(findings, p_count == count, f"tested in {count} of {studies} studies")
 
     def _by_gene(self, by_test: Findings) -> Findings:
         """Return the omnibus findings, by a scan's rule."""
@@ -208,9 +209,8 @@ class TraitCombination:
         # Adding an empty total makes a quantitative trait's counts of controls NaN.
         found |= {name: self._total(name, np.zeros((1, gene_count))) + found[name] for name in COUNTS}
         found |= {name: self._total(name, self._of_genes[name]) for name in _SIZES}
-        best_mask = np.nan_to_num(found["best_mask"], nan=-1).astype(int)
-        found["best_mask"] = np.array([*labels, ""], object)[best_mask]
-        found["mask"] = np.full(gene_count, labels[0] if len(labels) == 1 else "any", object)
+        found["best_mask"] = best_mask_labels(labels, found["best_mask"])
+        found["mask"] = np.full(gene_count, omnibus_mask_label(labels), object)
         found["test"] = np.full(gene_count, OMNIBUS, object)
         return found | self._labels(np.arange(gene_count)) | adjusted_over_genes(found["p"], 1)
 

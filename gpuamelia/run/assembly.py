@@ -11,7 +11,7 @@ from gpuamelia.analysis.findings import EVERY_MASK, Findings, add_note, blank, j
 from gpuamelia.analysis.trait_analysis import TraitAnalysis
 from gpuamelia.contigs import canonical, rank
 from gpuamelia.methods.registry import OMNIBUS
-from gpuamelia.model.arrays import Flags
+from gpuamelia.model.arrays import Flags, Floats
 from gpuamelia.output.results import GENE_COLUMNS, RESULT_COLUMNS, ScanResults, adjusted_over_genes, as_frame
 from gpuamelia.run.gene_names import found_extents
 from gpuamelia.run.piece_result import PieceResult
@@ -83,12 +83,13 @@ class ScanFindings:
 def assemble(study: Study, findings: ScanFindings) -> ScanResults:
     """Return a row for every trait, gene, mask and test, and in `genes` a row for every trait and gene."""
     tables = findings.trait_tables
+    labels = [mask.label for mask in study.masks]
     shown_rows = []
     gene_tables = []
     for table, analysis in zip(tables, study.analyses, strict=True):
         is_omnibus = table["test"] == OMNIBUS
         gene_table = taken(table, is_omnibus)
-        gene_tables.append(gene_table | {"best_mask": _mask_labels(study, gene_table["best_mask"])})
+        gene_tables.append(gene_table | {"best_mask": best_mask_labels(labels, gene_table["best_mask"])})
         shown_rows.append(~is_omnibus | (OMNIBUS in analysis.tests))
     # A column at a time, which saves a copy of every table.
     columns = {
@@ -144,7 +145,7 @@ def _trait_table(
 def _labels(study: Study, analysis: TraitAnalysis, genes: GeneList, layout: list[tuple[int, str]]) -> Findings:
     """Return the trait, mask and test of each row of a trait's table."""
     masks = {index: mask.label for index, mask in enumerate(study.masks)}
-    masks[EVERY_MASK] = masks[0] if len(masks) == 1 else "any"
+    masks[EVERY_MASK] = omnibus_mask_label(list(masks.values()))
     gene_count = len(genes.index_of)
     return {
         "trait": np.full(gene_count * len(layout), analysis.name, object),
@@ -153,10 +154,14 @@ def _labels(study: Study, analysis: TraitAnalysis, genes: GeneList, layout: list
     }
 
 
-def _mask_labels(study: Study, indices: np.ndarray) -> np.ndarray:
-    """Return the labels of the masks, with no text for an index of NaN."""
-    labels = np.array([*(mask.label for mask in study.masks), ""], object)
-    return labels[np.nan_to_num(indices, nan=len(study.masks)).astype(int)]
+def omnibus_mask_label(labels: Sequence[str]) -> str:
+    """Return the `mask` of the omnibus test's rows, given the labels of all the masks."""
+    return labels[0] if len(labels) == 1 else "any"
+
+
+def best_mask_labels(labels: Sequence[str], indices: Floats) -> np.ndarray:
+    """Return the label of each index into the masks, with no text for NaN."""
+    return np.array([*labels, ""], object)[np.nan_to_num(indices, nan=len(labels)).astype(int)]
 
 
 def _sample_sizes(analysis: TraitAnalysis, genes: GeneList, found: Findings) -> Findings:

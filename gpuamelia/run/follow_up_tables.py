@@ -34,9 +34,10 @@ def group_tables(study: Study, findings: ScanFindings) -> tuple[pd.DataFrame, pd
     return as_frame(joined(group_rows), GROUP_COLUMNS), as_frame(joined(heterogeneity_rows), HETEROGENEITY_COLUMNS)
 
 
-def _heterogeneity(whole: Findings, groups: Sequence[Findings], masks: int, binary: bool) -> Findings:
+def _heterogeneity(whole: Findings, groups: Sequence[Findings], mask_count: int, binary: bool) -> Findings:
     """Return a row for each gene and mask. The effects are those of the first test that used the most variants."""
-    candidates = np.flatnonzero(whole["test"] != OMNIBUS).reshape((whole["gene_index"][-1] + 1) * masks, -1)
+    gene_count = whole["gene_index"][-1] + 1
+    candidates = np.flatnonzero(whole["test"] != OMNIBUS).reshape(gene_count * mask_count, -1)  # sets x tests
     rows = candidates[np.arange(len(candidates)), whole["n_variants"][candidates].argmax(1)]
     by_group = (
         np.array([group[name][rows] for group in groups]) for name in (*EFFECTS, "case_carriers", "control_carriers")

@@ -61,6 +61,7 @@ class Shards:
         self.out_of_date = len(by_number) - len(current)
         self.options: dict[str, Any] = self._manifest["options"]
         # The whole first round, as the shards cut it. None if no shard is of use.
+        # The manifest is read again, as `_opened` kept only a hash of this list.
         self.pieces = _listed_pieces(Store(current[0].folder).manifest) if current else None
         self._store_of = {
             piece.name: store for store in current for piece in share(self.pieces or (), *store.manifest["shard"])

@@ -7,7 +7,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from gpuamelia.model.arrays import Floats, Ints
-from gpuamelia.model.codes import MISSING
+from gpuamelia.model.codes import MISSING, phred_to_quality
 
 Codes = NDArray[np.uint8]  # variants x people: copies of the minor allele, or MISSING
 
@@ -16,6 +16,7 @@ SINGLETON_SHARE = 0.55
 COMMON_SHARE = 0.12
 # The scores that a call can have. With whole numbers alone, every quality under 0.1 would be 0, and so a missing call.
 PHREDS: Floats = np.concatenate([np.arange(100) / 10, np.arange(10.0, 100)])
+QUALITY_OF_GRADE = phred_to_quality(PHREDS)  # A call's grade is the index of its score in PHREDS.
 
 
 @dataclass(frozen=True)

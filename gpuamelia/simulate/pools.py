@@ -26,6 +26,7 @@ from gpuamelia.simulate.grid import Cell
 REGIONS = 10  # Asimit's design takes this many simulated regions in turn.
 MOST_GENES = 100
 MOST_CALLS = 2_000_000_000
+_RECORDS_A_SPAN = 4096
 _Allele = tuple[str, int, str, str]  # contig, position, REF and ALT
 
 
@@ -172,7 +173,7 @@ def _read_blocks(sources: Sequence[Source], catalog: Catalog) -> Iterator[tuple[
         if sorted(source.samples) != samples:
             raise InputError(f"{source.name} and {sources[0].name} have different samples. Give files of one cohort.")
         columns = np.array(sorted(range(len(samples)), key=source.samples.__getitem__))
-        for span in source.spans(4096, catalog.intervals()):
+        for span in source.spans(_RECORDS_A_SPAN, catalog.intervals()):
             for calls in source.read(span, columns, quality=False, info=catalog.needs_info):
                 yield source_index, calls
 

@@ -5,11 +5,10 @@ from numpy.random import Generator
 
 from gpuamelia.model.arrays import Floats, Ints
 from gpuamelia.model.codes import MISSING, phred_to_quality
-from gpuamelia.simulate.genes import PHREDS, Codes, SimulatedGene, frequencies
+from gpuamelia.simulate.genes import PHREDS, QUALITY_OF_GRADE, Codes, SimulatedGene, frequencies
 
 QUANTILES = 1024  # A distribution of scores is given by this many evenly spaced quantiles.
 WELL_CALLED = 10  # Q10 is a quality of 0.9.
-_QUALITY_OF_GRADE = phred_to_quality(PHREDS).astype(np.float32)
 
 
 def two_humps(poor_share: float) -> Floats:
@@ -46,7 +45,7 @@ def called(
     # A score is rounded down to one of PHREDS, but never to 0, which a scan reads as a missing call.
     grade_of_quantile = np.searchsorted(PHREDS, quantiles, "right").clip(2) - 1
     call_grade = grade_of_quantile.astype(np.uint8).take(drawn)
-    codes = _with_wrong_calls(rng, gene.codes, _QUALITY_OF_GRADE.take(call_grade))
+    codes = _with_wrong_calls(rng, gene.codes, QUALITY_OF_GRADE.astype(np.float32).take(call_grade))
     return SimulatedGene(codes, gene.effect, call_grade=call_grade)
 
 

@@ -12,16 +12,14 @@ from gpuamelia import ragged
 from gpuamelia.analysis.arrays import ArrayScanner
 from gpuamelia.engine.devices import DeviceChoice
 from gpuamelia.model.arrays import Floats
-from gpuamelia.model.codes import phred_to_quality
 from gpuamelia.model.people import Trait
 from gpuamelia.options import FilterOptions, InferenceOptions
-from gpuamelia.simulate.genes import PHREDS, SimulatedGene
+from gpuamelia.simulate.genes import QUALITY_OF_GRADE, SimulatedGene
 from gpuamelia.simulate.grid import Cell
 from gpuamelia.simulate.pools import GenePool
 
 CAUSAL_FOUND = "single-causal"  # reported beside `single`: the share of the causal variants that it finds
 CALLS_PER_SCAN = 4_000_000
-_QUALITY_OF_GRADE = phred_to_quality(PHREDS)
 
 
 @dataclass(frozen=True)
@@ -93,7 +91,7 @@ def _scan(scanner: ArrayScanner, genes: Sequence[SimulatedGene]) -> dict[str, di
     return scanner.scan(
         np.concatenate([gene.codes for gene in genes]),
         ragged.offsets(np.array([len(gene.codes) for gene in genes])),
-        quality=_QUALITY_OF_GRADE.take(np.concatenate(call_grades)) if call_grades else None,
+        quality=QUALITY_OF_GRADE.take(np.concatenate(call_grades)) if call_grades else None,
         site_phred=np.concatenate(site_phreds) if site_phreds else None,
     )
 
