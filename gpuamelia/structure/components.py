@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import linalg
 from scipy.sparse.linalg import eigsh
+from threadpoolctl import threadpool_limits
 
 from gpuamelia.engine.gpu import Gpu
 from gpuamelia.model.arrays import Floats, Ints
@@ -42,7 +43,12 @@ def no_components(people: int, variants: int = 0) -> Components:
 
 
 def find_components(
-    variants: CommonVariants, redundancy: float, unrelated: Ints, count: int | None, gpu: Gpu | None = None
+    variants: CommonVariants,
+    redundancy: float,
+    unrelated: Ints,
+    count: int | None,
+    gpu: Gpu | None = None,
+    threads: int = 1,
 ) -> Components:
     """Return `count` leading components, or as many as there are, or with None those that stand out from noise.
 
@@ -52,7 +58,7 @@ def find_components(
     if len(fitted) > _LARGEST_SQUARE:
         variants = variants.of_variants(evenly_spaced(len(variants), _LARGEST_SQUARE))
     doses = variants.standardised(fitted)
-    square = _centred_square(doses, gpu)
+    square = _centred_square(doses, gpu, threads)
     # Eigenvalues are those of the variants' correlation matrix, which average 1.
     square *= len(variants) / square.trace()
     edge = noise_edge(len(fitted), len(variants), redundancy)
@@ -99,12 +105,13 @@ def noise_edge(people: int, variants: Any, redundancy: float) -> Any:
     return centre * (1 + 3.3 * relative_spread)
 
 
-def _centred_square(doses: np.ndarray, gpu: Gpu | None) -> Floats:
+def _centred_square(doses: np.ndarray, gpu: Gpu | None, threads: int) -> Floats:
     """Return the smaller of the two matrices of products: people x people, or else variants x variants."""
     by_people = len(doses) < doses.shape[1]
     terms = doses.T if by_people else doses
     if gpu is None:
-        square = _sum_of_products(terms, np)
+        with threadpool_limits(threads):
+            square = _sum_of_products(terms, np)
     else:
         with gpu.current():
             square = gpu.to_host(_sum_of_products(terms, gpu.xp))

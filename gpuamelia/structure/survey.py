@@ -104,11 +104,11 @@ def survey(
 ) -> Survey:
     """Read a sample of the variants, and return its survey. `columns` has each person's sample in each source."""
     sample = read_sample(sources, columns, filters, wants_common=options.needs_common_variants, threads=threads)
-    return survey_of_sample(sample, options, sources[0].autosomes, gpu)
+    return survey_of_sample(sample, options, sources[0].autosomes, gpu, threads)
 
 
 def survey_of_sample(
-    sample: VariantSample, options: StructureOptions, autosomes: int, gpu: Gpu | None = None
+    sample: VariantSample, options: StructureOptions, autosomes: int, gpu: Gpu | None = None, threads: int = 1
 ) -> Survey:
     """Return the survey of a sample that has been read."""
     is_too_missing = _too_missing(sample, options.max_sample_missing)
@@ -132,7 +132,7 @@ def survey_of_sample(
         if len(unrelated) < FEWEST_PEOPLE:
             obstacle = f"{len(unrelated)} unrelated people are too few"
         else:
-            components = find_components(variants, redundancy, unrelated, options.component_count, gpu)
+            components = find_components(variants, redundancy, unrelated, options.component_count, gpu, threads)
     _refuse_missing_components(options.component_count, components, obstacle)
 
     def for_everyone(scores: Floats) -> Floats:
