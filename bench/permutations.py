@@ -40,7 +40,7 @@ class OneTest(NamedTuple):
         copies = _GPU_COPIES if device == "gpu" else 1
         perms = min(_PERMS[device], int(2e9 / self.permutations.bytes_each))
         genes = np.tile(np.arange(self.reduction.genes), copies)
-        packed = pack(self.reduction.take(genes), singles=self.permutations.scheme.binary)
+        packed = pack(self.reduction.take(genes), shortcuts=self.permutations.scheme.binary)
         backend = open_backend(device, threads=1)
         backend.kept_bytes = max(backend.kept_bytes, 2**31)
 
@@ -105,7 +105,7 @@ def each_test() -> list[str]:
     peer_rows = [[name, rate(value), times(amelia / value)] for name, value in peer_rates.items()]
 
     one_test = genes.alone("amelia")
-    operations = _operations(pack(one_test.reduction, singles=True)) / genes.is_rare.sum()
+    operations = _operations(pack(one_test.reduction, shortcuts=True)) / genes.is_rare.sum()
     peak = _peak_operations(one_test.permutations)
     return [
         "Variant-permutations a second, for each test alone, on one core or one GPU. The genes are the exome's, in "
@@ -129,8 +129,9 @@ def _operations(packed: PackedReduction) -> int:
         return sum(step.operation not in INPUTS for step in formula.steps) + len(formula.outputs)
 
     program, arrays = packed
-    lean = packed.lean_rows
-    in_carrier_sums = arrays.single_change.size + len(arrays.weight)
+    lean = arrays.is_lean
+    digits = sum(size.bit_length() for size in np.diff(arrays.member_offsets).tolist())
+    in_carrier_sums = arrays.single_change.size + len(arrays.weight) + digits
     return in_carrier_sums + lean.sum() * of(program.lean_terms) + (~lean).sum() * of(program.terms)
 
 
@@ -151,4 +152,4 @@ def _peak_operations(permutations: Permutations) -> float:
     rows = Rows(np.arange(0, size + 1, 30), {"x": carriers}, {"step": np.full(size, 0.5)}, ordered=np.ones(size, bool))
     statistic = Statistic(_arithmetic_terms, lambda gene, total: total)
     reduction = GeneReduction(rows, (BoundStatistic(statistic, np.ones(size // 30)),))
-    return _operations(pack(reduction, singles=True)) * OneTest(reduction, permutations).permutations_a_second("cpu")
+    return _operations(pack(reduction, shortcuts=True)) * OneTest(reduction, permutations).permutations_a_second("cpu")

@@ -13,6 +13,20 @@ __device__ __forceinline__ int permutation_of(int thread, int lane) {
     return BINARY ? thread * LANES + lane : (thread / 32 * LANES + lane) * 32 + thread % 32;
 }
 
+// Adds the weight in the lanes whose bit is set. A product with 1 or 0 is exact, so this equals a conditional add, in
+// fewer instructions.
+__device__ __forceinline__ void add_where(double (&total)[LANES], double weight, unsigned bits) {
+#pragma unroll
+    for (int lane = 0; lane < LANES; ++lane) total[lane] = fma(weight, bits & (1u << lane) ? 1.0 : 0.0, total[lane]);
+}
+
+// Adds two bits to a binary digit in every lane, and returns the carry.
+__device__ __forceinline__ unsigned add_two(unsigned& digit, unsigned first, unsigned second) {
+    const unsigned carry = (first & second) | (digit & (first ^ second));
+    digit ^= first ^ second;
+    return carry;
+}
+
 // One thread's view of the batch. A lane past the end reads the last permutation, and isn't counted.
 struct ThreadLabels {
     const label_t* __restrict__ draws;
@@ -26,20 +40,43 @@ struct ThreadLabels {
             permutation[lane] = permutation_of(thread, lane) < size ? permutation_of(thread, lane) : size - 1;
     }
 
+#if BINARY
+    // Returns the person's labels, with lane 0's in the lowest bit.
+    __device__ __forceinline__ unsigned bits_of(unsigned person) const {
+        return draws[(unsigned long long)person * width + (permutation[0] >> 5)] >> (permutation[0] & 31);
+    }
+#endif
+
     // Adds weight x the person's label to each lane's total.
     __device__ __forceinline__ void add(double (&total)[LANES], double weight, unsigned person) const {
-        const label_t* row = draws + (unsigned long long)person * width;
 #if BINARY
-        // A product with 1 or 0 is exact, so this equals a conditional add, in fewer instructions.
-        const unsigned bits = row[permutation[0] >> 5] >> (permutation[0] & 31);
-#pragma unroll
-        for (int lane = 0; lane < LANES; ++lane)
-            total[lane] = fma(weight, bits & (1u << lane) ? 1.0 : 0.0, total[lane]);
+        add_where(total, weight, bits_of(person));
 #else
+        const label_t* row = draws + (unsigned long long)person * width;
 #pragma unroll
         for (int lane = 0; lane < LANES; ++lane) total[lane] += weight * row[permutation[lane]];
 #endif
     }
+
+#if BINARY
+    // Adds a group of people who have one weight. gpuamelia/engine/equal_weights.py explains it.
+    __device__ __forceinline__ void add_group(double (&total)[LANES], double weight, const int* members, int size) const {
+        unsigned digits[DIGITS] = {};
+        for (int first = 0; first < size; first += 4) {
+            unsigned bits[4];
+#pragma unroll
+            for (int k = 0; k < 4; ++k) bits[k] = first + k < size ? bits_of(members[first + k]) : 0;
+            const unsigned first_two = add_two(digits[0], bits[0], bits[1]);
+            const unsigned second_two = add_two(digits[0], bits[2], bits[3]);
+            unsigned carry = add_two(digits[1], first_two, second_two);
+#pragma unroll
+            for (int digit = 2; digit < DIGITS; ++digit) carry = add_two(digits[digit], carry, 0);
+        }
+#pragma unroll
+        for (int digit = 0; digit < DIGITS; ++digit)
+            if (size >> digit) add_where(total, weight * (1 << digit), digits[digit]);
+    }
+#endif
 };
 
 // The grid is genes x runs of permutations, and the batch has `size` permutations. If `out_width` is 0, the kernel adds
@@ -48,6 +85,8 @@ extern "C" __global__ void reduce_genes(
     const double* __restrict__ base, const index_t* __restrict__ single_offsets, const int* __restrict__ single_person,
     const double* __restrict__ single_change, const index_t* __restrict__ row_offsets,
     const index_t* __restrict__ entry_offsets, const int* __restrict__ person, const double* __restrict__ weight,
+    const index_t* __restrict__ group_offsets, const double* __restrict__ group_weight,
+    const index_t* __restrict__ member_offsets, const int* __restrict__ member, const bool* __restrict__ is_lean,
     const double* __restrict__ row_constants, const double* __restrict__ gene_constants,
     const double* __restrict__ table, const label_t* __restrict__ draws, int draws_width, int size,
     const double* __restrict__ thresholds, unsigned long long* counts, double* out, index_t out_width,
@@ -69,16 +108,23 @@ extern "C" __global__ void reduce_genes(
         for (int k = 0; k < SUMS; ++k) labels.add(state[k], single_change[single * SUMS + k], single_person[single]);
 
     for (index_t row = row_offsets[gene]; row < row_offsets[gene + 1]; ++row) {
-        const index_t* offsets = entry_offsets + row * CARRIER_SUMS;
         double carrier_sums[CARRIER_SUMS][LANES] = {};
 #pragma unroll
-        for (int k = 0; k < CARRIER_SUMS; ++k)
+        for (int k = 0; k < CARRIER_SUMS; ++k) {
+            const index_t list = row * CARRIER_SUMS + k;
 #pragma unroll 4
-            for (index_t entry = offsets[k]; entry < offsets[k + 1]; ++entry)
+            for (index_t entry = entry_offsets[list]; entry < entry_offsets[list + 1]; ++entry)
                 labels.add(carrier_sums[k], weight[entry], person[entry]);
+#if BINARY
+            for (index_t group = group_offsets[list]; group < group_offsets[list + 1]; ++group) {
+                const index_t first = member_offsets[group];
+                labels.add_group(carrier_sums[k], group_weight[group], member + first, member_offsets[group + 1] - first);
+            }
+#endif
+        }
 
         const double* constants = row_constants + row * ROW_COLUMNS;
-        if (CARRIER_SUMS > 1 && offsets[CARRIER_SUMS - 1] == offsets[CARRIER_SUMS]) {
+        if (CARRIER_SUMS > 1 && is_lean[row]) {
 #pragma unroll
             for (int lane = 0; lane < LANES; ++lane) lean_terms(state, carrier_sums, constants, table, lane);
         } else {

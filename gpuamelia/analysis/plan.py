@@ -191,7 +191,7 @@ def _add_reduction(plan: Plan, members: dict[str, PermutationTest], scope: Scope
     """Add to the plan one reduction for these tests, which have the same rows, and a `PendingTest` for each."""
     data = scope.data
     reduction = reduction_of(data, list(members.values()))
-    packed = pack(reduction, singles=data.null.binary)
+    packed = pack(reduction, shortcuts=data.null.binary)
     observed = observed_scores(packed, observed_labels)
     first_column = 0
     for name, defined in members.items():

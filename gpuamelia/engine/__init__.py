@@ -2,7 +2,7 @@
 
 | what                                     | modules                                                          |
 | ---------------------------------------- | ---------------------------------------------------------------- |
-| how a statistic is defined               | formula, program, reduction, packing                             |
+| how a statistic is defined               | formula, program, reduction, packing, equal_weights              |
 | the permutations                         | scheme, draws, permutations, samplers, odds, totals, random      |
 | running statistics on permutations       | devices, backend, and the modules named numpy_, numba_ and cuda_ |
 | tools for compiled code, here and beyond | llvm, simd, words_call, gpu, cuda_printer, cuda_warps            |

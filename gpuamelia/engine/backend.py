@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from gpuamelia.engine.draws import WORD, unpack, words_for
+from gpuamelia.engine.draws import LINE, WORD, unpack, words_for
 from gpuamelia.engine.packing import PackedReduction
 from gpuamelia.engine.permutations import Permutations
 from gpuamelia.model.arrays import Floats, Ints
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 _Item = TypeVar("_Item")
 MEGABYTE = 2**20
-_LABELS_A_LINE = 512  # the one-bit labels in a cache line
+_LABELS_A_LINE = LINE * WORD
 
 
 def in_threads(work: Callable[[_Item], T], items: Sequence[_Item], threads: int) -> list[T]:

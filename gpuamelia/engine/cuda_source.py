@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
+from gpuamelia.engine.equal_weights import DIGITS
 from gpuamelia.engine.formula import Formula
 from gpuamelia.engine.program import Program
 
@@ -58,6 +59,7 @@ def prelude(program: Program, binary: bool, lanes: int | None = None) -> str:
         "STATISTICS": len(program.scores.outputs),
         "ROW_COLUMNS": len(program.row_columns),
         "GENE_COLUMNS": len(program.gene_columns),
+        "DIGITS": DIGITS,
         "INFINITE": "__longlong_as_double(0x7FF0000000000000ll)",
     }
     state = "double (&state)[SUMS + PEAKS][LANES]"

@@ -14,7 +14,7 @@ from gpuamelia.engine.words_call import WordsCall
 from gpuamelia.model.arrays import Flags, Ints
 
 _ALIGNMENT = 256  # bytes, which a warp's row of doubles fills
-_C_TYPES = {"float64": "double", "int64": "long long", "int32": "int", "uint32": "unsigned"}
+_C_TYPES = {"bool": "bool", "float64": "double", "int64": "long long", "int32": "int", "uint32": "unsigned"}
 
 
 # For each of some arrays, by its identity, where it starts in a buffer or on the card.

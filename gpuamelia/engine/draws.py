@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 WORD = 32  # the permutations in a word. A batch always holds whole words.
+LINE = 16  # the words in a line of the cache. On the host, a line may be read from any word of a batch on.
 
 
 def words_for(permutations: int) -> int:

@@ -5,7 +5,7 @@ as a vector of 32 doubles with one *lane* for each permutation. `intrinsic` make
 that writes LLVM instructions, and `Emitter` writes the common ones. A *mask* is an integer with a bit for each lane.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, wraps
 from hashlib import sha256
 from types import SimpleNamespace
@@ -24,6 +24,7 @@ DOUBLE = ir.DoubleType()
 VECTOR = ir.VectorType(DOUBLE, WORD)
 INT32_VECTOR = ir.VectorType(INT32, WORD)
 FLAGS = ir.VectorType(ir.IntType(1), WORD)
+_AVX2_LANES = 4  # the doubles in one register
 
 
 class LanesType(types.Type):
@@ -67,8 +68,10 @@ class ArrayAddress:
 class Emitter:
     """Writes LLVM instructions on lanes. `builder` writes any others."""
 
-    def __init__(self, context: Any, builder: ir.IRBuilder) -> None:
+    def __init__(self, context: Any, builder: ir.IRBuilder, width: int = WORD) -> None:
+        """`width` is the number of lanes. Only `in_pieces` uses fewer than a word's."""
         self.context = context
+        self.width = width
         self.builder = builder
         _, _, features = context.codegen().magic_tuple()
         self._has_avx512 = "+avx512f" in features
@@ -85,9 +88,9 @@ class Emitter:
 
     def repeat(self, scalar: Any) -> Any:
         """Return a vector with this scalar, of any type, in every lane."""
-        undefined = ir.VectorType(scalar.type, WORD)(ir.Undefined)
+        undefined = ir.VectorType(scalar.type, self.width)(ir.Undefined)
         in_first_lane = self.builder.insert_element(undefined, scalar, INT32(0))
-        return self.builder.shuffle_vector(in_first_lane, undefined, INT32_VECTOR(None))
+        return self.builder.shuffle_vector(in_first_lane, undefined, ir.VectorType(INT32, self.width)(None))
 
     def spread(self, address: Any) -> Any:
         """Return the one number at this address, in every lane."""
@@ -104,9 +107,9 @@ class Emitter:
     def gather(self, table: ArrayAddress, index: Any) -> Any:
         """Return each lane's entry of a one-dimensional table of doubles. `index` is lanes of whole numbers."""
         builder = self.builder
-        indices = builder.fptosi(index, INT32_VECTOR)
-        found = VECTOR(ir.Undefined)
-        for lane in map(INT32, range(WORD)):
+        indices = builder.fptosi(index, ir.VectorType(INT32, self.width))
+        found = index.type(ir.Undefined)
+        for lane in map(INT32, range(self.width)):
             address = table(builder.zext(builder.extract_element(indices, lane), INDEX))
             found = builder.insert_element(found, builder.load(address), lane)
         return found
@@ -144,7 +147,7 @@ class Emitter:
         """Return a formula's outputs. For each kind of input that it reads, `inputs` gives the lanes by number."""
         builder = self.builder
         operations = {
-            "number": lambda value: VECTOR([value] * WORD),
+            "number": lambda value: self.repeat(DOUBLE(value)),
             "add": builder.fadd,
             "subtract": builder.fsub,
             "multiply": builder.fmul,
@@ -158,6 +161,19 @@ class Emitter:
         }
         return formula.run(operations | inputs)
 
+    def in_pieces(self, write_code: Callable[["Emitter", list[Any]], list[Any]], inputs: list[Any]) -> list[Any]:
+        """Return `write_code(emit, inputs)`, which must treat each lane by itself, written for a few lanes at a time.
+
+        Without AVX-512, two values of 32 lanes fill all the registers, so a formula would keep going to memory.
+        """
+        width = WORD if self._has_avx512 else _AVX2_LANES
+        narrow = Emitter(self.context, self.builder, width)
+        pieces = []
+        for first in range(0, WORD, width):
+            lanes = ir.VectorType(INT32, width)(list(range(first, first + width)))
+            pieces.append(write_code(narrow, [self.builder.shuffle_vector(value, value, lanes) for value in inputs]))
+        return [self._joined(of_output) for of_output in zip(*pieces, strict=True)]
+
     def _ones_where(self, mask: Any) -> Any:
         """Return lanes that are 1 where the mask's bit is set and 0 elsewhere, by looking up each of its bytes."""
         builder = self.builder
@@ -170,12 +186,16 @@ class Emitter:
         for shift in range(0, WORD, 8):
             byte = builder.and_(builder.lshr(builder.zext(mask, INDEX), INDEX(shift)), INDEX(255))
             pieces.append(builder.load(builder.gep(table, [INDEX(0), byte], inbounds=True)))
-        return self._joined(self._joined(*pieces[:2]), self._joined(*pieces[2:]))
+        return self._joined(pieces)
 
-    def _joined(self, first: Any, second: Any) -> Any:
-        """Return two vectors of the same length, end to end."""
-        length = 2 * first.type.count
-        return self.builder.shuffle_vector(first, second, ir.VectorType(INT32, length)(list(range(length))))
+    def _joined(self, pieces: Sequence[Any]) -> Any:
+        """Return 1, 2, 4 or 8 vectors of the same length, end to end."""
+        if len(pieces) == 1:
+            return pieces[0]
+        middle = len(pieces) // 2
+        length = len(pieces) * pieces[0].type.count
+        lanes = ir.VectorType(INT32, length)(list(range(length)))
+        return self.builder.shuffle_vector(self._joined(pieces[:middle]), self._joined(pieces[middle:]), lanes)
 
     def _as_vector(self, address: Any) -> Any:
         return self.builder.bitcast(address, ir.VectorType(address.type.pointee, WORD).as_pointer())

@@ -12,6 +12,7 @@ from numba.core import cgutils
 
 from gpuamelia.engine.draws import WORD
 from gpuamelia.engine.llvm import INDEX, LANES, VECTOR, ArrayAddress, Emitter, intrinsic
+from gpuamelia.engine.numba_groups import emit_add_groups
 from gpuamelia.engine.program import Program
 
 
@@ -48,7 +49,7 @@ def add_singles(
             person = builder.zext(builder.load(arrays.single_person(loop.index)), INDEX)
             for k, total in totals.items():
                 change = emit.spread(arrays.single_change(loop.index, k))
-                builder.store(emit_weighted_add(emit, builder.load(total), change, draws, person, word), total)
+                builder.store(_emit_weighted_add(emit, builder.load(total), change, draws, person, word), total)
         for k, total in totals.items():
             state[k] = builder.load(total)
     return state
@@ -56,30 +57,40 @@ def add_singles(
 
 @intrinsic(_carrier_sums_type)
 def sum_carriers(emit: Emitter, program: Program, arrays: Any, row: Any, draws: ArrayAddress, word: Any) -> list[Any]:
-    """Return a row's carrier sums, as a tuple of lanes."""
-    builder = emit.builder
-    first_list = builder.mul(row, INDEX(program.carrier_sums))
-    lists = [builder.add(first_list, INDEX(k)) for k in range(program.carrier_sums + 1)]
-    offsets = [builder.load(arrays.entry_offsets(index)) for index in lists]
-    carrier_sums = []
-    for k in range(program.carrier_sums):
-        total = cgutils.alloca_once_value(builder, VECTOR(None))
-        with cgutils.for_range(builder, start=offsets[k], count=offsets[k + 1]) as loop:
-            person = builder.zext(builder.load(arrays.person(loop.index)), INDEX)
-            weight = emit.spread(arrays.weight(loop.index))
-            builder.store(emit_weighted_add(emit, builder.load(total), weight, draws, person, word), total)
-        carrier_sums.append(builder.load(total))
-    return carrier_sums
+    """Return the carrier sums of a row that has no groups, as a tuple of lanes."""
+    return [_emit_sum(emit, arrays, carrier_list, draws, word) for carrier_list in _lists_of(emit, program, row)]
 
 
 @intrinsic(state_type)
 def add_row(
-    emit: Emitter, program: Program, last_is_empty: bool, state: Any, carrier_sums: Any, arrays: Any, row: Any
+    emit: Emitter,
+    program: Program,
+    last_is_empty: bool,
+    state: Any,
+    arrays: Any,
+    row: Any,
+    draws: ArrayAddress,
+    word: Any,
+    digits: ArrayAddress,
+    first_group: Any,
 ) -> list[Any]:
-    """Return the state after a row. `last_is_empty` is a constant: whether the row's last carrier list is empty."""
-    terms = emit_terms(emit, program, arrays, row, carrier_sums, last_is_empty=last_is_empty)
-    sums = list(map(emit.builder.fadd, state[: program.sums], terms))
-    return sums + emit_peaks(emit, program, arrays, row, sums, state[program.sums :])
+    """Return the state after a row. `last_is_empty` is a constant: whether the row's last carrier list is empty.
+
+    `digits` and `first_group` are as in `emit_add_groups`.
+    """
+    carrier_sums = []
+    for carrier_list in _lists_of(emit, program, row)[: -1 if last_is_empty else None]:
+        total = _emit_sum(emit, arrays, carrier_list, draws, word)
+        if draws.dtype != types.float64:
+            total = emit_add_groups(emit, total, arrays, carrier_list, digits, first_group, word)
+        carrier_sums.append(total)
+
+    def after_row(emit: Emitter, inputs: list[Any]) -> list[Any]:
+        terms = emit_terms(emit, program, arrays, row, inputs[len(state) :], last_is_empty=last_is_empty)
+        sums = list(map(emit.builder.fadd, inputs[: program.sums], terms))
+        return sums + emit_peaks(emit, program, arrays, row, sums, inputs[program.sums : len(state)])
+
+    return emit.in_pieces(after_row, state + carrier_sums)
 
 
 @intrinsic()
@@ -102,7 +113,26 @@ def store_scores(emit: Emitter, program: Program, state: Any, arrays: Any, gene:
         emit.store(score, out(gene, statistic, first))
 
 
-def emit_weighted_add(emit: Emitter, total: Any, weight: Any, draws: ArrayAddress, person: Any, word: Any) -> Any:
+def _lists_of(emit: Emitter, program: Program, row: Any) -> list[Any]:
+    """Return the numbers of a row's carrier lists."""
+    first_list = emit.builder.mul(row, INDEX(program.carrier_sums))
+    return [emit.builder.add(first_list, INDEX(k)) for k in range(program.carrier_sums)]
+
+
+def _emit_sum(emit: Emitter, arrays: Any, carrier_list: Any, draws: ArrayAddress, word: Any) -> Any:
+    """Return the sum of weight x label over a list's people, other than those in its groups."""
+    builder = emit.builder
+    start = builder.load(arrays.entry_offsets(carrier_list))
+    stop = builder.load(arrays.entry_offsets(builder.add(carrier_list, INDEX(1))))
+    total = cgutils.alloca_once_value(builder, VECTOR(None))
+    with cgutils.for_range(builder, start=start, count=stop) as loop:
+        person = builder.zext(builder.load(arrays.person(loop.index)), INDEX)
+        weight = emit.spread(arrays.weight(loop.index))
+        builder.store(_emit_weighted_add(emit, builder.load(total), weight, draws, person, word), total)
+    return builder.load(total)
+
+
+def _emit_weighted_add(emit: Emitter, total: Any, weight: Any, draws: ArrayAddress, person: Any, word: Any) -> Any:
     """Return total + weight x the person's labels in one word of a batch of draws."""
     builder = emit.builder
     if draws.dtype != types.float64:

@@ -7,11 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from gpuamelia import ragged
 from gpuamelia.engine.backend import MEGABYTE, Backend
 from gpuamelia.engine.draws import unpack, width_of
+from gpuamelia.engine.equal_weights import DIGITS
 from gpuamelia.engine.formula import Formula
 from gpuamelia.engine.numpy_ops import evaluate
-from gpuamelia.engine.packing import PackedReduction
+from gpuamelia.engine.packing import PackedArrays, PackedReduction
 from gpuamelia.engine.permutations import Permutations
 from gpuamelia.engine.reduction import GeneReduction, WeightedCarriers
 from gpuamelia.model.arrays import Floats, Ints
@@ -33,12 +35,43 @@ def tie_thresholds(reduction: GeneReduction, observed: Floats) -> Floats:
     return observed - TIE_TOLERANCE * size
 
 
-class _RowGroup(NamedTuple):
+class _CarrierLists:
+    """Some of a reduction's carrier lists, as sparse matrices."""
+
+    def __init__(self, arrays: PackedArrays, lists: Ints, people: int) -> None:
+        offsets, person, weight = WeightedCarriers(arrays.entry_offsets, arrays.person, arrays.weight).take(lists)
+        self._entries = csr_array((weight, person, offsets), (len(lists), people + 1))
+
+        group_offsets, groups = ragged.take(arrays.group_offsets, lists)
+        self._has_groups = len(groups) > 0
+        if not self._has_groups:
+            return
+        offsets, members = ragged.take(arrays.member_offsets, groups)
+        self._members = csr_array((np.ones(len(members)), arrays.member[members], offsets), (len(groups), people + 1))
+        sizes = np.diff(offsets)
+        self._group_of_digit, self._digit = np.nonzero(sizes[:, None] >> np.arange(DIGITS))
+        # This matrix is for the entries' sums with the digits below them. It adds to each sum its own digits.
+        starts = np.searchsorted(self._group_of_digit, group_offsets)
+        weight = np.insert(arrays.group_weight[groups][self._group_of_digit] * 2.0**self._digit, starts[:-1], 1)
+        lines = np.insert(len(lists) + np.arange(starts[-1]), starts[:-1], np.arange(len(lists)))
+        self._add_digits = csr_array((weight, lines, starts + np.arange(len(lists) + 1)), (len(lists), len(lines)))
+
+    def sums(self, labels: Floats) -> Floats:
+        """Return lists x permutations of carrier sums, from labels that have their row of ones."""
+        of_entries = self._entries @ labels
+        if not self._has_groups:
+            return of_entries
+        cases = (self._members @ labels).astype(np.uint8)
+        digits = cases[self._group_of_digit] >> self._digit.astype(np.uint8)[:, None] & 1
+        return self._add_digits @ np.concatenate([of_entries, digits])
+
+
+class _RowsOfFormula(NamedTuple):
     """The rows that one formula for the terms serves."""
 
     formula: Formula
     rows: Ints
-    carrier_lists: list[csr_array]  # each is rows x people
+    carrier_lists: list[_CarrierLists]  # each has a list for every row
     constants: Floats  # columns x rows x 1
 
 
@@ -55,9 +88,9 @@ class NumpyReduction:
         self._arrays = arrays
         genes = len(arrays.base)
         rows = len(arrays.row_constants)
-        self._groups = [
-            self._group(packed.program.lean_terms, np.flatnonzero(packed.lean_rows), people),
-            self._group(packed.program.terms, np.flatnonzero(~packed.lean_rows), people),
+        self._kinds_of_row = [
+            self._rows_of(packed.program.lean_terms, np.flatnonzero(arrays.is_lean), people),
+            self._rows_of(packed.program.terms, np.flatnonzero(~arrays.is_lean), people),
         ]
 
         # For each sum, a matrix that gives each gene's start: its base, and then its singles' changes.
@@ -69,8 +102,8 @@ class NumpyReduction:
             for base, change in zip(arrays.base.T, arrays.single_change.T, strict=True)
         ]
 
-        # A *stack* has the genes' starts, and below them each group's terms. This matrix adds a gene's lines up.
-        self._line_of_row = genes + np.argsort(np.concatenate([group.rows for group in self._groups]))
+        # A *stack* has the genes' starts, and below them each kind of row's terms. This matrix adds a gene's lines up.
+        self._line_of_row = genes + np.argsort(np.concatenate([kind.rows for kind in self._kinds_of_row]))
         lines = np.insert(self._line_of_row, arrays.row_offsets[:-1], np.arange(genes))
         offsets = arrays.row_offsets + np.arange(genes + 1)
         self._add_up = csr_array((np.ones(genes + rows), lines, offsets), (genes, genes + rows))
@@ -83,9 +116,9 @@ class NumpyReduction:
         """Return the same, from labels that already have their row of ones."""
         arrays = self._arrays
         pieces = [[starts @ labels] for starts in self._starts]
-        for group in self._groups:
-            carrier_sums = [carriers @ labels for carriers in group.carrier_lists]
-            terms = evaluate(group.formula, arrays.table, carrier_sum=carrier_sums, row=group.constants)
+        for kind in self._kinds_of_row:
+            carrier_sums = [carriers.sums(labels) for carriers in kind.carrier_lists]
+            terms = evaluate(kind.formula, arrays.table, carrier_sum=carrier_sums, row=kind.constants)
             for pieces_of_sum, term in zip(pieces, terms, strict=True):
                 pieces_of_sum.append(np.broadcast_to(term, carrier_sums[0].shape))
         stacks = [np.concatenate(pieces_of_sum) for pieces_of_sum in pieces]
@@ -96,16 +129,12 @@ class NumpyReduction:
         scores = evaluate(self._program.scores, arrays.table, sum=state, gene=arrays.gene_constants.T[:, :, None])
         return np.stack(scores, axis=1)
 
-    def _group(self, formula: Formula, rows: Ints, people: int) -> _RowGroup:
+    def _rows_of(self, formula: Formula, rows: Ints, people: int) -> _RowsOfFormula:
         """Return these rows' carrier lists as sparse matrices, with the formula that serves them."""
         arrays = self._arrays
         lists = self._program.carrier_sums
-        entries = WeightedCarriers(arrays.entry_offsets, arrays.person, arrays.weight)
-        matrices = []
-        for k in range(lists):
-            offsets, person, weight = entries.take(rows * lists + k)
-            matrices.append(csr_array((weight, person, offsets), (len(rows), people + 1)))
-        return _RowGroup(formula, rows, matrices, arrays.row_constants[rows].T[:, :, None].copy())
+        matrices = [_CarrierLists(arrays, rows * lists + k, people) for k in range(lists)]
+        return _RowsOfFormula(formula, rows, matrices, arrays.row_constants[rows].T[:, :, None].copy())
 
     def _state_with_peaks(self, stacks: Floats) -> list[Floats]:
         """Return the genes' final state, by adding every gene's first row, then every second row, and so on."""

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuamelia import ragged
+from gpuamelia.engine.equal_weights import Groups, find_groups
 from gpuamelia.engine.numpy_ops import row_terms
 from gpuamelia.engine.program import Program
 from gpuamelia.engine.reduction import GeneReduction, WeightedCarriers
@@ -18,6 +19,7 @@ class PackedArrays(NamedTuple):
 
     A *single* is a row that has only one person. Half of all rare variants are singles. With case-control labels a
     single has two outcomes, so both are worked out beforehand, and it is kept apart from the other rows.
+    Likewise, people of equal weight are taken out of their carrier list, and put in its `Groups`.
     """
 
     base: Floats  # genes x sums: the terms of the gene's singles if all their people are controls
@@ -28,6 +30,11 @@ class PackedArrays(NamedTuple):
     entry_offsets: Ints  # where each carrier list starts in `person` and `weight`. A row's lists are side by side.
     person: Ints
     weight: Floats
+    group_offsets: Ints  # this and the next three are the lists' `Groups`
+    group_weight: Floats
+    member_offsets: Ints
+    member: Ints
+    is_lean: Flags  # whether the row gets the program's `lean_terms`
     row_constants: Floats  # rows x columns
     gene_constants: Floats  # genes x columns
     table: Floats
@@ -44,13 +51,6 @@ class PackedReduction(NamedTuple):
         """The numbers of genes and of statistics."""
         return len(self.arrays.base), len(self.program.scores.outputs)
 
-    @property
-    def lean_rows(self) -> Flags:
-        """Which rows get the program's `lean_terms`."""
-        lists = self.program.carrier_sums
-        last_list_sizes = np.diff(self.arrays.entry_offsets)[lists - 1 :: lists]
-        return (last_list_sizes == 0) & (lists > 1)
-
     def slice(self, start: int, stop: int) -> "PackedReduction":
         """Return the genes from `start` up to `stop`."""
         arrays = self.arrays
@@ -61,6 +61,10 @@ class PackedReduction(NamedTuple):
         rows = slice(row_offsets[0], row_offsets[-1])
         entry_offsets = arrays.entry_offsets[rows.start * lists : rows.stop * lists + 1]
         entries = slice(entry_offsets[0], entry_offsets[-1])
+        group_offsets = arrays.group_offsets[rows.start * lists : rows.stop * lists + 1]
+        groups = slice(group_offsets[0], group_offsets[-1])
+        member_offsets = arrays.member_offsets[groups.start : groups.stop + 1]
+        members = slice(member_offsets[0], member_offsets[-1])
         sliced = PackedArrays(
             base=arrays.base[start:stop],
             single_offsets=single_offsets - singles.start,
@@ -70,6 +74,11 @@ class PackedReduction(NamedTuple):
             entry_offsets=entry_offsets - entries.start,
             person=arrays.person[entries],
             weight=arrays.weight[entries],
+            group_offsets=group_offsets - groups.start,
+            group_weight=arrays.group_weight[groups],
+            member_offsets=member_offsets - members.start,
+            member=arrays.member[members],
+            is_lean=arrays.is_lean[rows],
             row_constants=arrays.row_constants[rows],
             gene_constants=arrays.gene_constants[start:stop],
             table=arrays.table,
@@ -77,8 +86,8 @@ class PackedReduction(NamedTuple):
         return PackedReduction(self.program, sliced)
 
 
-def pack(reduction: GeneReduction, *, singles: bool) -> PackedReduction:
-    """Return the reduction as flat arrays. `singles` sets rows of one person apart, and needs labels of 0 and 1."""
+def pack(reduction: GeneReduction, *, shortcuts: bool) -> PackedReduction:
+    """Return the reduction as flat arrays. `shortcuts` sets singles and groups apart, and needs labels of 0 and 1."""
     program = reduction.program
     rows = reduction.rows
     carrier_lists = list(rows.carrier_sums.values())
@@ -86,7 +95,7 @@ def pack(reduction: GeneReduction, *, singles: bool) -> PackedReduction:
     gene_constants = _as_matrix([reduction.gene_column(column) for column in program.gene_columns], reduction.genes)
 
     only_person = _only_person(carrier_lists)
-    is_single = (only_person != _SEVERAL_OR_NONE) & singles
+    is_single = (only_person != _SEVERAL_OR_NONE) & shortcuts
     if rows.ordered is not None:
         is_single &= ~rows.ordered
     single_offsets = ragged.offsets(is_single)[rows.offsets]
@@ -100,6 +109,9 @@ def pack(reduction: GeneReduction, *, singles: bool) -> PackedReduction:
     if_control = terms_of_singles(np.zeros_like(weights))
 
     entries = _side_by_side(carrier_lists, np.flatnonzero(~is_single))
+    lists = len(carrier_lists)
+    list_sizes = np.diff(entries.offsets)
+    groups, entries = find_groups(entries) if shortcuts else (Groups.none(len(list_sizes)), entries)
     arrays = PackedArrays(
         base=_as_matrix([ragged.sums(single_offsets, terms) for terms in if_control.T], reduction.genes),
         single_offsets=single_offsets,
@@ -109,6 +121,8 @@ def pack(reduction: GeneReduction, *, singles: bool) -> PackedReduction:
         entry_offsets=entries.offsets,
         person=entries.person.astype(np.int32, copy=False),
         weight=entries.weight.astype(np.float64, copy=False),
+        **groups._asdict(),
+        is_lean=(list_sizes[lists - 1 :: lists] == 0) & (lists > 1),
         row_constants=row_constants[~is_single],
         gene_constants=gene_constants,
         table=rows.table,

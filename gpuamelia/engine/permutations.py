@@ -8,7 +8,7 @@ import numpy as np
 
 from gpuamelia import ragged
 from gpuamelia.engine import samplers, simd
-from gpuamelia.engine.draws import WORD, words_for
+from gpuamelia.engine.draws import LINE, WORD, words_for
 from gpuamelia.engine.odds import OddsForest, odds_forest
 from gpuamelia.engine.random import permutation_keys
 from gpuamelia.engine.samplers import StrataLists
@@ -63,7 +63,8 @@ class Permutations:
 def _new_batch(people: int, columns: int, dtype: type) -> np.ndarray:
     """Return room for a batch that starts on a cache line. Otherwise each person's row would take one more line."""
     size = people * columns
-    space = simd.aligned(words_for(size * np.dtype(dtype).itemsize // 8 + 1))
+    # The spare line lets a whole line be read from the last word on.
+    space = simd.aligned(words_for((size + LINE) * np.dtype(dtype).itemsize // 8 + 1))
     return space.ravel().view(dtype)[:size].reshape(people, columns)
 
 

@@ -122,7 +122,7 @@ def _more_permutations(problem: TailProblem, scheme: PermutationScheme, rng: np.
     backend = NumbaBackend()
     backend.kept_bytes = 0
     thresholds = np.full((1, 1), problem.threshold)
-    packed = pack(problem.reduction, singles=scheme.binary)
+    packed = pack(problem.reduction, shortcuts=scheme.binary)
     permutations = Permutations(scheme, int(rng.integers(2**62)))
     while hits < wanted and perms < most:
         likely_needed = (wanted - hits) * perms // (hits + 1)

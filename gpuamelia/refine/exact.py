@@ -78,7 +78,7 @@ class Enumeration(ABC):
             of_leaders = carriers.where(np.isin(carriers.person, leaders))
             carrier_sums[name] = of_leaders._replace(person=self._group[of_leaders.person])
         rows = replace(reduction.rows, carrier_sums=carrier_sums)
-        grouped = NumpyReduction(pack(GeneReduction(rows, reduction.statistics), singles=False), len(leaders))
+        grouped = NumpyReduction(pack(GeneReduction(rows, reduction.statistics), shortcuts=False), len(leaders))
         return lambda values: grouped.scores(values)[0, 0]
 
     @abstractmethod

@@ -55,8 +55,8 @@ class GenePeople:
 
     @cached_property
     def packed(self) -> PackedReduction:
-        """The reduction as flat arrays, with no row set apart as a single."""
-        return pack(self.reduction, singles=False)
+        """The reduction as flat arrays, with no singles or groups set apart."""
+        return pack(self.reduction, shortcuts=False)
 
     @cached_property
     def links(self) -> Links:

@@ -33,16 +33,16 @@ def test_the_two_tails_of_a_test_share_their_sum_and_constants():
     for same in reduction, reduction.take(np.array([0, 1])), copy.deepcopy(reduction):
         assert same.program.sums == 1
         assert len(same.program.row_columns) == 1
-        np.testing.assert_array_equal(observed_scores(pack(same, singles=True), LABELS), [[2, -2], [100, -100]])
-    np.testing.assert_array_equal(observed_scores(pack(reduction.only(1), singles=True), LABELS), [[-2], [-100]])
+        np.testing.assert_array_equal(observed_scores(pack(same, shortcuts=True), LABELS), [[2, -2], [100, -100]])
+    np.testing.assert_array_equal(observed_scores(pack(reduction.only(1), shortcuts=True), LABELS), [[-2], [-100]])
 
 
 def test_statistics_with_different_constants_keep_their_own_sums():
     reduction = two_tails(np.array([1.0, 10.0, 100.0]), np.array([2.0, 20.0, 200.0]))
-    np.testing.assert_array_equal(observed_scores(pack(reduction, singles=True), LABELS), [[2, -4], [100, -200]])
+    np.testing.assert_array_equal(observed_scores(pack(reduction, shortcuts=True), LABELS), [[2, -4], [100, -200]])
 
 
 def test_a_constant_that_was_not_given_is_named():
     reduction = GeneReduction(ROWS, (BoundStatistic(UPPER, np.ones(2)),))
     with pytest.raises(AttributeError, match=r"reads row\.weight, but its rows have only dose, dose_total"):
-        pack(reduction, singles=True)
+        pack(reduction, shortcuts=True)

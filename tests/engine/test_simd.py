@@ -62,8 +62,13 @@ def test_an_amount_is_added_in_the_lanes_of_a_mask():
     np.testing.assert_array_equal(total[0], expected)
 
 
-def test_a_processor_without_avx512_adds_the_same():
-    check = "from tests.engine import test_simd; test_simd.test_an_amount_is_added_in_the_lanes_of_a_mask()"
+def test_a_processor_without_avx512_gives_the_same():
+    check = """
+from gpuamelia.engine.numba_backend import NumbaBackend
+from tests.engine import test_equal_weights, test_simd
+test_simd.test_an_amount_is_added_in_the_lanes_of_a_mask()
+test_equal_weights.test_scores_are_the_plain_products_on_every_backend(NumbaBackend())
+"""
     plainest_processor = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
     root = Path(__file__).parents[2]
     subprocess.run([sys.executable, "-c", check], env=os.environ | plainest_processor, cwd=root, check=True)

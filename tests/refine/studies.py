@@ -119,7 +119,7 @@ def gene_for(test, doses, null, quality=None, alternative="greater", cases_maf=N
 
 def as_observed(reduction, null, scheme=None):
     scheme = plain_scheme(null) if scheme is None else scheme
-    observed = observed_scores(pack(reduction, singles=null.binary), scheme.observed)
+    observed = observed_scores(pack(reduction, shortcuts=null.binary), scheme.observed)
     return Question(reduction, float(tie_thresholds(reduction, observed)[0, 0]), scheme)
 
 
@@ -144,6 +144,6 @@ def brute_force(reduction, null, perms, rank, scheme=None):
     scheme = plain_scheme(null) if scheme is None else scheme
     backend = NumbaBackend()
     backend.kept_bytes = 0
-    scores = backend.scores([pack(reduction, singles=null.binary)], Permutations(scheme, 5), perms)[0].ravel()
+    scores = backend.scores([pack(reduction, shortcuts=null.binary)], Permutations(scheme, 5), perms)[0].ravel()
     threshold = float(tie_thresholds(reduction, np.partition(scores, -rank)[None, -rank, None])[0, 0])
     return Question(reduction, threshold, scheme), int((scores >= threshold).sum())
