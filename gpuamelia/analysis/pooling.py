@@ -7,7 +7,7 @@ pooled and compared through the likelihood of `carrier_model`, which comes to th
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc, ndtri, stdtr
+from scipy.special import chdtrc, gammaincc, ndtri, stdtr
 
 from gpuamelia.analysis.carrier_model import CarrierModel, carrier_model
 from gpuamelia.model.arrays import Floats, Ints
@@ -15,7 +15,7 @@ from gpuamelia.model.p_values import SMALLEST_P, Z_95
 
 # A binomial count's deviance averages 1 + about 1 / (6 x its variance), but never over 1.39, which is one coin's.
 _LARGEST_DEVIANCE_EXCESS = 0.39
-# Student's t with this many degrees of freedom a carrier has about the 0.1% tail of the mean of a few exponentials.
+# Student's t with this many degrees of freedom a carrier has a longer tail than the mean of one or two exponentials.
 _FREEDOM_A_CARRIER = 3
 
 
@@ -69,14 +69,18 @@ def pool(
 
 
 def _q_for_long_tails(deviation: Floats, weight: Floats, carriers: Floats) -> Floats:
-    """Return Cochran's Q, with each study's standardised deviation taken from Student's t to the normal scale.
+    """Return Cochran's Q, with each study's standardised deviation taken from a long-tailed law to the normal scale.
 
-    The mean of one or two carriers is no more normal than the trait. On a skewed trait, the plain Q is below 0.001 nine
-    times too often. The two agree with many carriers.
+    The mean of a few carriers is hardly more normal than the trait. On a skewed trait, the plain Q is below 0.001 nine
+    times too often. The tail is that of Student's t or of a mean of exponentials, whichever is longer. Both approach
+    the normal tail with many carriers.
     """
     unexplained = 1 - weight / weight.sum(0)
     t = np.abs(deviation) * np.sqrt(weight / np.maximum(unexplained, SMALLEST_P))
-    z = ndtri(np.maximum(stdtr(_FREEDOM_A_CARRIER * np.maximum(carriers, 1), -t), SMALLEST_P))
+    carriers = np.maximum(carriers, 1)
+    student_tail = stdtr(_FREEDOM_A_CARRIER * carriers, -t)
+    skewed_tail = gammaincc(carriers, carriers + t * np.sqrt(carriers)) / 2  # The skew may be to either side.
+    z = ndtri(np.maximum(np.maximum(student_tail, skewed_tail), SMALLEST_P))
     return (unexplained * z**2).sum(0)
 
 

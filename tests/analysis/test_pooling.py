@@ -77,13 +77,13 @@ def test_a_quantitative_trait_matches_statsmodels():
     assert np.ravel(pooled[4:]) == pytest.approx([expected.q, expected.i2, expected.test_homogeneity().pvalue])
 
 
-@pytest.mark.parametrize("carriers", [(1, 12), (2, 2, 3), (5, 100)])
+@pytest.mark.parametrize("carriers", [(1, 12), (2, 2, 3), (5, 100), (12, 300), (10,) * 8])
 def test_a_skewed_trait_with_few_carriers_is_not_called_heterogeneous(carriers):
-    counts = np.repeat(np.array(carriers, float)[:, None], 50_000, axis=1)
+    counts = np.repeat(np.array(carriers, float)[:, None], 100_000, axis=1)
     effect = np.random.default_rng(2).gamma(counts) / counts
     margin = 1.959964 / np.sqrt(counts)
     p = pool(effect, effect - margin, effect + margin, counts, counts * np.nan, binary=False).p_heterogeneity
-    assert 0.01 < (p < 0.05).mean() < 0.05 and (p < 0.001).mean() < 0.0025
+    assert 0.01 < (p < 0.05).mean() < 0.05 and (p < 0.001).mean() < 0.0013
 
 
 @pytest.mark.parametrize("binary", [True, False])
