@@ -4,6 +4,7 @@ Run as a program, it prints the loop's variant-permutations a second. Numba read
 is imported, so each processor needs a new process.
 """
 
+import math
 import os
 import subprocess
 import sys
@@ -25,24 +26,31 @@ PROCESSORS = {
 }
 _FEW_PERMS = 10_000
 _MANY_PERMS = 410_000
+_ROUNDS = 3
 
 
 def beside_the_command() -> list[str]:
-    variants = GenesInMemory(workloads.EXOME_500.design).is_rare.sum()
+    workload = workloads.NULL_2000
+    variants = GenesInMemory(workload.design).is_rare.sum()
     options = {"tests": "amelia", "refine": False, "report": False, "threads": 1, "device": "cpu"}
     rows = []
     for name, environment in PROCESSORS.items():
         scan_once(workloads.WARM_UP, environment, **options)
-        few = scan_once(workloads.EXOME_500, environment, perms=_FEW_PERMS, **options)
-        many = scan_once(workloads.EXOME_500, environment, perms=_MANY_PERMS, **options)
-        ours = variants * (_MANY_PERMS - _FEW_PERMS) / (many.cpu_seconds - few.cpu_seconds)
-        plain = float(subprocess.check_output([sys.executable, "-m", __name__], env=os.environ | environment))
+        # They take turns, and each keeps its best, so that a slow spell hits none of them alone.
+        few = many = math.inf
+        plain = 0.0
+        for _ in range(_ROUNDS):
+            few = min(few, scan_once(workload, environment, perms=_FEW_PERMS, **options).cpu_seconds)
+            many = min(many, scan_once(workload, environment, perms=_MANY_PERMS, **options).cpu_seconds)
+            printed = subprocess.check_output([sys.executable, "-m", __name__], env=os.environ | environment)
+            plain = max(plain, float(printed))
+        ours = variants * (_MANY_PERMS - _FEW_PERMS) / (many - few)
         rows.append([name, rate(ours), rate(plain), times(ours / plain)])
     return [
-        "Variant-permutations a CPU second, on 500 genes of the exome. The command's rate comes from the difference "
-        f"between {_MANY_PERMS:,} and {_FEW_PERMS:,} permutations, so it includes drawing them. The plain loop "
-        "(`bench/plain_loop.py`) keeps a byte for each label and leaves the vectorising to Numba, and its labels are "
-        "drawn beforehand. The AVX2 row compiles both for a Zen 3, by `NUMBA_CPU_NAME` and `NUMBA_CPU_FEATURES`.",
+        "Variant-permutations a CPU second, on 2,000 null genes of the exome. The command's rate comes from the "
+        f"difference between {_MANY_PERMS:,} and {_FEW_PERMS:,} permutations, so it includes drawing them. The plain "
+        "loop (`bench/plain_loop.py`) keeps a byte for each label and leaves the vectorising to Numba, and its labels "
+        "are drawn beforehand. The AVX2 row compiles both for a Zen 3, by `NUMBA_CPU_NAME` and `NUMBA_CPU_FEATURES`.",
         table(["compiled for", "the command", "a plain loop", "ratio"], rows),
     ]
 

@@ -14,6 +14,7 @@ from bench.markdown import gigabytes, rate, table
 from bench.peers import PLINK_OPTIONS
 from bench.timing import GPUAMELIA, Usage, call, scan, scan_once, seconds, warm_up
 from bench.workloads import WORK
+from gpuamelia.run.pool import allowed_cores
 
 COVARIATES = "age,sex,PC1,PC2"
 
@@ -24,6 +25,8 @@ def exome() -> list[str]:
         "100,000 permutations": {"perms": 100_000},
         "the defaults, with four covariates": {"covar": COVARIATES},
     }
+    if allowed_cores() > 4:
+        changes["100,000 permutations, on 4 cores"] = {"perms": 100_000, "threads": 4}
     warm_up()
     warm_up(covar=COVARIATES)
     scans = {name: scan(workloads.EXOME, **change) for name, change in changes.items()}

@@ -57,6 +57,7 @@ BY_SIZE = [
     Workload(f"null-{people}-{genes}", Exome(genes, people, "GT:GQ", planted=False))
     for people, genes in ((200, 2000), (2000, 2000), (20_000, 700), (200_000, 70))
 ]
+NULL_2000 = BY_SIZE[1]
 BIOBANK_WARM_UP = Workload("biobank-warm-up", Biobank(8, people=20_000))
 BIOBANK_8 = Workload("biobank-8", Biobank(8))
 BIOBANK_108 = Workload("biobank-108", Biobank(108))
