@@ -26,6 +26,7 @@ from gpuamelia.run.pieces import Piece, first_round, second_round
 from gpuamelia.run.pool import Executor, Queue, WorkerPool
 from gpuamelia.run.publish import RUN_RECORD, publish, refuse_overwrite
 from gpuamelia.run.records import FORMAT, Record
+from gpuamelia.run.report_writer import ReportWriter
 from gpuamelia.run.scheduler import Scheduler
 from gpuamelia.run.stages import Progress, Stages
 from gpuamelia.run.store import UNFINISHED, Store, open_store
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
     from gpuamelia.output.results import ScanResults
 
 # With this many cores and a GPU, the main process only counts: Python's lock would hold up the card's launches.
+# The figures then get a process too, with or without a GPU.
 _CORES_TO_RESERVE_ONE = 4
 
 _log = logging.getLogger(__name__)
@@ -62,6 +64,8 @@ def run_scan(
         store = stack.enter_context(open_store(out, folder))
         stack.callback(pool.close)  # Nothing may write in the store once it is unlocked.
         scan = _Scan(settings, out, store, Stages(progress), merged, pool.cores)
+        if scan.report_writer:
+            stack.callback(scan.report_writer.close)
         scan.allow_for_structure(choice, pool.cores)
         scan.test_every_set(pool, choice)
         return scan.shard_result() if settings.shard else scan.results(pool)
@@ -93,6 +97,8 @@ class _Scan:
         self._second_round: list[Piece] = []
         self._leave_one_out_round: list[Piece] = []
         self._used_variants = UsedVariants()
+        has_report = settings.run.out and settings.run.report and not settings.shard
+        self.report_writer = ReportWriter() if has_report else None
 
     def _claim_folder(self) -> list[Piece]:
         """Refuse to mix this run's work with another's, and return the pieces of the first round."""
@@ -132,9 +138,12 @@ class _Scan:
         study = with_subgroups(self._study, self._cohort, self._record["notes"])
         self._study = study
         options = self._settings.run
+        can_spare_a_core = min(pool.cores, len(self._first_round)) >= _CORES_TO_RESERVE_ONE
+        if self.report_writer and can_spare_a_core:
+            self.report_writer.start_process()
         if choice:
             batches = batching.on_this_machine(study, choice, pool.cores)
-            reserve = batches.on_gpu and min(pool.cores, len(self._first_round)) >= _CORES_TO_RESERVE_ONE
+            reserve = batches.on_gpu and can_spare_a_core
             pool.share(Workspace(study, choice, batches.readers_a_gpu), reserve_this_process=reserve)
             _log.info(
                 "%d people, %d pieces, %d cores, %s",
@@ -167,7 +176,7 @@ class _Scan:
         if shard:
             scheduler.read(shards.share(self._first_round, *shard), self._load, on_read)
         else:
-            executor.submit(writing.import_writers, self._has_report, then=lambda _: None, queue=Queue.HERE)
+            executor.submit(writing.import_writers, self.report_writer, then=lambda _: None, queue=Queue.HERE)
             first = scheduler.read(self._first_round, self._load, on_read)
             self._refuse_if_changed()
             gene_extents = [result.gene_extents for result in first]
@@ -193,10 +202,6 @@ class _Scan:
             self._leave_one_out_round = self._names.with_keys(pieces)
             self._stages.enter("leaving out each variant")
             self._scheduler.read(self._leave_one_out_round, self._load)
-
-    @property
-    def _has_report(self) -> bool:
-        return bool(self._settings.run.out and self._settings.run.report)
 
     def _load(self, piece: Piece, *tables: str) -> PieceResult | None:
         """Return a finished piece's result, from the shards or the store, or None. Naming tables loads only those."""
@@ -289,11 +294,9 @@ class _Scan:
     def _publish(self, staged: Path, results: "ScanResults", pool: WorkerPool) -> None:
         """Write the rest of the outputs, and move them all into --out."""
         with writing.writing_results(staged, results, pool):
-            if self._has_report:
+            if self.report_writer:
                 self._stages.enter("drawing the report")
-                from gpuamelia.output.report import write_report
-
-                write_report(results, staged / "variants.tsv", self._record, staged)
+                self.report_writer.write(results, self._record, staged)
         self._stages.enter("finishing")
         (staged / RUN_RECORD).write_text(json.dumps(self._record, indent=2) + "\n")
         publish(staged, self._out, self._record)

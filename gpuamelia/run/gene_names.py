@@ -20,8 +20,9 @@ def found_extents(study: Study, gene_extents: Sequence[Table]) -> dict[str, list
     parts = []
     for extents in gene_extents:
         columns = (extents[name].tolist() for name in ("gene", "chrom", "start", "end"))
+        contig_of = {chrom: canonical(chrom, study.autosomes) for chrom in set(extents["chrom"].tolist())}
         for gene, chrom, start, end in zip(*columns, strict=True):
-            parts.append((gene, Interval(canonical(chrom, study.autosomes), start, end)))
+            parts.append((gene, Interval(contig_of[chrom], start, end)))
     return extents_by_set(parts)
 
 

@@ -1,4 +1,4 @@
-"""Writes a finished scan's tables and report into a folder, as much of it at the same time as the cores allow."""
+"""Writes a finished scan's tables into a folder, as much of it at the same time as the cores allow."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from gpuamelia.output import carriers, tsv, variants
 from gpuamelia.run.accounts import Accounts
 from gpuamelia.run.pool import WorkerPool
+from gpuamelia.run.report_writer import ReportWriter
 from gpuamelia.run.structure import StudyStructure
 from gpuamelia.run.study import Study
 
@@ -21,11 +22,11 @@ if TYPE_CHECKING:
 StoredLines = Callable[[str], Iterable[memoryview]]
 
 
-def import_writers(_: Any, has_report: bool) -> None:
-    """Import pandas and matplotlib while the workers start. They take a second, which would otherwise come last."""
+def import_writers(_: Any, report_writer: ReportWriter | None) -> None:
+    """Import pandas and Matplotlib while the workers start. They take a second, which would otherwise come last."""
     import_module("gpuamelia.run.assembly")
-    if has_report:
-        import_module("gpuamelia.output.report").warm_up()
+    if report_writer:
+        report_writer.warm_up()
 
 
 @contextmanager

@@ -24,6 +24,15 @@ def test_tables_that_are_written_in_parts_are_the_same(study, tmp_path, monkeypa
     assert small_study.listing(tmp_path / "parts") == small_study.listing(study["out"])
 
 
+def test_figures_are_the_same_from_a_process_of_their_own(study, tmp_path, monkeypatch):
+    study |= {"report": True}
+    gpuamelia.scan(**study)
+    monkeypatch.delattr("gpuamelia.output.report.figures.save_figures")
+    gpuamelia.scan(**study | {"out": tmp_path / "apart", "threads": 4})
+    for name in "manhattan.png", "manhattan.pdf", "qq.png", "qq.pdf":
+        assert (tmp_path / "apart" / name).read_bytes() == (study["out"] / name).read_bytes()
+
+
 def test_genes_have_the_omnibus_p_and_the_counts_of_their_best_test(study):
     with study["genes"].open("a") as bed:
         bed.write("3\t90000\t91000\tEMPTY\n")

@@ -14,13 +14,11 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.backends.backend_pdf import FigureCanvasPdf
 from matplotlib.figure import Figure
 
-from gpuamelia.model.arrays import Floats, Ints
-from gpuamelia.output.report.findings import TraitSummary
+from gpuamelia.model.arrays import Floats
+from gpuamelia.output.report.genome_axis import ContigSpan
+from gpuamelia.output.report.panels import Panel
 from gpuamelia.output.report.scale import Scale
-from gpuamelia.output.report.series import Series
-from gpuamelia.output.report.tables import ReportTables
 
-MOST_PANELS = 4
 _DPI = 150
 _POINTS_AN_INCH = 72
 _MOST_LABELS = 10
@@ -54,15 +52,13 @@ def warm_up() -> None:
         FigureCanvasPdf(figure).print_pdf(io.BytesIO())
 
 
-def save_figures(tables: ReportTables, summaries: list[TraitSummary], folder: Path) -> None:
-    """Write manhattan and qq in both formats, with a panel for each of the first few traits."""
-    tested = [(summary.trait["name"], summary.gene_series) for summary in summaries if summary.gene_series]
-    panels = dict(tested[:MOST_PANELS])
+def save_figures(panels: list[Panel], folder: Path) -> None:
+    """Write manhattan and qq in both formats."""
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # A name may be in a script that the font lacks.
         figures = {
-            "manhattan": _figure(tables, panels, _manhattan, columns=1, width=650, height=225),
-            "qq": _figure(tables, panels, _qq, columns=2 if len(panels) > 1 else 1, width=235, height=235),
+            "manhattan": _figure(panels, _manhattan, columns=1, width=650, height=225),
+            "qq": _figure(panels, _qq, columns=2 if len(panels) > 1 else 1, width=235, height=235),
         }
         for name, figure in figures.items():
             FigureCanvasAgg(figure).print_png(folder / f"{name}.png", pil_kwargs={"compress_level": 1})
@@ -70,13 +66,7 @@ def save_figures(tables: ReportTables, summaries: list[TraitSummary], folder: Pa
 
 
 def _figure(
-    tables: ReportTables,
-    panels: dict[str, Series],
-    draw: Callable[[Axes, ReportTables, Series], None],
-    *,
-    columns: int,
-    width: int,
-    height: int,
+    panels: list[Panel], draw: Callable[[Axes, Panel], None], *, columns: int, width: int, height: int
 ) -> Figure:
     """Return a grid of panels, each of this width and height in points."""
     rows = max(math.ceil(len(panels) / columns), 1)
@@ -84,14 +74,14 @@ def _figure(
     figure = Figure(tuple(whole_size / _POINTS_AN_INCH), _DPI)
     if not panels:
         figure.text(0.5, 0.5, "No gene could be tested", ha="center")
-    for index, (trait, series) in enumerate(panels.items()):
+    for index, panel in enumerate(panels):
         # The margins are fixed, because Matplotlib's automatic layouts draw everything twice.
         row, column = divmod(index, columns)
         left, bottom = np.array([column * width + 42, (rows - 1 - row) * height + 32]) / whole_size
         inner_width, inner_height = np.array([width - 52, height - 54]) / whole_size
         axes = figure.add_axes((left, bottom, inner_width, inner_height))
-        axes.set_title(trait, loc="left", y=1, size=8.5)
-        draw(axes, tables, series)
+        axes.set_title(panel.trait, loc="left", y=1, size=8.5)
+        draw(axes, panel)
     return figure
 
 
@@ -114,35 +104,34 @@ def _dots(axes: Axes, x: Floats, y: Floats, colour: str, size: float) -> None:
     axes.plot(strokes_x, strokes_y, color=colour, linewidth=size, solid_capstyle="round", snap=False, clip_on=False)
 
 
-def _manhattan(axes: Axes, tables: ReportTables, series: Series) -> None:
+def _manhattan(axes: Axes, panel: Panel) -> None:
+    series = panel.series
     _score_axis(axes, series.scale, series.floor, _SCORE)
-    _chromosome_axis(axes, tables)
-    x = tables.axis.x[tables.codes["gene"][series.rows]]
-    has_position = ~np.isnan(x)
-    rows = series.rows[has_position]
-    x = x[has_position]
-    y = series.scale(tables.score[rows])
+    _chromosome_axis(axes, panel.contigs)
+    placed = np.flatnonzero(~np.isnan(panel.x))
+    x = panel.x[placed]
+    y = series.scale(panel.score[placed])
 
     # Of the dots in one cell of a 400 x 70 grid, one is enough.
     _, distinct = np.unique((x * 400).round() * 100 + (y * 70).round(), return_index=True)
-    contig = np.searchsorted([span.right for span in tables.axis.contigs], x[distinct])
-    size = 2.8 if len(rows) > 300 else 4
+    contig = np.searchsorted([span.right for span in panel.contigs], x[distinct])
+    size = 2.8 if len(placed) > 300 else 4
     for parity, colour in enumerate((_DARK, _LIGHT)):
         shown = distinct[contig % 2 == parity]
         _dots(axes, x[shown], y[shown], colour, size)
     axes.axhline(float(series.scale(series.threshold)), color=_SIGNIFICANT, linewidth=0.7, linestyle="--")
-    significant = tables.is_significant[rows]
+    significant = panel.is_significant[placed]
     _dots(axes, x[significant], y[significant], _SIGNIFICANT, size + 1.4)
-    _name_genes(axes, tables, rows[significant], x[significant], y[significant])
+    _name_genes(axes, [panel.gene[index] for index in placed[significant]], x[significant], y[significant])
 
 
-def _chromosome_axis(axes: Axes, tables: ReportTables) -> None:
+def _chromosome_axis(axes: Axes, contigs: list[ContigSpan]) -> None:
     """Name each contig whose name doesn't run into the one before."""
     axes.set_xlim(0, 1)
     axes.set_xticks([])
     axes.set_xlabel("Chromosome", labelpad=15)
     free_from = -1.0
-    for span in tables.axis.contigs:
+    for span in contigs:
         middle = (span.left + span.right) / 2
         half_width = 0.004 * len(span.name)
         if middle - half_width > free_from:
@@ -150,15 +139,13 @@ def _chromosome_axis(axes: Axes, tables: ReportTables) -> None:
             free_from = middle + half_width
 
 
-def _name_genes(axes: Axes, tables: ReportTables, rows: Ints, x: Floats, y: Floats) -> None:
+def _name_genes(axes: Axes, genes: list[str], x: Floats, y: Floats) -> None:
     """Write the names of the first few genes beside their dots, wherever they cover no other name."""
     written: list[tuple[float, float, float]] = []  # the left end, right end and height of each name
-    for row, dot_x, dot_y in zip(rows.tolist(), x.tolist(), y.tolist(), strict=True):
+    for gene, dot_x, dot_y in zip(genes, x.tolist(), y.tolist(), strict=True):
         if len(written) == _MOST_LABELS:
             return
-        name = tables.name("gene", row)
-        if len(name) > _LONGEST_LABEL:
-            name = name[: _LONGEST_LABEL - 1] + "…"
+        name = gene if len(gene) <= _LONGEST_LABEL else gene[: _LONGEST_LABEL - 1] + "…"
         width = 0.008 * (len(name) + 1)
         fits_on_right = dot_x + width < 1
         left = dot_x if fits_on_right else dot_x - width
@@ -167,7 +154,8 @@ def _name_genes(axes: Axes, tables: ReportTables, rows: Ints, x: Floats, y: Floa
             axes.text(dot_x, dot_y, f"  {name}  ", ha="left" if fits_on_right else "right", va="center")
 
 
-def _qq(axes: Axes, tables: ReportTables, series: Series) -> None:
+def _qq(axes: Axes, panel: Panel) -> None:
+    series = panel.series
     scale = series.qq_scale
     _score_axis(axes, scale, series.floor, f"Observed {_SCORE}")
     right = 1.05 * max(1, *(curve.expected[0] for curve in series.curves))
