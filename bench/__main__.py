@@ -20,6 +20,7 @@ SECTIONS = {
     "drawing": ("Drawing the permutations", "drawing.samplers"),
     "refinement": ("Refinement", "scans.refinement"),
     "options": ("Options", "scans.options"),
+    "designs": ("Study designs", "designs.each_design"),
     "follow-up": ("Following up", "follow_up.features"),
     "size": ("Size", "scans.sizes"),
     "start-up": ("Start-up", "scans.start_up"),

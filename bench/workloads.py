@@ -65,8 +65,10 @@ BIOBANK = Workload("biobank", Biobank(2000))
 FOLLOW_UP_WARM_UP = Workload("follow-up-warm-up", Biobank(8, 2000))
 FOLLOW_UP_SMALL = Workload("follow-up-small", Biobank(40, 5000))
 FOLLOW_UP_LARGE = Workload("follow-up-large", Biobank(8, 100_000))
+DESIGNS = Workload("designs", Biobank(40, 20_000))
 
 ALL = [
     *(WARM_UP, EXOME_500, EXOME_500_GT, EXOME_2000, INDEXED_EXOME, FAR_TAILS, NULL_500, NULL_500_FEW_CASES, *BY_SIZE),
     *(BIOBANK_WARM_UP, BIOBANK_8, BIOBANK_108, EXOME, BIOBANK, FOLLOW_UP_WARM_UP, FOLLOW_UP_SMALL, FOLLOW_UP_LARGE),
+    DESIGNS,
 ]
