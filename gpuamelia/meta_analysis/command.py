@@ -28,6 +28,7 @@ from gpuamelia.run.store import UNFINISHED, open_store
 from gpuamelia.settings import Settings
 from gpuamelia.structure.verdict import Check
 from gpuamelia.version import STATISTICS_VERSION, VERSION
+from gpuamelia.wording import listed
 
 # Variants and people stay in the studies' own folders.
 _HEADERS_ONLY = {
@@ -129,15 +130,19 @@ def _trait_record(trait: SharedTrait) -> dict[str, Any]:
 
 
 def _verdict(trait: SharedTrait) -> dict[str, Any]:
-    """Return the checks that some study didn't pass. Combining a study with others doesn't mend it."""
+    """Return the checks that some study didn't pass or couldn't make. Combining it with others doesn't mend it."""
     verdicts = {scan.name: scan.traits[trait.name]["verdict"] for scan in trait.scans}
-    checks = [
-        check | {"text": f"In {name}: {check['text']}"}
-        for name, verdict in verdicts.items()
-        for check in verdict["checks"]
-        if check["outcome"] in ("caution", "trouble")
-    ]
-    passed = Check("Checks", "passed", "No study's own checks found anything wrong.")._asdict()
+    checks = []
+    unchecked: dict[str, list[str]] = {}  # the studies that couldn't make each check
+    for study, verdict in verdicts.items():
+        for check in verdict["checks"]:
+            if check["outcome"] == "not checked":
+                unchecked.setdefault(check["name"], []).append(study)
+            elif check["outcome"] != "passed":
+                checks.append(check | {"text": f"In {study}: {check['text']}"})
+    for name, studies in unchecked.items():
+        checks.append(Check(name, "not checked", f"Not checked in {listed(studies)}.")._asdict())
+    passed = Check("Checks", "passed", "Every study passed its own checks.")._asdict()
     return {"trusted": all(verdict["trusted"] for verdict in verdicts.values()), "checks": checks or [passed]}
 
 

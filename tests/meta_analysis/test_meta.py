@@ -205,7 +205,9 @@ def test_a_study_that_cannot_be_trusted_makes_the_whole_untrusted(scan, tmp_path
     south = edited(scan("south"), tmp_path / "south", lambda run: run["traits"][0].update(verdict=verdict))
     status, height = gpuamelia.meta([scan("north"), south]).attrs["run"]["traits"]
     assert not status["verdict"]["trusted"] and height["verdict"]["trusted"]
-    assert status["verdict"]["checks"][-1]["text"] == "In south: 2."
+    texts = [check["text"] for check in status["verdict"]["checks"]]
+    assert "In south: 2." in texts
+    assert "Not checked in north." in texts
 
 
 def test_other_results_are_not_replaced_unasked_and_an_input_never(scan, tmp_path):
