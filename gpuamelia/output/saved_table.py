@@ -14,7 +14,7 @@ from gpuamelia.output import tsv
 _NAMES = ("trait", "gene", "mask", "sample", "sample_1", "sample_2")
 TEXT_COLUMNS = {
     *_NAMES,
-    *("chrom", "id", "ref", "alt", "consequence", "genotype", "status"),
+    *("chrom", "id", "ref", "alt", "consequence", "minor", "genotype", "status"),
     *("test", "method", "best_test", "best_mask", "note"),
 }
 

@@ -21,7 +21,7 @@ const counted = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" :
 const shortened = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
 const between = (low, high) => (low && high ? `${low} to ${high}` : "");
 const joined = (parts, separator) => parts.filter(Boolean).join(separator);
-const unlessMissing = (text) => (text === "NA" || text === "." ? "" : text);
+const unlessMissing = (text) => (text === "." ? "" : text);
 const testName = (test) => data.testNames[test] ?? "";
 
 // Returns "2.09 (1.70 to 2.55)" for a row of `rows`, `pooled` or `groups`.

@@ -1,6 +1,5 @@
 """The little that the report needs from variants.tsv, found without parsing all of it."""
 
-import io
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,10 +10,10 @@ import pandas as pd
 from gpuamelia.contigs import canonical
 from gpuamelia.output import tsv
 from gpuamelia.output.report.tables import ReportTables
+from gpuamelia.output.saved_table import TEXT_COLUMNS, read_table
 
 SAMPLED_LINES = 8000  # for each trait
 GROUPS = ("case", "control")
-_TEXT_COLUMNS = ("trait", "gene", "mask", "chrom", "id", "ref", "alt", "consequence", "minor", "status")
 _BYTES_A_LINE = 200  # more than most lines have
 
 
@@ -55,18 +54,11 @@ def _lines_after(file: BinaryIO, offsets: Iterable[int]) -> Iterable[bytes]:
 
 def _parse(header: bytes, lines: Iterable[bytes], tables: ReportTables) -> pd.DataFrame:
     """Return these lines of variants.tsv as a table, with each group's call rate added."""
-    columns = header.decode().split()
-    table = pd.read_csv(
-        io.BytesIO(header + b"".join(lines)),
-        sep="\t",
-        dtype={name: object if name in _TEXT_COLUMNS else float for name in columns},
-        keep_default_na=False,  # A gene may be called NA.
-        na_values={name: [tsv.NO_VALUE] for name in columns if name not in _TEXT_COLUMNS},
-    )
-    for name in _TEXT_COLUMNS:
-        escaped = {cell: tsv.original_text(cell) for cell in table[name].unique() if cell.startswith("'")}
-        if escaped:
-            table[name] = [escaped.get(cell, cell) for cell in table[name]]
+    table = read_table(header + b"".join(lines))
+    text_columns = [name for name in table.columns if name in TEXT_COLUMNS]
+    table = table.fillna(dict.fromkeys(text_columns, ""))
+    # A table with no lines, as a meta-analysis has, doesn't show which columns hold numbers.
+    table = table.astype({name: object if name in text_columns else float for name in table.columns})
 
     # Y is called in males alone, so a share of everyone would not be its call rate.
     on_y = table["chrom"].isin([name for name in table["chrom"].unique() if canonical(name, tables.autosomes) == "Y"])
