@@ -84,6 +84,8 @@ class _Methods:
         yield self._opening()
         yield f"This was a meta-analysis of the summary results of {listed(studies)}, each analysed separately."
         yield f"The studies applied {listed(test.description for test in self.tests)}."
+        if len(masks := self.summary.masks) > 1:
+            yield f"They used the masks {listed(masks)}."
         yield from self._sides()
         yield from self._model()
         weighting = "weighted by the square root of the number of carriers"
@@ -328,15 +330,17 @@ class _Methods:
             return
         moved = "case status" if self.is_binary else "the null model's standardised residuals"
         how = f"{counted(options['perms'], 'permutation')} of {moved}"
-        if options["strata"]:
+        if options["strata"] or self.trait["score_strata"]:
             how += " within strata"
         how += f" (seed {self.run['seed']})"
-        if self.trait["covariates"]:
+        if self.trait["covariates"] and not self.trait["score_strata"]:
             odds = "each person's odds of being a case (Epstein et al. 2012) and " if self.is_binary else ""
             how += f", drawn so as to keep {odds}the covariates' totals"
         yield f"Permutation tests used {how}."
-        totals = "held at their observed values" if options["null"] == "held" else "recomputed in each permutation"
-        yield f"The totals that depend on missing calls and call quality were {totals}."
+        if options["null"] == "held":
+            yield "In the permutations, a missing call counted as a non-carrier."
+        else:
+            yield "The totals that depend on missing calls and call quality were recomputed in each permutation."
         yield from self._refinement()
 
     def _refinement(self) -> Iterator[str]:
@@ -383,7 +387,10 @@ class _Methods:
                 f"The {noun}' odds ratios were pooled under a fixed effect, by Firth's penalised likelihood of the "
                 "carriers' counts, with a likelihood-ratio test of heterogeneity."
             )
-        return f"The {noun}' effects were pooled by their inverse variances, with Cochran's Q for heterogeneity."
+        return (
+            f"The {noun}' effects were pooled by their inverse variances. Heterogeneity was tested by Cochran's Q, "
+            "allowing for few carriers and a skewed trait."
+        )
 
     def _follow_up(self) -> Iterator[str]:
         if column := self.options["by"]:

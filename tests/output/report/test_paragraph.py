@@ -103,6 +103,7 @@ def test_it_follows_each_option(default, option):
     ("options", "words"),
     [
         ({"null": "literal"}, "under two nulls"),
+        ({"null": "literal"}, "a missing call counted as a non-carrier"),
         ({"refine": False}, "were refined by"),
         ({"keep_filtered": True}, "failed"),
         ({"alternative": "greater"}, "twice the smaller tail"),
@@ -153,6 +154,14 @@ def test_a_quantitative_trait(tmp_path):
     scan.run["traits"][0]["variance_note"] = "The variance differs with the strata."
     assert "The variance differs with the strata." in written(scan)
     assert "from weighted least squares" in written(scan)
+
+
+def test_strata_of_fitted_values_take_the_place_of_the_covariates_totals(tmp_path):
+    scan = made_up(tmp_path, 3, traits=["height"], tests=["ariel"])
+    scan.run["traits"][0]["covariates"] = ["age"]
+    assert "residuals (seed 1), drawn so as to keep the covariates' totals." in written(scan)
+    scan.run["traits"][0]["score_strata"] = True
+    assert "residuals within strata (seed 1)." in written(scan)
 
 
 def test_variants_with_no_weight_leave_only_the_weighted_tests(tmp_path):
