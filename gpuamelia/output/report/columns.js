@@ -19,12 +19,12 @@ function pColumn(id, title, column, rowFor = (row) => row) {
 
 const textColumn = (id, title, text, kind = "text") => ({ id, title, kind, cell: text, sortKey: text });
 
-function countColumn(id, title, rowFor = (row) => row) {
+function countColumn(id, title) {
   return {
     id,
     title: groupTitle(title),
-    cell: (row) => byGroup(rows, id, rowFor(row)),
-    sortKey: (row) => -rows[`case_${id}`][rowFor(row)],
+    cell: (row) => byGroup(rows, id, row),
+    sortKey: (row) => -rows[`case_${id}`][row],
     largestFirst: true,
   };
 }
@@ -33,8 +33,8 @@ function effectColumn() {
   return {
     id: "effect",
     title: effectTitle(),
-    cell: (row) => effectText(rows, effectRow(row)),
-    sortKey: (row) => -rows.effect[effectRow(row)],
+    cell: (row) => effectText(rows, row),
+    sortKey: (row) => -rows.effect[row],
     largestFirst: true,
   };
 }
@@ -47,7 +47,7 @@ function countColumns() {
     sortKey: (row) => -rows.n_variants[row],
     largestFirst: true,
   };
-  return [variantCount, countColumn("carriers", "Carriers"), countColumn("homozygotes", "Homozygotes", homozygoteRow)];
+  return [variantCount, countColumn("carriers", "Carriers"), countColumn("homozygotes", "Homozygotes")];
 }
 
 function noteColumn() {

@@ -32,7 +32,6 @@ const range = (length) => Array.from({ length }, (_, index) => index);
 const nameOf = (column, row) => names[column][rows[column][row]];
 const isTested = (row) => !Number.isNaN(rows.p[row]);
 const isGeneRow = (row) => nameOf("test", row) === OMNIBUS;
-const hasEffect = (row) => !Number.isNaN(rows.effect[row]);
 
 // Orders rows from the smallest p up, with the untested last.
 const byP = (a, b) => (isTested(b) ? rows.p[b] : -1) - (isTested(a) ? rows.p[a] : -1);
@@ -69,22 +68,6 @@ const siblingsOf = (row) => rowsByGene(nameOf("trait", row)).get(rows.gene[row])
 function siblingWith(row, mask, test) {
   if (test === OMNIBUS) return siblingsOf(row)[0];
   return siblingsOf(row).find((other) => nameOf("test", other) === test && nameOf("mask", other) === mask);
-}
-
-// A test with its own cut-off, or one that takes weights, may use only some of its mask's variants.
-const haveSameVariants = (a, b) =>
-  ["mask", "n_variants", "case_carriers", "control_carriers"].every((name) => Object.is(rows[name][a], rows[name][b]));
-
-// Returns a row whose effect is that of this row's variants, if there is one. A permutation test has none of its own.
-function effectRow(row) {
-  if (hasEffect(row)) return row;
-  return siblingsOf(row).find((other) => hasEffect(other) && haveSameVariants(row, other));
-}
-
-// Returns the row of genes.tsv, which alone counts homozygotes, if it describes this row's variants.
-function homozygoteRow(row) {
-  const [geneRow] = siblingsOf(row);
-  return haveSameVariants(row, geneRow) ? geneRow : undefined;
 }
 
 // Returns the name of the test whose counts a row has. For a row of genes.tsv, that is the gene's best test.

@@ -98,7 +98,19 @@ function tableOf(columns, items) {
   const head = html("thead", {}, html("tr", {}, columns.map(heading)));
   const body = html("tbody", {}, items.map((item) => html("tr", {}, columns.map((column) => cell(column, item)))));
   const printing = { class: columns.length > MOST_PRINTED_COLUMNS ? "folded" : "", style: `--columns: ${columns.length}` };
-  return html("div", { class: "scroll" }, html("table", printing, head, body));
+  const frame = html("div", { class: "scroll" }, html("table", printing, head, body));
+  hideCutNumbers(frame);
+  return frame;
+}
+
+// Hides a number while the frame's edge cuts it, as 1.3e-13 would then read 1.3e-1.
+function hideCutNumbers(frame) {
+  const wholeShare = 0.97; // The rest is the cell's padding.
+  function mark(entries) {
+    for (const { target, intersectionRatio } of entries) target.classList.toggle("cut", intersectionRatio < wholeShare);
+  }
+  const observer = new IntersectionObserver(mark, { root: frame, threshold: wholeShare });
+  for (const cell of frame.querySelectorAll("td:not(.text)")) observer.observe(cell);
 }
 
 // Returns the columns in which some item has a value.

@@ -3,6 +3,8 @@
 const LINE_HEIGHT = 24;
 const WIDEST_FOLLOW_UP = 680;
 const MOST_LEFT_OUT = 15;
+// An odds ratio's interval can be all but unbounded, so a forest plot's axis stops at this and at its inverse.
+const LARGEST_ODDS_RATIO = 1000;
 
 // Returns a plot with a named line for each entry above a horizontal axis, with `x(value)` and `y(index)`.
 function linePlot({ title, width, lineNames, xRange, ticks, tickText, xTitle }) {
@@ -42,8 +44,8 @@ function oddsRatioTicks(low, high, most) {
 // Each entry has a `name`, and the `table` and `index` that hold its effect. The last is the pooled one.
 function forestPlot(entries, width, title) {
   const { binary } = chosenTrait();
-  // An odds ratio's interval can be all but unbounded, so the axis stops at 1/1,000 and 1,000.
-  const onAxis = (effect) => (binary ? Math.log(Math.min(Math.max(effect, 1e-3), 1e3)) : effect);
+  const limit = binary ? Math.log(LARGEST_ODDS_RATIO) : Infinity;
+  const onAxis = (effect) => Math.min(Math.max(binary ? Math.log(effect) : effect, -limit), limit);
   const estimates = entries.map(({ table, index }) =>
     ["effect_low", "effect", "effect_high"].map((column) => onAxis(table[column][index])));
   const known = [0, ...estimates.flat().filter(Number.isFinite)];
@@ -63,6 +65,11 @@ function forestPlot(entries, width, title) {
   estimates.forEach(([low, effect, high], index) => {
     const colour = index === entries.length - 1 ? RED : DARK;
     if (Number.isFinite(low + high)) plot.append(line(x(low), y(index), x(high), y(index), colour, { "stroke-width": 2 }));
+    // An arrow shows that the interval goes on.
+    for (const end of [low, high].filter((value) => binary && Math.abs(value) === limit)) {
+      const d = `M${x(end)} ${y(index) - 5}v10l${7 * Math.sign(end)} -5z`;
+      plot.append(svg("path", { class: "arrow", d, fill: colour }));
+    }
     if (Number.isFinite(effect)) {
       plot.append(svg("rect", { class: "estimate", x: x(effect) - 4, y: y(index) - 4, width: 8, height: 8, fill: colour }));
     }
@@ -91,6 +98,7 @@ function forestSection(row, width) {
     { title: data.isMeta ? "Study" : "Group", kind: "text", cell: ({ name }) => name },
     { title: effectTitle(), cell: ({ table, index }) => effectText(table, index) },
     { title: `${test} p`, cell: ofGroups((index) => pValue(groups.p[index]) || "not tested") },
+    { title: "omnibus p", cell: ofGroups((index) => pValue(groups.omnibus_p[index])) },
     { title: "Variants", cell: ofGroups((index) => whole(groups.n_variants[index])) },
     { title: groupTitle("Carriers"), cell: ofGroups((index) => byGroup(groups, "carriers", index)) },
   ];

@@ -1,6 +1,12 @@
 // The open gene: its counts and effect, its variants, and every test's result.
 
 const FEWEST_LISTED_VARIANTS = 6;
+// The tests that search among their variants, and the part of them that gives the p.
+const PART_FOUND = {
+  vt: "those below the frequency cut-off that did best",
+  single: "the best of them",
+  rarecover: "the union of some of them that did best",
+};
 
 // Returns the row whose variants are shown. The omnibus test has none of its own, so the best test stands for it.
 function countedRowFor(row) {
@@ -12,25 +18,35 @@ function countedRowFor(row) {
 const maskPhrase = (row) => (chosenTrait().masks.length > 1 ? ` in the mask ${nameOf("mask", row)}` : "");
 
 function effectSentence(row) {
-  const source = effectRow(row);
-  if (source === undefined || !isTested(row)) return "";
+  if (Number.isNaN(rows.effect[row]) || !isTested(row)) return "";
   const { binary } = chosenTrait();
   const none = binary ? 1 : 0;
   let reading = "the interval allows either direction";
-  if (rows.effect_low[source] > none) reading = binary ? "on average, a higher risk" : "on average, higher values";
-  if (rows.effect_high[source] < none) reading = binary ? "on average, a lower risk" : "on average, lower values";
+  if (rows.effect_low[row] > none) reading = binary ? "on average, a higher risk" : "on average, higher values";
+  if (rows.effect_high[row] < none) reading = binary ? "on average, a lower risk" : "on average, lower values";
   const exposure = data.isRecessive ? "having two minor alleles" : "carrying one variant";
-  return `The ${binary ? "odds ratio" : "change in the trait"} for ${exposure} is ${effectText(rows, source)}: ${reading}.`;
+  return `The ${binary ? "odds ratio" : "change in the trait"} for ${exposure} is ${effectText(rows, row)}: ${reading}.`;
 }
 
 function countSentence(row) {
   if (!isTested(row)) return `Not tested: ${nameOf("note", row) || "no variant qualified"}.`;
-  const homozygotes = byGroup(rows, "homozygotes", homozygoteRow(row));
+  const homozygotes = byGroup(rows, "homozygotes", row);
   const variantCount = counted(rows.n_variants[row], "variant");
   const amount = data.isMeta ? `up to ${variantCount} a study` : variantCount;
   const used = `The test ${testName(countedTest(row))} used ${amount}${maskPhrase(row)}`;
   const link = chosenTrait().binary ? ", " : ", with ";
   return `${used}${link}${carriersText(row)}${homozygotes && ` (homozygotes: ${homozygotes})`}.`;
+}
+
+// Returns what to keep in mind when reading the row's p beside its counts and effect.
+function remarks(row) {
+  if (!isTested(row)) return [];
+  const test = countedTest(row);
+  const search = Object.hasOwn(PART_FOUND, test) && rows.n_variants[row] > 1 &&
+    `The counts and the effect are for all these variants, but the ${testName(test)} p rests on ${PART_FOUND[test]}, ` +
+    "whose effect may differ in size or direction.";
+  const note = nameOf("note", row) && `Note: ${nameOf("note", row)}.`;
+  return [search, note].filter(Boolean).map((text) => html("p", { class: "remark" }, text));
 }
 
 // Drivers go by p and not by z, because a singleton in one of a few cases has a large z and is no evidence.
@@ -107,8 +123,7 @@ function testTable(members) {
     pColumn("p", "p", "p"),
     chosenTrait().masks.length > 1 && textColumn("mask", "Mask", (row) => (isGeneRow(row) ? "" : nameOf("mask", row))),
     pColumn("holm", "Holm p", "p_fwer"),
-    ...[variantCount, carrierCount].map(ofTestsOnly),
-    ofTestsOnly({ title: effectTitle(), cell: (row) => effectText(rows, row) }),
+    ...[variantCount, carrierCount, effectColumn()].map(ofTestsOnly),
     { title: "95% interval of p", cell: interval },
     textColumn("method", "Method", (row) => (isTested(row) ? nameOf("method", row) : "")),
     noteColumn(),
@@ -135,6 +150,7 @@ function drawGene(top) {
       html("h3", { id: "gene-name", tabindex: -1 }, nameOf("gene", row)),
       html("span", { class: "muted" }, joined([selection.trait, positionText(rows.gene[row], { withEnd: true }), p], " · "))),
     html("p", { class: "counts" }, joined([countSentence(countedRow), effectSentence(countedRow)], " ")),
+    remarks(countedRow),
     variantSection(countedRow, width),
     forestSection(countedRow, width),
     leaveOneOutSection(row, width),

@@ -47,6 +47,7 @@ function start() {
   for (const button of document.querySelectorAll("[data-choose-trait]")) {
     button.onclick = () => choose({ trait: data.traits[button.dataset.chooseTrait].name, page: "" });
   }
+  document.querySelectorAll(".scroll").forEach(hideCutNumbers);
   function drawFromUrl() {
     readSelection();
     draw();

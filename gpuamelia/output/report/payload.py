@@ -85,12 +85,11 @@ def _rows(tables: ReportTables) -> PageTable:
     """Return the table of the rows of genes.tsv and results.tsv."""
     columns: PageTable = {name: _packed(codes, "int32") for name, codes in tables.codes.items()}
     columns |= {name: _packed(as_scores(tables.numbers(name))) for name in ("p", "p_low", "p_high", "p_fwer", "q_fdr")}
-    columns |= {name: _packed(tables.numbers(name)) for name in _COUNTS}
-    columns |= {name: _packed(values) for name, values in tables.effects().items()}
+    columns |= {name: _packed(tables.numbers(name)) for name in (*_COUNTS, *_HOMOZYGOTES, *EFFECTS)}
     columns["significant"] = _packed(tables.is_significant, "uint8")
-    # These stop after the rows of genes.tsv, which come first.
+    # This stops after the rows of genes.tsv, which come first.
     columns["best_test"] = _packed(tables.codes_of("test", tables.genes["best_test"]), "int32")
-    return columns | _number_columns(tables.genes, _HOMOZYGOTES)
+    return columns
 
 
 def _variants(variants: pd.DataFrame) -> PageTable:
@@ -104,7 +103,11 @@ def _forests(tables: ReportTables) -> dict[str, PageTable]:
     pooled = tables.results.heterogeneity
     if pooled is None or tables.results.groups is None:
         return {"pooled": {}, "groups": {}}
-    groups = tables.results.groups.merge(pooled[list(_KEY)].assign(pooled=np.arange(len(pooled))), on=_KEY)
+    every_test = tables.results.groups
+    groups = every_test.merge(pooled[list(_KEY)].assign(pooled=np.arange(len(pooled))), on=_KEY)
+    gene_key = ["trait", "gene", "group"]
+    omnibus = every_test.loc[every_test["test"] == OMNIBUS, [*gene_key, "p"]].rename(columns={"p": "omnibus_p"})
+    groups = groups.merge(omnibus, on=gene_key, how="left")
     group, group_names = pd.factorize(groups["group"])
     return {
         "pooled": {
@@ -117,7 +120,7 @@ def _forests(tables: ReportTables) -> dict[str, PageTable]:
             "group": _packed(group, "int32"),
             "groupNames": [str(name) for name in group_names],
             **_number_columns(groups, (*_COUNTS, *EFFECTS)),
-            **_score_columns(groups, ("p",)),
+            **_score_columns(groups, ("p", "omnibus_p")),
         },
     }
 

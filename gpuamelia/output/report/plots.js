@@ -88,7 +88,8 @@ function geneLabels(points, right) {
     const spot = [
       box(x + 7, y, "start"),
       box(x - 7 - width, y, "end"),
-      ...[y - 11, y + 11].flatMap((height) => [box(x - width / 2, height, "middle"), box(x + 3 - width, height, "end")]),
+      ...[y - 11, y + 11].flatMap((height) =>
+        [box(x - width / 2, height, "middle"), box(x + 3 - width, height, "end"), box(x - 3, height, "start")]),
     ].find(isFree);
     if (!spot) continue;
     taken.push(spot);

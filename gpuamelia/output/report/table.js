@@ -19,9 +19,7 @@ function drawTopGenes({ top, significant, tested }) {
   if (significant > top.length) {
     extent = `The first ${whole(top.length)} of ${whole(significant)} significant genes. All results has the rest.`;
   }
-  const source = selection.test === OMNIBUS
-    ? "Counts and effects are those of each gene's best test and mask."
-    : "An effect or a count of homozygotes is given only where it was worked out on this test's variants.";
+  const source = selection.test === OMNIBUS && "Counts and effects are those of each gene's best test and mask.";
   fill(byId("top-genes"), top.length > 0 && [
     html("h3", {}, `Top genes: ${selectionWords().join(" · ")}`),
     html("div", { class: "card" }, tableOf(usedColumns([...geneColumns(), noteColumn()], top), top)),

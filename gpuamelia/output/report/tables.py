@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from gpuamelia.contigs import HUMAN_AUTOSOMES
 from gpuamelia.methods.registry import METHODS, OMNIBUS, AssociationTest
@@ -93,18 +92,3 @@ class ReportTables:
         """Return the codes of the names in another table's column, with -1 for a name that no row has."""
         code_of = {name: code for code, name in enumerate(self.names[column])}
         return np.array([code_of.get(text, -1) for text in texts.tolist()], np.int64)
-
-    def effects(self) -> dict[str, Floats]:
-        """Return the columns `effect`, `effect_low` and `effect_high`. Of the tests, only the regressions have them."""
-        traits = [self.traits[name] for name in self.names["trait"]]
-        is_binary = np.array([trait["type"] == "binary" for trait in traits])[self.codes["trait"]]
-        # results.tsv gives a quantitative trait's standard error and no interval, so that comes from Student's t.
-        freedom = [max(trait["people"] - len(trait.get("covariates", ())) - 2, 1) for trait in traits]
-        margin = stdtrit(freedom, 0.975)[self.codes["trait"]] * self.numbers("se")
-        beta = self.numbers("beta")
-        of_tests = {
-            "effect": np.where(is_binary, self.numbers("odds_ratio"), beta),
-            "effect_low": np.where(is_binary, self.numbers("or_low"), beta - margin),
-            "effect_high": np.where(is_binary, self.numbers("or_high"), beta + margin),
-        }
-        return {name: np.where(self.is_gene_row, self.numbers(name), values) for name, values in of_tests.items()}

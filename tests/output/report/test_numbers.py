@@ -73,12 +73,6 @@ def test_too_few_unrefined_permutations_are_noticed(tmp_path, options, is_out_of
     assert summary.is_out_of_reach == is_out_of_reach
 
 
-def test_a_quantitative_regression_gets_students_interval(tmp_path):
-    tables = made_up(tmp_path, 1, planted=1, traits=["height"], tests=["ariel"]).tables()
-    interval = [tables.effects()[name][1] for name in ("effect_low", "effect_high")]
-    assert interval == pytest.approx(stats.t.interval(0.95, CASES + CONTROLS - 2, loc=1, scale=0.25))
-
-
 @pytest.mark.parametrize(("sampled_lines", "letters"), [(8000, ""), (50, ""), (50, "\t\n")])
 def test_exactly_the_wanted_genes_lines_are_read(tmp_path, monkeypatch, sampled_lines, letters):
     monkeypatch.setattr(variants, "SAMPLED_LINES", sampled_lines)

@@ -228,6 +228,11 @@ def test_a_narrow_screen_keeps_names_and_numbers_legible(show, wide):
     assert all(box["right"] <= frame["right"] for box in page.boxes("#top-genes td:nth-child(2)"))
     assert not any(page.each("#gene-list small", "node.scrollWidth > node.clientWidth"))
 
+    page.run("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(() => setTimeout(done))))")
+    numbers = "#top-genes tbody tr:first-child td:not(.text)"
+    is_legible = page.each(numbers, "getComputedStyle(node).color !== 'rgba(0, 0, 0, 0)'")
+    assert is_legible == [box["right"] <= frame["right"] + 2 for box in page.boxes(numbers)]
+
     page.click("#sort-p-single")
     [frame] = page.boxes("#table .scroll")
     assert page.each("#table .scroll", "node.scrollLeft")[0] > 500
@@ -247,7 +252,25 @@ def test_a_genes_counts_agree_across_the_page_or_the_difference_is_explained(sho
         assert counts in page.texts(".counts")[0]
         assert bool(page.texts(".difference")) == (test == "t1")
     assert "all 11 variants that passed the filters. T1 counts 4" in page.texts(".difference")[0]
-    assert ODDS_RATIO not in top, "no effect was fitted on T1's variants"
+
+
+@pytest.mark.parametrize(("trait", "heading"), [("status", ODDS_RATIO), ("height", "Effect (95% CI)")])
+def test_every_test_shows_its_own_effect_and_homozygotes(show, wide, trait, heading):
+    page = show(wide, fragment=f"#trait={trait}&test=t1&mask=all")
+    rows = wide.results.query("trait == @trait and test == 't1' and mask == 'all'").set_index("gene")
+    for shown in page.table("#table"):
+        row = rows.loc[shown["Gene"]]
+        numbers = [float(number) for number in re.split(r" \(| to ", shown[heading].rstrip(")"))]
+        assert numbers == pytest.approx(row[["effect", "effect_low", "effect_high"]].tolist(), abs=0.006)
+        [homozygotes] = (text for title, text in shown.items() if title.startswith("Homozygotes"))
+        assert int(homozygotes.split()[0]) == row["case_homozygotes"]
+
+
+def test_a_test_that_searches_says_that_its_effect_is_for_all_the_variants(show, wide):
+    page = show(wide)
+    assert not page.texts(".remark")
+    page.choose("test", "vt")
+    assert "the VT p rests on those below the frequency cut-off" in page.texts(".remark")[0]
 
 
 def test_the_top_genes_are_all_there_or_the_cut_is_stated(show, wide, tmp_path):
@@ -331,6 +354,9 @@ def test_the_forest_plot(show, wide):
     ]
     north, south, pooled = (box["x"] for box in page.boxes("#forest .estimate"))
     assert (pooled - south) / (north - south) == pytest.approx(np.log(3 / 1.5) / np.log(4 / 1.5), abs=0.01)
+    assert [box["y"] + box["height"] / 2 for box in page.boxes("#forest .arrow")] == pytest.approx(
+        [page.boxes("#forest .estimate")[1]["y"] + 4], abs=1
+    ), "only south's interval runs off the axis"
     assert "p = 0.030, I² = 70%" in page.texts("#forest figcaption")[0]
     page.click(TOP_GENES, "G2")
     assert not page.texts("#forest")
@@ -386,6 +412,7 @@ def test_people_left_out_untested_genes_and_notes(show, tmp_path, untested):
     assert page.texts("#notes li") == ["genes.bed was read as BED"]
     assert page.texts("h1")[0].startswith("No gene could be tested") == (untested == 5)
     assert page.texts("#top-genes td.note") == ["uneven call rate"] * (5 - untested)
+    assert page.texts(".remark") == ["Note: uneven call rate."] * (untested < 5)
     page.click("#sort-p")
     assert page.texts(GENES)[-untested:] == names
     page.click("#table .gene", "G0")
@@ -408,6 +435,8 @@ def test_a_real_scan_shows_its_follow_ups_and_names_no_person(show, tmp_path):
     groups = results.groups.query("gene == 'G1_1' and test == 'amelia'")
     effects = [*groups["effect"], results.heterogeneity["effect"][0]]
     assert [float(row[ODDS_RATIO].split()[0]) for row in page.table("#forest")] == pytest.approx(effects, rel=0.01)
+    gene_p = results.groups.query("gene == 'G1_1' and test == 'omnibus'")["p"].tolist()
+    assert [float(row["omnibus p"]) for row in page.table("#forest")[:-1]] == pytest.approx(gene_p, rel=0.05)
     largest_p = results.leave_one_out.query("gene == 'G1_1' and test == 'omnibus'")["p"].max()
     assert f"It is largest, {largest_p:#.2g}, without" in page.texts("#leave-one-out figcaption")[0]
 
@@ -428,3 +457,5 @@ def test_a_meta_analysis(show, tmp_path):
     assert "one-sided, for higher risk" in paragraph
     assert "permutations" not in paragraph
     assert not page.texts("#calls")
+    assert page.texts(".verdict dt")[0] == "Relatives not checked"
+    assert page.texts(".verdict dd")[0] == "Not checked in north and south."
