@@ -8,7 +8,7 @@ import re
 import shutil
 import subprocess
 from contextlib import nullcontext
-from functools import cache, wraps
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Lock
@@ -18,6 +18,7 @@ import numpy as np
 import pytest
 
 from gpuamelia.engine.gpu import COMPILE_OPTIONS, Gpu
+from tests.engine.device_array import DeviceArray, on_device
 
 _FAILURES = {1: "the arguments don't fit the kernel", 2: "some threads wait for others that never come"}
 _one_launch_at_a_time = Lock()
@@ -41,17 +42,6 @@ def compile_with_nvrtc(kernel):
     assert nvrtc.nvrtcGetCUBINSize(program)[1] > 0
 
 
-class DeviceArray(np.ndarray):
-    """An array that counts as being on the card, so that a launch refuses one that wasn't copied there."""
-
-    @property
-    def __cuda_array_interface__(self):
-        return self.__array_interface__
-
-    def get(self):
-        return np.array(self)
-
-
 def host_cupy():
     """Return a new stand-in for the module `cupy`, with two cards."""
     if not shutil.which("g++") and not os.environ.get("CI"):
@@ -59,11 +49,13 @@ def host_cupy():
     cupy = ModuleType("cupy")
     cupy.__getattr__ = _from_numpy
     cupy.ndarray = DeviceArray
-    cupy.asnumpy = np.array
+    cupy.asnumpy = DeviceArray.get
     cupy.RawKernel = _HostKernel
     cupy.get_default_memory_pool = lambda: SimpleNamespace(free_all_blocks=lambda: None)
     cupy.cuda = SimpleNamespace(
         Device=nullcontext,
+        Stream=nullcontext,
+        get_current_stream=lambda: SimpleNamespace(ptr=0),
         runtime=SimpleNamespace(
             memGetInfo=lambda: (2**30, 2**30),
             getDeviceCount=lambda: 2,
@@ -76,22 +68,9 @@ def host_cupy():
 
 
 def _from_numpy(name):
-    """Return NumPy's object of that name. A function's arrays come back as being on the card."""
+    """Return NumPy's object of that name. A ufunc finds its own way to a DeviceArray's rules."""
     found = getattr(np, name)
-    if not inspect.isroutine(found):
-        return found
-
-    @wraps(found)
-    def on_device(*arguments, **options):
-        return _as_device_arrays(found(*arguments, **options))
-
-    return on_device
-
-
-def _as_device_arrays(result):
-    if isinstance(result, tuple):
-        return tuple(map(_as_device_arrays, result))
-    return result.view(DeviceArray) if isinstance(result, np.ndarray) else result
+    return on_device(found) if inspect.isroutine(found) else found
 
 
 class _HostKernel:
@@ -102,7 +81,7 @@ class _HostKernel:
         self.name = name
 
     def __call__(self, grid, block, arguments):
-        values = [np.array(value.ctypes.data if isinstance(value, np.ndarray) else value) for value in arguments]
+        values = list(map(_as_passed, arguments))
         addresses = np.array([value.ctypes.data for value in values], np.uintp)
         sizes = np.array([value.nbytes for value in values] + [0], np.intc)
         shape = np.array([*(*grid, 1)[:2], *block], np.uintc)
@@ -110,6 +89,11 @@ class _HostKernel:
             launch = getattr(_library(self.source), f"launch_{self.name}")
             failure = launch(addresses.ctypes, sizes.ctypes, shape.ctypes)
         assert not failure, f"{self.name}: {_FAILURES[failure]}"
+
+
+def _as_passed(value):
+    """Return a number, or an array's address, as the bytes that a kernel gets."""
+    return np.array(value.__cuda_array_interface__["data"][0] if isinstance(value, DeviceArray) else value)
 
 
 @cache

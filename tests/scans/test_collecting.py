@@ -16,52 +16,13 @@ from gpuamelia.sets.filters import masks_of
 from gpuamelia.sets.ploidy import AUTOSOME, MIXED, PAR, X, Y
 from gpuamelia.sets.quality_matrix import QualityMatrix
 from gpuamelia.sets.sample_index import SampleIndex
+from tests.engine.device_array import DeviceArray
 
 PEOPLE = 90
 SPELLED = dict(zip(range(8), ["0/0", "0/1", "1/1", "./.", "0", "1", "0/.", "1/."], strict=True))
 
 
-class OnDevice(np.lib.mixins.NDArrayOperatorsMixin):
-    """Stands in for a CuPy array: it won't do arithmetic with a NumPy array, or turn into one unasked."""
-
-    def __init__(self, array):
-        self.array = array
-
-    def get(self):
-        return self.array.copy()
-
-    def __array__(self, *args, **kwargs):
-        raise TypeError("use .get()")
-
-    def __array_ufunc__(self, ufunc, method, *inputs, out=()):
-        assert not any(isinstance(value, np.ndarray) for value in inputs)
-        return OnDevice(getattr(ufunc, method)(*self.bare(inputs), **({"out": self.bare(out)} if out else {})))
-
-    def __array_function__(self, function, types, args, kwargs):
-        return OnDevice(function(*self.bare(args), **kwargs))
-
-    def __getattr__(self, name):
-        if name in ("shape", "flags"):
-            return getattr(self.array, name)
-        if name not in ("reshape", "take"):
-            raise AttributeError(name)
-        return lambda *args, **kwargs: OnDevice(getattr(self.array, name)(*self.bare(args), **kwargs))
-
-    def __len__(self):
-        return len(self.array)
-
-    def __getitem__(self, index):
-        return OnDevice(self.array[self.bare(index)])
-
-    def __setitem__(self, index, value):
-        self.array[self.bare(index)] = self.bare(value)
-
-    @classmethod
-    def bare(cls, value):
-        return tuple(map(cls.bare, value)) if isinstance(value, tuple) else getattr(value, "array", value)
-
-
-@pytest.mark.parametrize("place", [np.asarray, OnDevice])
+@pytest.mark.parametrize("place", [np.asarray, DeviceArray])
 def test_each_sets_rows_of_quality_are_added_in_order(place):
     rng = np.random.default_rng(0)
     quality, totals = rng.random((30, 7)), rng.random((5, 7))
@@ -127,7 +88,7 @@ def test_totals_carriers_and_gene_sums_follow_the_rules(source, seed):
         quality = (
             rng.choice([0, 0.5, 0.93, 0.99, 1], shape, p=[0.05, 0.05, 0.3, 0.3, 0.3]) if by_call else np.ones(shape)
         )
-        given = OnDevice(quality.copy()) if "device" in source else quality.copy() if by_call else None
+        given = DeviceArray(quality.copy()) if "device" in source else quality.copy() if by_call else None
         qc = collect(collector, filters, code, given, np.array(regions), sex, absent if number == 1 else None)
 
         # Variants with equal copies stay in the order in which they were taken, which is by region.

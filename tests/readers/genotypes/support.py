@@ -19,6 +19,7 @@ from gpuamelia.model import codes as model
 from gpuamelia.model.calls import NO_CALL_FILTERS
 from gpuamelia.options import GenotypeOptions
 from gpuamelia.readers.genotypes import open_sources
+from gpuamelia.sets.quality_matrix import to_host
 
 HEADER = """##fileformat=VCFv4.2
 ##FILTER=<ID=low,Description="Low">
@@ -223,7 +224,7 @@ def read(source, spans=None, columns=None, quality=True, **options):
             assert all(np.all(np.diff(people) > 0) for people in np.split(calls.person, calls.offsets[1:-1]))
             codes = calls.dense_codes()
             unused = (codes == model.MISSING) | (codes >= model.FAILED_FT)
-            q = np.where(unused, 0, 1.0 if calls.quality is None else calls.quality)
+            q = np.where(unused, 0, 1.0 if calls.quality is None else to_host(calls.quality))
             quals = [None if math.isnan(qual) else qual for qual in s.qual.tolist()]
             columns_of_sites = s.pos.tolist(), s.id, s.ref, s.alt, s.alts, s.allele.tolist(), quals, s.passed.tolist()
             rows = zip(*columns_of_sites, s.info, codes.tolist(), q.tolist(), strict=True)
