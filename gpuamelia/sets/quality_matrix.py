@@ -48,10 +48,13 @@ class QualityMatrix:
         """
         if isinstance(self._quality, np.ndarray):
             return _weighted_sums(self._quality, rows, weights)
-        # A dot product for each sum, unlike one product of matrices, rounds alike whatever block an allele is in.
-        chosen = self._quality.take(self._beside(rows), axis=0)[:, None, None, :]
-        columns = self._beside(weights)[:, :, None]
-        return np.hstack([to_host(chosen @ columns), to_host((chosen * chosen) @ columns[:3])])[:, :, 0, 0]
+        # A product of matrices would make every process that reads start cuBLAS, which is slow to load.
+        chosen = self._quality.take(self._beside(rows), axis=0)
+        squared = chosen * chosen
+        on_card = self._beside(weights)
+        sums = [(chosen * weight).sum(axis=1) for weight in on_card]
+        sums += [(squared * weight).sum(axis=1) for weight in on_card[:3]]
+        return to_host(np.stack(sums, axis=1))
 
     def add_rows(self, offsets: Ints, rows: Ints, totals: Floats) -> Floats:
         """Return `totals`, which is sets x people, plus the quality in each set's rows. It may be overwritten.
