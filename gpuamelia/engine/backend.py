@@ -6,8 +6,9 @@ it can. The draws take at most `kept_bytes`, plus one batch for each thread with
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from threading import Lock
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -74,10 +75,14 @@ class Backend(ABC):
         totals = [self.xp.zeros(reduction.shape, np.int64) for reduction in reductions]
 
         def count_batch(draws: Any, start: int, size: int) -> None:
-            for total, reduction, bounds in zip(totals, loaded, loaded_thresholds, strict=True):
-                counts = self._count(reduction, draws, size, bounds)
-                with self._lock:
-                    total += counts
+            counts = [self.xp.zeros(reduction.shape, np.int64) for reduction in reductions]
+            self._in_any_order(
+                partial(self._count, reduction, draws, size, bounds, found)
+                for reduction, bounds, found in zip(loaded, loaded_thresholds, counts, strict=True)
+            )
+            with self._lock:
+                for total, found in zip(totals, counts, strict=True):
+                    total += found
 
         if reductions:
             self._each_batch(count_batch, permutations, first, perms)
@@ -131,6 +136,11 @@ class Backend(ABC):
         batches_that_fit = int(self.working_bytes / (width * permutations.bytes_each))
         in_threads(draw_and_work, range(first, first + perms, width), min(self.threads, batches_that_fit))
 
+    def _in_any_order(self, steps: Iterable[Callable[[], None]]) -> None:
+        """Do steps that don't depend on each other."""
+        for step in steps:
+            step()
+
     def _batch_width(self, permutations: Permutations, perms: int) -> int:
         """Return the number of permutations in a batch."""
         unit = _LABELS_A_LINE if permutations.scheme.binary else WORD
@@ -162,8 +172,8 @@ class Backend(ABC):
         """Return the reduction in the form that `_count` and `_score` take."""
 
     @abstractmethod
-    def _count(self, loaded: Any, draws: Any, size: int, thresholds: Any) -> Any:
-        """Return the counts over the first `size` permutations of a batch, genes x statistics."""
+    def _count(self, loaded: Any, draws: Any, size: int, thresholds: Any, counts: Any) -> None:
+        """Add the hits in the first `size` permutations of a batch to `counts`, which is genes x statistics."""
 
     @abstractmethod
     def _score(self, loaded: Any, draws: Any, out: Any, first: int) -> None:

@@ -1,7 +1,7 @@
 """Reductions on a GPU, by launching kernels/reduce.cu. The permutations are drawn on the card too."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from threading import RLock
 from typing import Any
 
@@ -76,10 +76,13 @@ class CudaBackend(Backend):
 
         return launch
 
-    def _count(self, loaded: Callable[..., None], draws: Any, size: int, thresholds: Any) -> Any:
-        counts = self.xp.zeros(thresholds.shape, np.uint64)
-        loaded(draws, size, thresholds=thresholds, counts=counts, out=self.xp.empty(0), out_width=0, out_first=0)
-        return counts.view(np.int64)
+    def _in_any_order(self, steps: Iterable[Callable[[], None]]) -> None:
+        # In a large study a reduction has only a few genes, each of them long, so it takes many to fill the card.
+        self.gpu.side_by_side(steps)
+
+    def _count(self, loaded: Callable[..., None], draws: Any, size: int, thresholds: Any, counts: Any) -> None:
+        unused = {"out": self.xp.empty(0), "out_width": 0, "out_first": 0}
+        loaded(draws, size, thresholds=thresholds, counts=counts.view(np.uint64), **unused)
 
     def _score(self, loaded: Callable[..., None], draws: Any, out: Any, first: int) -> None:
         unused = {"thresholds": self.xp.empty(0), "counts": self.xp.empty(0, np.uint64)}

@@ -2,8 +2,11 @@
 
 import operator
 import re
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
 from importlib.resources import files
+from itertools import cycle
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +32,7 @@ _DTYPES = {
     "double": np.float64,
 }
 _LARGEST_GRID = (2**31 - 1, 2**16 - 1)
+_STREAMS = 64  # the most launches that run at once
 
 
 def import_cupy() -> Any:
@@ -74,9 +78,32 @@ class Gpu:
         self.number = number
         self._kernels: dict[tuple[str, str, str], Kernel] = {}
 
-    def current(self) -> AbstractContextManager[Any]:
-        """Return a context in which this thread's new arrays and launches go to this card."""
-        return self.xp.cuda.Device(self.number)
+    @contextmanager
+    def current(self) -> Iterator[None]:
+        """Make this thread's new arrays and launches go to this card."""
+        device = self.xp.cuda.Device(self.number)
+        device.__enter__()
+        try:
+            yield
+        finally:
+            # After a kernel's fault any call to CUDA may fail. That mustn't hide the message about a corrupt file.
+            with suppress(RuntimeError):
+                device.__exit__(None, None, None)
+
+    def side_by_side(self, launches: Iterable[Callable[[], None]]) -> None:
+        """Make launches that may run at the same time. They start after all earlier work, and have ended on return."""
+        runtime = self.xp.cuda.runtime
+        runtime.deviceSynchronize()
+        for launch, stream in zip(launches, cycle(self._streams)):
+            with stream:
+                launch()
+        runtime.deviceSynchronize()
+
+    @cached_property
+    def _streams(self) -> list[Any]:
+        """Queues of launches. The card takes each queue's in turn, but works on many queues at once."""
+        with self.current():
+            return [self.xp.cuda.Stream() for _ in range(_STREAMS)]
 
     def kernel(self, file: str, name: str, prelude: str = "") -> "Kernel":
         """Return a kernel of a file in kernels/. `prelude` is C text to put before the file."""
@@ -92,6 +119,10 @@ class Gpu:
     def address(self, array: Any) -> int:
         """Return where an array starts in the card's memory."""
         return array.__cuda_array_interface__["data"][0]
+
+    def stream_address(self) -> int:
+        """Return the handle of the stream that CuPy is using, so that another library can take its turn there."""
+        return self.xp.cuda.get_current_stream().ptr
 
     def free_bytes(self) -> int:
         """Return how much of the card's memory is free."""

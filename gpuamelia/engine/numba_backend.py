@@ -76,10 +76,8 @@ class NumbaBackend(Backend):
 
         return reduce
 
-    def _count(self, loaded: Callable[..., None], draws: np.ndarray, size: int, thresholds: Floats) -> Ints:
-        counts = np.zeros(thresholds.shape, np.int64)
+    def _count(self, loaded: Callable[..., None], draws: np.ndarray, size: int, thresholds: Floats, counts: Ints) -> None:
         loaded(draws, size, thresholds, counts, np.empty((0, 0, 0)), 0)
-        return counts
 
     def _score(self, loaded: Callable[..., None], draws: np.ndarray, out: Floats, first: int) -> None:
         loaded(draws, width_of(draws), np.empty((0, 0)), np.empty((0, 0), np.int64), out, first)

@@ -177,11 +177,9 @@ class NumpyBackend(Backend):
         people = len(permutations.scheme)
         return [(slice(*genes), NumpyReduction(reduction.slice(*genes), people)) for genes in bounds]
 
-    def _count(self, loaded: _GeneRuns, draws: np.ndarray, size: int, thresholds: Floats) -> Ints:
-        counts = np.zeros(thresholds.shape, np.int64)
+    def _count(self, loaded: _GeneRuns, draws: np.ndarray, size: int, thresholds: Floats, counts: Ints) -> None:
         for genes, start, scores in _tiles(loaded, draws):
             counts[genes] += (scores[:, :, : size - start] >= thresholds[genes, :, None]).sum(axis=2)
-        return counts
 
     def _score(self, loaded: _GeneRuns, draws: np.ndarray, out: Floats, first: int) -> None:
         for genes, start, scores in _tiles(loaded, draws):

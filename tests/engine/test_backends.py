@@ -113,3 +113,21 @@ def test_every_reduction_compiles_with_nvrtc(design):
     for program in {reduction.program for reduction in packed}:
         prelude = cuda_source.prelude(program, permutations.scheme.binary)
         compile_with_nvrtc(host_gpu().kernel("reduce.cu", "reduce_genes", prelude))
+
+
+def test_a_batchs_launches_go_to_different_streams_with_no_wait_between_them():
+    gpu = host_gpu()
+    events = []
+
+    class Stream:
+        def __enter__(self):
+            events.append(self)
+
+        def __exit__(self, *error):
+            pass
+
+    gpu.xp.cuda.Stream = Stream
+    gpu.xp.cuda.runtime.deviceSynchronize = lambda: events.append("wait")
+    found = counts(CudaBackend(gpu), "binary", 64)
+    assert events[0] == events[-1] == "wait"
+    assert len(set(events[1:-1])) == len(events) - 2 == len(found) > 1

@@ -96,8 +96,7 @@ def inflate(library: Any, gpu: Any, inputs: Ints, input_sizes: Ints, outputs: In
     count = len(inputs)
 
     def call(name: str, *arguments: Any) -> None:
-        # The last argument chooses CUDA's default stream, which is the one that CuPy works on too.
-        if status := getattr(library, name)(*arguments, None):
+        if status := getattr(library, name)(*arguments, gpu.stream_address()):
             raise NvcompError(f"{name} returned status {status}")
 
     table = xp.asarray(np.array([inputs, input_sizes, outputs, output_sizes], np.uint64))
