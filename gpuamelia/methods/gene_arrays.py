@@ -16,6 +16,17 @@ from gpuamelia.methods.multisite import genotype_hashes
 MOST_VARIANTS = 2000
 
 
+def _sums_of_runs(xp: Any, values: Any, starts: Any) -> Any:
+    """Return the sum of each run of an array's first axis. The first run starts at 0, and none is empty."""
+    if xp is np:
+        return np.add.reduceat(values, starts, axis=0)
+    # CuPy's reduceat takes differences of a running total, whose rounding errors would split ties in a large gene.
+    run = xp.searchsorted(starts, xp.arange(len(values)), side="right") - 1
+    sums = xp.zeros((len(starts), *values.shape[1:]), np.float64 if values.dtype.kind == "f" else np.int64)
+    xp.add.at(sums, run, values)
+    return sums
+
+
 class SparseRows(NamedTuple):
     """The entries of a matrix that aren't 0, row after row. Every row has some."""
 
@@ -35,7 +46,7 @@ class SparseRows(NamedTuple):
 
     def sums(self, of_entries: Any) -> Any:
         """Return each row's sum of an array whose first axis is the entries."""
-        return self.xp.add.reduceat(of_entries, self.offsets[:-1], axis=0)
+        return _sums_of_runs(self.xp, of_entries, self.offsets[:-1])
 
     def entries_of(self, rows: Any) -> tuple[Any, Any]:
         """Return, for every entry of each of these rows, the row's index in `rows` and the entry's column."""
@@ -87,7 +98,7 @@ class GeneArrays:
 
     def sum_by_genotype(self, values: Any) -> Any:
         """Return the sums, over each genotype's people, of an array whose first axis is the carriers."""
-        return self.xp.add.reduceat(values, self.first_of_genotype, axis=0)
+        return _sums_of_runs(self.xp, values, self.first_of_genotype)
 
     def on(self, xp: Any, direction: float) -> "GeneArrays":
         """Return the gene for one tail, with its arrays on the device of this array library."""

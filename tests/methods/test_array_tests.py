@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 
 from gpuamelia import OptionError, scan_gene
+from gpuamelia.engine.cuda_backend import CudaBackend
+from gpuamelia.methods.gene_arrays import SparseRows
 from gpuamelia.methods.own_tests import add_test, code_digest
 from gpuamelia.methods.registry import METHODS
 from tests.cohorts import Genes, Scanner, awkward_genes, awkward_trait, case_control
@@ -71,6 +73,24 @@ def test_a_users_burden_statistic_gets_the_built_in_ones_p(binary):
     for column in "p", "p_unguarded", "n_variants":
         np.testing.assert_allclose(found["mine"][column], found["t5"][column])
     assert np.nanmin(found["mine"]["p"]) < 0.5
+
+
+@pytest.mark.parametrize("binary", [True, False])
+def test_each_gets_the_same_p_on_a_gpu(gpu, binary):
+    add_test("mine", burden, signed=True, weighted=True)
+    trait, genes = study(6, binary=binary, covariates=1)
+    scanner = Scanner(trait, tests=("mine", "rarecover", *["wss"] * binary), maf=(0.1,), perms=300, device="numpy")
+    expected = scanner(genes)
+    scanner._arrays.backend = CudaBackend(gpu)
+    for test, findings in scanner(genes).items():
+        np.testing.assert_array_equal(findings["p"], expected[test]["p"], err_msg=test)
+        assert np.nanmin(findings["p"]) < 1
+
+
+def test_a_sum_on_a_gpu_has_no_rounding_error_from_those_before_it(gpu):
+    rows = SparseRows.of(gpu.xp, gpu.xp.asarray([[1.0, 0], [1, 1], [0, 1]]))
+    found = rows.sums(gpu.xp.asarray([1e9, 0.1, 0.2, 0.7]))
+    assert gpu.to_host(found).tolist() == [1e9, 0.1 + 0.2, 0.7]
 
 
 @pytest.mark.parametrize(
