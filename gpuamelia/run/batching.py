@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from gpuamelia.analysis.trait_analysis import TraitAnalysis
 from gpuamelia.engine.backend import MEGABYTE, Backend
 from gpuamelia.engine.devices import DeviceChoice
+from gpuamelia.readers.genotypes.gpu_vcf import bytes_for_gpu
 from gpuamelia.run.study import Study
 from gpuamelia.sets.ploidy import AUTOSOME
 
@@ -25,6 +26,7 @@ _BATCH_BYTES_A_CORE = 64 * MEGABYTE  # enough pieces that the cores seldom wait 
 # A process that reads on a GPU holds a CUDA context and some text there. Any other processes read on their own cores.
 _GPU_BYTES_A_READER = 4096 * MEGABYTE
 _MOST_READERS_A_GPU = 17  # the main process, and a worker for each of 16 cores
+_LEAST_FILE_BYTES_A_CORE = 64 * MEGABYTE  # A core reads this much BGZF in the time that it takes to open a card.
 _MOST_PIECES_A_JOB = 32  # on a cluster
 
 
@@ -48,8 +50,7 @@ def on_this_machine(study: Study, choice: DeviceChoice, cores: int) -> Batching:
     if choice.device == "gpu":
         cards = tuple(choice.backends(cores))
         keeps_draws = _draw_bytes(study) <= cards[0].kept_bytes
-        free_bytes = min(card.gpu.free_bytes() if card.gpu else 0 for card in cards)
-        readers = min(free_bytes // _GPU_BYTES_A_READER, _MOST_READERS_A_GPU)
+        readers = _readers_a_gpu(study, cards, cores)
         # One batch is gathered while another is counted.
         return Batching(batch_bytes // 2, cards, on_gpu=True, cards_wait=not keeps_draws, readers_a_gpu=readers)
     if _draw_bytes(study) <= _SMALL_DRAWS:
@@ -57,6 +58,18 @@ def on_this_machine(study: Study, choice: DeviceChoice, cores: int) -> Batching:
     if len(study.every_analysis) >= 2 * cores:
         return Batching(batch_bytes, tuple(choice.backend(1) for _ in range(cores)))
     return Batching(batch_bytes, (choice.backend(cores),))
+
+
+def _readers_a_gpu(study: Study, cards: tuple[Backend, ...], cores: int) -> int:
+    """Return how many processes should read genotypes on each card, in the memory that its draws leave."""
+    if bytes_for_gpu(study.sources) < _LEAST_FILE_BYTES_A_CORE * cores:
+        return 0
+    spare_bytes = min(
+        card.gpu.free_bytes() - min(_draw_bytes(study), card.kept_bytes + card.batch_bytes)
+        for card in cards
+        if card.gpu
+    )
+    return min(int(spare_bytes // _GPU_BYTES_A_READER), _MOST_READERS_A_GPU)
 
 
 def on_a_cluster(study: Study) -> Batching:

@@ -1,5 +1,6 @@
 """What the steps of one process share: the study, and that process's own handles on the device."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -9,10 +10,13 @@ from typing import Any
 from gpuamelia.engine.backend import Backend
 from gpuamelia.engine.devices import DeviceChoice
 from gpuamelia.engine.gpu import Gpu, open_gpu
+from gpuamelia.errors import first_line
 from gpuamelia.readers.genotypes import on_device
-from gpuamelia.readers.genotypes.plink import PlinkSource
+from gpuamelia.readers.genotypes.gpu_vcf import bytes_for_gpu
 from gpuamelia.run.study import Study
 from gpuamelia.run.worker import worker_number
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -43,11 +47,16 @@ class Workspace:
         """The card on which this process reads genotypes, or None if it reads them on the CPU."""
         gpus = self.choice.gpus
         number = worker_number()
-        # Opening a card takes most of a second, and does nothing for PLINK's files.
-        are_all_plink = all(isinstance(source, PlinkSource) for source in self.study.sources)
-        if are_all_plink or number >= self.readers_a_gpu * len(gpus):
+        if number >= self.readers_a_gpu * len(gpus) or not bytes_for_gpu(self.study.sources):
             return None
-        return open_gpu(gpus[number % len(gpus)])
+        try:
+            gpu = open_gpu(gpus[number % len(gpus)])
+            gpu.probe()
+        except (RuntimeError, MemoryError) as error:
+            # Many clusters let only one process use a card, and the main process has it.
+            _log.info("A worker reads on the CPU, as it can't use the GPU (%s)", first_line(error))
+            return None
+        return gpu
 
     @cached_property
     def _study_on_gpu(self) -> Study:

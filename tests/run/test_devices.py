@@ -5,40 +5,89 @@ import logging
 import os
 
 import pandas as pd
+import pytest
 from numba.core.caching import IndexDataCacheFile
 
 import gpuamelia
 from gpuamelia.engine import devices, numba_backend
 from gpuamelia.engine.devices import DeviceChoice
-from gpuamelia.readers.genotypes import gpu_vcf
+from gpuamelia.readers.genotypes import gpu_vcf, nvcomp
 from gpuamelia.run import batching, driver, workspace
 from tests.engine.host_gpu import host_gpu
 from tests.readers.genotypes.support import bgzf
 from tests.readers.genotypes.test_gpu_vcf import stand_in_for_nvcomp
 from tests.run import small_study
-from tests.run.small_study import TABLES, tables, write_study
+from tests.run.small_study import TABLES, cut_finely, tables, write_study
 
 study = small_study.study
 
 
-def test_a_scan_that_reads_and_counts_on_the_card_gives_the_cpus_tables(tmp_path, monkeypatch, caplog):
+@pytest.fixture
+def bgzf_study(tmp_path, monkeypatch):
+    """The options of a small BGZF VCF that a GPU would read. Its tables from the CPU are in the folder `cpu`."""
     options = write_study(tmp_path, genes=2, files=["c.vcf"]) | {"tests": "kbat", "perms": 64, "refine": False}
     (tmp_path / "c.vcf").write_bytes(bgzf((tmp_path / "c.vcf").read_bytes(), 3000))
     gpuamelia.scan(**options, out=tmp_path / "cpu")
-
-    gpu, spans, read = host_gpu(), [], gpu_vcf.GpuVcfSource.read
-    monkeypatch.setattr(gpu_vcf.GpuVcfSource, "read", lambda *given, **how: spans.append(1) or read(*given, **how))
     monkeypatch.setattr(gpu_vcf, "_nvcomp_library", stand_in_for_nvcomp)
     monkeypatch.setattr(driver, "choose", lambda _: DeviceChoice("gpu", (0,), "a card"))
     monkeypatch.setattr(batching, "_GPU_BYTES_A_READER", 2**20)
+    monkeypatch.setattr(batching, "_LEAST_FILE_BYTES_A_CORE", 1)
     for module in devices, workspace:
-        monkeypatch.setattr(module, "open_gpu", lambda _: gpu)
-    with caplog.at_level(logging.WARNING):
-        gpuamelia.scan(**options | {"device": "gpu"}, out=tmp_path / "gpu")
-    assert spans and not caplog.records
+        monkeypatch.setattr(module, "open_gpu", lambda _: host_gpu())
+    return options | {"device": "gpu", "out": tmp_path / "gpu"}
+
+
+def assert_the_cpus_tables(folder):
     for name in TABLES:
-        on_cpu, on_gpu = (pd.read_csv(tmp_path / device / name, sep="\t") for device in ("cpu", "gpu"))
+        on_cpu, on_gpu = (pd.read_csv(folder / device / name, sep="\t") for device in ("cpu", "gpu"))
         pd.testing.assert_frame_equal(on_gpu, on_cpu, rtol=1e-9, atol=0)
+
+
+def test_a_scan_that_reads_and_counts_on_the_card_gives_the_cpus_tables(bgzf_study, tmp_path, monkeypatch, caplog):
+    spans, read = [], gpu_vcf.GpuVcfSource.read
+    monkeypatch.setattr(gpu_vcf.GpuVcfSource, "read", lambda *given, **how: spans.append(1) or read(*given, **how))
+    with caplog.at_level(logging.WARNING):
+        gpuamelia.scan(**bgzf_study)
+    assert spans and not caplog.records
+    assert_the_cpus_tables(tmp_path)
+
+
+def test_a_process_that_is_refused_the_card_reads_on_the_cpu(bgzf_study, tmp_path, monkeypatch, caplog):
+    def refuse(number):
+        raise RuntimeError("cudaErrorDevicesUnavailable")
+
+    busy = host_gpu()
+    busy.xp.cuda.Device = refuse
+    monkeypatch.setattr(workspace, "open_gpu", lambda _: busy)
+    with caplog.at_level(logging.INFO, "gpuamelia"):
+        gpuamelia.scan(**bgzf_study)
+    assert "can't use the GPU (cudaErrorDevicesUnavailable)" in caplog.text
+    assert tables(tmp_path / "gpu") == tables(tmp_path / "cpu")
+
+
+@pytest.mark.parametrize("limit", ["_LEAST_FILE_BYTES_A_CORE", "_GPU_BYTES_A_READER"])
+def test_no_card_is_opened_to_read_a_small_file_or_in_the_draws_memory(bgzf_study, tmp_path, monkeypatch, limit):
+    monkeypatch.setattr(batching, limit, host_gpu().free_bytes())
+    monkeypatch.setattr(workspace, "open_gpu", lambda _: pytest.fail("opened"))
+    gpuamelia.scan(**bgzf_study)
+    assert tables(tmp_path / "gpu") == tables(tmp_path / "cpu")
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("threads", [1, 4])
+def test_a_default_scan_on_a_real_gpu_gives_the_cpus_tables(tmp_path, monkeypatch, capfd, caplog, threads):
+    options = write_study(tmp_path, files=["1.vcf", "2.vcf", "3.vcf"]) | {"perms": 10_000, "threads": threads}
+    for path in options["vcf"]:
+        path.write_bytes(bgzf(path.read_bytes(), 3000))
+    cut_finely(monkeypatch)
+    gpuamelia.scan(**options, out=tmp_path / "cpu")
+
+    nvcomp.load_library()
+    monkeypatch.setattr(batching, "_LEAST_FILE_BYTES_A_CORE", 1)
+    with caplog.at_level(logging.INFO, "gpuamelia"):
+        gpuamelia.scan(**options | {"device": "gpu"}, out=tmp_path / "gpu")
+    assert "The CPU read" not in caplog.text + capfd.readouterr().err
+    assert_the_cpus_tables(tmp_path)
 
 
 def test_a_scan_splits_its_small_p_values_together_on_the_card(gpu, tmp_path, monkeypatch, caplog):

@@ -6,7 +6,7 @@ check. If anything goes wrong, the host reads the whole piece: it then gives the
 """
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -41,12 +41,17 @@ _WARP = 32
 _FOR_THE_HOST = -1  # in place of the number of fields before a record's GQ
 
 
+def bytes_for_gpu(sources: Iterable[Source]) -> int:
+    """Return the size of the files that a GPU can read: the BGZF VCFs, if nvCOMP is installed."""
+    size = sum(source.stream.size for source in sources if type(source) is VcfSource and source.stream.is_bgzf)
+    return size if size and _nvcomp_library() is not None else 0
+
+
 def on_gpu(source: Source, gpu: Any) -> Source:
-    """Return a source that reads on the GPU if this is a BGZF VCF and nvCOMP is installed, and else the same source."""
-    if type(source) is not VcfSource or not source.stream.is_bgzf:
-        return source
-    library = _nvcomp_library()
-    return source if library is None else GpuVcfSource(source, gpu, library)
+    """Return a source that reads on the GPU if it can, and else the same source."""
+    if isinstance(source, VcfSource) and bytes_for_gpu([source]):
+        return GpuVcfSource(source, gpu, _nvcomp_library())
+    return source
 
 
 @cache
@@ -93,7 +98,8 @@ class GpuVcfSource(VcfSource):
 
     def read_request(self, span: Span, request: Request) -> Iterator[Calls]:
         # The kernel reads neither depths nor phase, so it could take no record.
-        if request.phase or request.min_depth or request.min_allele_balance or not len(request.columns):
+        is_beyond_kernel = request.phase or request.min_depth or request.min_allele_balance
+        if is_beyond_kernel or not len(request.columns) or not self._trusts_gpu:
             yield from super().read_request(span, request)
             return
         span = Span(max(span.start, self.records_start.address), min(span.stop, self.stream.size))

@@ -4,7 +4,7 @@ import ctypes
 import logging
 import random
 import sys
-from dataclasses import replace
+from contextlib import nullcontext
 from itertools import pairwise
 from types import SimpleNamespace
 
@@ -12,10 +12,10 @@ import deflate
 import numpy as np
 import pytest
 
-from gpuamelia.engine.gpu import open_gpu
 from gpuamelia.errors import InputError
 from gpuamelia.model.calls import CallFilters, Span
 from gpuamelia.readers.genotypes import gpu_text, gpu_vcf, nvcomp, on_device
+from tests.engine.device_array import DeviceArray
 from tests.engine.host_gpu import compile_with_nvrtc, host_gpu
 from tests.readers.genotypes.support import (
     as_bcf,
@@ -75,10 +75,11 @@ def stand_in_for_nvcomp():
 
 
 @pytest.fixture
-def open_on_gpu(tmp_path, monkeypatch, caplog):
+def open_on_gpu(gpu, tmp_path, monkeypatch, caplog):
     caplog.set_level(logging.INFO, "gpuamelia")
-    monkeypatch.setattr(gpu_vcf, "_nvcomp_library", stand_in_for_nvcomp)
-    return lambda data: on_device(open_data(tmp_path, data), host_gpu())
+    library = stand_in_for_nvcomp() if gpu.xp.ndarray is DeviceArray else nvcomp.load_library()
+    monkeypatch.setattr(gpu_vcf, "_nvcomp_library", lambda: library)
+    return lambda data: on_device(open_data(tmp_path, data), gpu)
 
 
 @pytest.fixture
@@ -166,6 +167,8 @@ def test_fuzzed_text_gives_the_hosts_calls_or_message(open_on_gpu, tmp_path, mon
     assert not [entry for entry in caplog.records if entry.levelno >= logging.WARNING]
 
 
+# Not on a real card, where nvCOMP may do anything with a corrupt block, and so spoil the later tests.
+@pytest.mark.parametrize("gpu", ["kernel on the host"], indirect=True)
 @pytest.mark.parametrize("place", [0, 16, 40, -8, -4, -1])
 def test_a_corrupt_block_gets_the_hosts_message(open_on_gpu, tmp_path, caplog, place):
     data = bgzf_blocks((header(SAMPLES) + "".join(usual_lines(4, 20))).encode(), 2000)
@@ -197,6 +200,27 @@ def test_the_host_takes_over_from_a_kernel_that_is_wrong(open_on_gpu, monkeypatc
     assert "chr1:1 was read differently" in message
 
 
+@pytest.mark.parametrize("gpu", ["kernel on the host"], indirect=True)
+def test_the_host_reads_on_from_a_card_on_which_every_call_has_begun_to_fail(open_on_gpu, gpu, monkeypatch, caplog):
+    def fail(*_):
+        raise RuntimeError("cudaErrorIllegalAddress")
+
+    def fault(*_):
+        gpu.xp.cuda.runtime.memGetInfo = fail
+        monkeypatch.setattr(gpu.xp.cuda.Device, "__exit__", fail)
+        fail()
+
+    gpu.xp.cuda.Device = type("Device", (nullcontext,), {})
+    monkeypatch.setattr(nvcomp, "inflate", fault)
+    text = header(SAMPLES) + "".join(usual_lines(5, 20))
+    source = open_on_gpu(bgzf(text.encode(), 2000))
+    assert len(source.spans(5)) > 1
+    with gpu.current():
+        assert_same(read(source, source.spans(5)), literal(text))
+    (message,) = caplog.messages
+    assert "cudaErrorIllegalAddress" in message
+
+
 def test_other_files_are_left_to_the_host(open_on_gpu, tmp_path):
     text = header(1) + record("0/1")
     for data in text.encode(), bgzf(as_bcf(tmp_path, text)):
@@ -213,17 +237,3 @@ def test_without_nvcomp_the_log_says_so(tmp_path, monkeypatch, caplog):
 
 def test_nvrtc_compiles_the_kernels():
     compile_with_nvrtc(gpu_text.vcf_kernel(host_gpu(), "read_usual_calls"))
-
-
-@pytest.mark.gpu
-def test_on_a_real_gpu(tmp_path, caplog):
-    pytest.importorskip("nvidia.libnvcomp")
-    caplog.set_level(logging.INFO, "gpuamelia.readers")
-    gpu, text = open_gpu(0), mixed_vcf(6)
-    source = on_device(open_data(tmp_path, bgzf(text.encode(), 3000)), gpu)
-
-    def read_to_host(*arguments, **options):
-        return (replace(calls, quality=gpu.to_host(calls.quality)) for calls in source.read(*arguments, **options))
-
-    assert_same(read(SimpleNamespace(samples=source.samples, spans=source.spans, read=read_to_host)), literal(text))
-    assert not caplog.records
