@@ -76,7 +76,9 @@ class NumbaBackend(Backend):
 
         return reduce
 
-    def _count(self, loaded: Callable[..., None], draws: np.ndarray, size: int, thresholds: Floats, counts: Ints) -> None:
+    def _count(
+        self, loaded: Callable[..., None], draws: np.ndarray, size: int, thresholds: Floats, counts: Ints
+    ) -> None:
         loaded(draws, size, thresholds, counts, np.empty((0, 0, 0)), 0)
 
     def _score(self, loaded: Callable[..., None], draws: np.ndarray, out: Floats, first: int) -> None:

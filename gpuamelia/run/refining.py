@@ -14,6 +14,8 @@ from gpuamelia.run.work import Refinement
 # With a GPU, one process still reweights, resamples and packs every population. That takes about 40% of the time that
 # a core takes to do everything, so this many idle cores finish sooner by themselves.
 _CORES_THAT_BEAT_A_GPU = 3
+# This many cores find small p-values faster than that process can take them, and would end up waiting for it.
+_CORES_THAT_SWAMP_A_GPU = 8
 _MOST_AT_ONCE = 256  # At the default error, their particles about fill an H100.
 
 Then = Callable[[Estimate, float], None]  # called with an estimate, and the seconds that it took
@@ -37,7 +39,8 @@ class Refiner:
 
     def submit(self, refinement: Refinement, then: Then, *, cores_are_busy: bool) -> None:
         """Have the p refined, and `then` called. `cores_are_busy` says whether other work is waiting for the cores."""
-        uses_card = self._card is not None and (cores_are_busy or self._executor.cores < _CORES_THAT_BEAT_A_GPU)
+        too_many_cores = _CORES_THAT_SWAMP_A_GPU if cores_are_busy else _CORES_THAT_BEAT_A_GPU
+        uses_card = self._card is not None and self._executor.cores < too_many_cores
         after = partial(self._after_core, refinement, then)
         self._executor.submit(work.refine, refinement, uses_card, then=after, queue=Queue.URGENT)
 

@@ -3,6 +3,7 @@
 import errno
 import logging
 import os
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -10,9 +11,11 @@ from numba.core.caching import IndexDataCacheFile
 
 import gpuamelia
 from gpuamelia.engine import devices, numba_backend
+from gpuamelia.engine.cuda_backend import CudaBackend
 from gpuamelia.engine.devices import DeviceChoice
 from gpuamelia.readers.genotypes import gpu_vcf, nvcomp
 from gpuamelia.run import batching, driver, workspace
+from gpuamelia.run.refining import Refiner
 from tests.engine.host_gpu import host_gpu
 from tests.readers.genotypes.support import bgzf
 from tests.readers.genotypes.test_gpu_vcf import stand_in_for_nvcomp
@@ -102,6 +105,16 @@ def test_a_scan_splits_its_small_p_values_together_on_the_card(gpu, tmp_path, mo
     batches = [record.args[0] for record in caplog.records if record.msg.startswith("Split")]
     assert sum(batches) >= (results["method"] == "splitting").sum() >= 3
     assert tables(tmp_path / "gpu") == tables(tmp_path / "cpu")
+
+
+@pytest.mark.parametrize(
+    ("cores", "busy", "uses_card"), [(2, False, True), (4, False, False), (4, True, True), (16, True, False)]
+)
+def test_splitting_goes_to_the_card_only_where_the_cores_would_be_slower(cores, busy, uses_card):
+    offered = []
+    executor = SimpleNamespace(cores=cores, submit=lambda step, refinement, has_gpu, **_: offered.append(has_gpu))
+    Refiner(executor, CudaBackend(host_gpu())).submit(None, print, cores_are_busy=busy)
+    assert offered == [uses_card]
 
 
 def test_a_full_cache_of_compiled_code_does_not_stop_a_scan(study, tmp_path, monkeypatch):
