@@ -221,7 +221,7 @@ studies.
 
 Where the results differ:
 
-- **WOD is stronger than the paper's at large effects.** Its formula was not available, so `wod1` and `wod5` are a
+- **WOD is stronger than the paper's at large effects.** `wod1` and `wod5` don't use the authors' statistic. They are a
   reconstruction, and these figures say nothing about the authors' test. It looks for outlying genotypes of either sign,
   so direction hardly matters to it. At 0.5 SD its power, {one.wod1[0.5]:.0f}%, is under the level: carriers have a
   standard deviation of 0.2, and are then less often outliers than other people.
