@@ -20,7 +20,7 @@ from tests.engine.host_gpu import host_gpu
 from tests.readers.genotypes.support import bgzf
 from tests.readers.genotypes.test_gpu_vcf import stand_in_for_nvcomp
 from tests.run import small_study
-from tests.run.small_study import TABLES, cut_finely, tables, write_study
+from tests.run.small_study import TABLES, tables, write_study
 
 study = small_study.study
 
@@ -32,6 +32,7 @@ def bgzf_study(tmp_path, monkeypatch):
     (tmp_path / "c.vcf").write_bytes(bgzf((tmp_path / "c.vcf").read_bytes(), 3000))
     gpuamelia.scan(**options, out=tmp_path / "cpu")
     monkeypatch.setattr(gpu_vcf, "_nvcomp_library", stand_in_for_nvcomp)
+    monkeypatch.setattr(gpu_vcf, "SMALLEST_SPAN_BYTES", 1)
     monkeypatch.setattr(driver, "choose", lambda _: DeviceChoice("gpu", (0,), "a card"))
     monkeypatch.setattr(batching, "_GPU_BYTES_A_READER", 2**20)
     monkeypatch.setattr(batching, "_LEAST_FILE_BYTES_A_CORE", 1)
@@ -47,11 +48,11 @@ def assert_the_cpus_tables(folder):
 
 
 def test_a_scan_that_reads_and_counts_on_the_card_gives_the_cpus_tables(bgzf_study, tmp_path, monkeypatch, caplog):
-    spans, read = [], gpu_vcf.GpuVcfSource.read
-    monkeypatch.setattr(gpu_vcf.GpuVcfSource, "read", lambda *given, **how: spans.append(1) or read(*given, **how))
+    inflated, inflate = [], nvcomp.inflate
+    monkeypatch.setattr(nvcomp, "inflate", lambda *given: inflated.append(1) or inflate(*given))
     with caplog.at_level(logging.WARNING):
         gpuamelia.scan(**bgzf_study)
-    assert spans and not caplog.records
+    assert inflated and not caplog.records
     assert_the_cpus_tables(tmp_path)
 
 
@@ -79,10 +80,11 @@ def test_no_card_is_opened_to_read_a_small_file_or_in_the_draws_memory(bgzf_stud
 @pytest.mark.gpu
 @pytest.mark.parametrize("threads", [1, 4])
 def test_a_default_scan_on_a_real_gpu_gives_the_cpus_tables(tmp_path, monkeypatch, capfd, caplog, threads):
-    options = write_study(tmp_path, files=["1.vcf", "2.vcf", "3.vcf"]) | {"perms": 10_000, "threads": threads}
+    options = write_study(tmp_path, people=1000, genes=100, files=["1.vcf", "2.vcf", "3.vcf", "4.vcf"])
+    options |= {"perms": 10_000, "threads": threads}
     for path in options["vcf"]:
-        path.write_bytes(bgzf(path.read_bytes(), 3000))
-    cut_finely(monkeypatch)
+        path.write_bytes(bgzf(path.read_bytes()))
+        assert path.stat().st_size > 1.2 * gpu_vcf.SMALLEST_SPAN_BYTES
     gpuamelia.scan(**options, out=tmp_path / "cpu")
 
     nvcomp.load_library()

@@ -33,6 +33,8 @@ log = logging.getLogger(__name__)
 
 PIECE_BYTES = 1 << 29  # of text; about 8,000 blocks, which is enough to keep a large GPU busy
 _SMALLEST_PIECE_BYTES = 1 << 24
+# Of the file. A core reads less than this, such as one gene, sooner than it can wait for all the card's steps.
+SMALLEST_SPAN_BYTES = 1 << 20
 CHECKED_RECORDS = 4  # of each piece
 # The text, its newlines' mask and the quality of its calls take up to about 8 bytes for each byte of text. The rest of
 # this allowance is for whatever else uses the GPU.
@@ -97,16 +99,15 @@ class GpuVcfSource(VcfSource):
         self._trusts_gpu = True
 
     def read_request(self, span: Span, request: Request) -> Iterator[Calls]:
+        clipped = Span(max(span.start, self.records_start.address), min(span.stop, self.stream.size))
         # The kernel reads neither depths nor phase, so it could take no record.
         is_beyond_kernel = request.phase or request.min_depth or request.min_allele_balance
-        if is_beyond_kernel or not len(request.columns) or not self._trusts_gpu:
+        is_small = clipped.stop - clipped.start < SMALLEST_SPAN_BYTES or not len(request.columns)
+        if is_beyond_kernel or is_small or not self._trusts_gpu:
             yield from super().read_request(span, request)
             return
-        span = Span(max(span.start, self.records_start.address), min(span.stop, self.stream.size))
-        if span.start >= span.stop:
-            return
         text_bytes = min(PIECE_BYTES, max(self._gpu.free_bytes() // _FREE_BYTES_PER_TEXT_BYTE, _SMALLEST_PIECE_BYTES))
-        for piece in locate.cut([span], max(int(text_bytes * self.compression_ratio), 1)):
+        for piece in locate.cut([clipped], max(int(text_bytes * self.compression_ratio), 1)):
             yield from self._read_piece(piece, request)
 
     def _read_piece(self, piece: Span, request: Request) -> Iterator[Calls]:

@@ -79,6 +79,7 @@ def open_on_gpu(gpu, tmp_path, monkeypatch, caplog):
     caplog.set_level(logging.INFO, "gpuamelia")
     library = stand_in_for_nvcomp() if gpu.xp.ndarray is DeviceArray else nvcomp.load_library()
     monkeypatch.setattr(gpu_vcf, "_nvcomp_library", lambda: library)
+    monkeypatch.setattr(gpu_vcf, "SMALLEST_SPAN_BYTES", 1)
     return lambda data: on_device(open_data(tmp_path, data), gpu)
 
 
@@ -219,6 +220,14 @@ def test_the_host_reads_on_from_a_card_on_which_every_call_has_begun_to_fail(ope
         assert_same(read(source, source.spans(5)), literal(text))
     (message,) = caplog.messages
     assert "cudaErrorIllegalAddress" in message
+
+
+def test_a_short_stretch_is_left_to_the_host(open_on_gpu, host_rows, monkeypatch):
+    text = header(SAMPLES) + "".join(usual_lines(1, 10))
+    data = bgzf(text.encode(), 3000)
+    monkeypatch.setattr(gpu_vcf, "SMALLEST_SPAN_BYTES", len(data) + 1)
+    assert_same(read(open_on_gpu(data), [Span(0, 2 * len(data))]), literal(text))
+    assert not host_rows
 
 
 def test_other_files_are_left_to_the_host(open_on_gpu, tmp_path):
