@@ -58,6 +58,8 @@ def _study_lines(run: dict[str, Any]) -> Iterator[Line]:
     counts = run["counts"]
     for trait in run["traits"]:
         yield from _trait_lines(trait, counts["genotyped"])
+    if run["options"]["strata"]:
+        yield "Strata", f"by {', '.join(run['options']['strata'])}"
     outside = f"; {counts['alleles_in_no_set']:,} alleles are in none" if counts["alleles_in_no_set"] else ""
     yield "Genes", f"{counts['genes_tested']:,} of {counts['genes']:,} tested{outside}"
     yield "Quality", _QUALITY_SOURCES[run["quality"]]

@@ -2,6 +2,7 @@ import re
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -50,6 +51,14 @@ def test_a_scan_writes_its_tables_and_a_summary(capsys, arguments, files):
     for fact in "100 cases, 100 controls", "6 used", "2 of 2 tested", "[bold]A[/x]", "gpuamelia-results":
         assert fact in out
     assert read_table("gpuamelia-results/results.tsv").perms.max() == 1000
+
+
+def test_the_summary_names_the_strata(capsys, arguments):
+    header, *rows = Path("pheno.tsv").read_text().splitlines()
+    with_sites = [f"{header}\tsite", *(f"{row}\t{number % 3}" for number, row in enumerate(rows))]
+    Path("pheno.tsv").write_text("\n".join(with_sites))
+    code, out, _ = run(capsys, "--vcf", "chr1.vcf", "--strata", "site", "--trait", "status", *arguments)
+    assert code == 0 and re.search(r"Strata +by site", out)
 
 
 def test_verbose_logs_each_stage_and_piece(capsys, arguments):
