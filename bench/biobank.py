@@ -21,7 +21,7 @@ def beside_regenie() -> list[str]:
     many = workloads.BIOBANK_108
     rows = []
     for kind, trait in _TRAITS.items():
-        options = _OPTIONS | {"trait": trait, "tests": "collapsing,skato", "perms": 10_000}
+        options = _OPTIONS | {"trait": trait, "tests": "collapsing,skato", "perms": 10_000, "device": "cpu"}
         warm_up(workloads.BIOBANK_WARM_UP, **options)
         small = scan_once(few, **options)
         large = scan_once(many, **options)

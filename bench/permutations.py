@@ -39,8 +39,7 @@ class OneTest(NamedTuple):
         """Return the rate for all its genes together, with the draws already made."""
         copies = _GPU_COPIES if device == "gpu" else 1
         perms = min(_PERMS[device], int(2e9 / self.permutations.bytes_each))
-        genes = np.tile(np.arange(self.reduction.genes), copies)
-        packed = pack(self.reduction.take(genes), shortcuts=self.permutations.scheme.binary)
+        packed = pack(self._copied(copies), shortcuts=self.permutations.scheme.binary)
         backend = open_backend(device, threads=1)
         backend.kept_bytes = max(backend.kept_bytes, 2**31)
 
@@ -49,6 +48,15 @@ class OneTest(NamedTuple):
 
         count()
         return copies * perms / seconds(count, perf_counter if device == "gpu" else cpu_clock)
+
+    def _copied(self, copies: int) -> GeneReduction:
+        """Return copies of the genes. Each has other carriers, or it would find their labels in the cache."""
+        copied = self.reduction.take(np.tile(np.arange(self.reduction.genes), copies))
+        people = len(self.permutations.scheme)
+        for carriers in copied.rows.carrier_sums.values():
+            by_copy = carriers.person.reshape(copies, -1)
+            by_copy[:] = (by_copy + np.arange(copies)[:, None] * people // copies) % people
+        return copied
 
 
 class GenesInMemory:

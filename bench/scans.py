@@ -12,8 +12,9 @@ import gpuamelia
 from bench import tails, workloads
 from bench.markdown import gigabytes, rate, table
 from bench.peers import PLINK_OPTIONS
-from bench.timing import GPUAMELIA, Usage, call, scan, scan_once, seconds, warm_up
+from bench.timing import GPUAMELIA, Usage, call, only_cores, scan, scan_once, seconds, warm_up
 from bench.workloads import WORK
+from gpuamelia.engine.devices import choose
 from gpuamelia.run.pool import allowed_cores
 
 COVARIATES = "age,sex,PC1,PC2"
@@ -25,11 +26,13 @@ def exome() -> list[str]:
         "100,000 permutations": {"perms": 100_000},
         "the defaults, with four covariates": {"covar": COVARIATES},
     }
-    if allowed_cores() > 4:
-        changes["100,000 permutations, on 4 cores"] = {"perms": 100_000, "threads": 4}
-    warm_up()
+    # A GPU reads only large files, so a small one wouldn't compile that code.
+    warm_up(workloads.EXOME if choose("auto").gpus else workloads.WARM_UP)
     warm_up(covar=COVARIATES)
     scans = {name: scan(workloads.EXOME, **change) for name, change in changes.items()}
+    if allowed_cores() > 4:
+        with only_cores(4):
+            scans["100,000 permutations, on 4 cores"] = scan(workloads.EXOME, perms=100_000)
     variants = scans["the defaults"].run["counts"]["alleles_read"]
     size = gigabytes(workloads.EXOME.vcf.stat().st_size)
     rows = [[name, f"{used.wall_seconds:.1f}", gigabytes(used.peak_bytes), used.steps] for name, used in scans.items()]
@@ -40,8 +43,8 @@ def exome() -> list[str]:
 
 
 def refinement() -> list[str]:
-    warm_up()
-    study = scan(workloads.FAR_TAILS)
+    warm_up(device="cpu")
+    study = scan(workloads.FAR_TAILS, device="cpu")
     alone = tails.measure()
     rows = [
         ["a null gene with p from 1e-5 to 1e-3", f"{alone['null_gene_seconds']:.3f}"],
@@ -70,11 +73,11 @@ def options() -> list[str]:
         "`--tests all`": {"tests": "all"},
         "`--tests all`, quantitative": {"tests": "all", "trait": "height"},
     }
-    quick = {"threads": 1, "refine": False}
+    quick = {"threads": 1, "refine": False, "device": "cpu"}
     scans: dict[str, Usage] = {}
     for name, change in changes.items():
-        warm_up(**quick, **change)
-        scans[name] = scan_once(workloads.NULL_500, **quick, **change)
+        warm_up(**quick | change)
+        scans[name] = scan_once(workloads.NULL_500, **quick | change)
     scans["1:49 cases"] = scan(workloads.NULL_500_FEW_CASES, **quick)
     rows = [[name, f"{used.cpu_seconds:.1f}", used.steps] for name, used in scans.items()]
     blocks = [
@@ -82,7 +85,7 @@ def options() -> list[str]:
         table(["scan", "CPU seconds", "by step"], rows),
     ]
     if shutil.which("plink2"):
-        ours = scan(workloads.EXOME_2000, tests="ariel,skat", covar=COVARIATES, threads=1)
+        ours = scan(workloads.EXOME_2000, tests="ariel,skat", covar=COVARIATES, threads=1, device="cpu")
         convert = ["--vcf", workloads.EXOME_2000.vcf, "--vcf-min-gq", 20, "--make-pgen", "--out", WORK / "peer"]
         theirs = seconds(lambda: call("plink2", *convert, *PLINK_OPTIONS))
         blocks.append(

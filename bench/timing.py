@@ -6,8 +6,8 @@ import os
 import resource
 import subprocess
 import sys
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -49,6 +49,17 @@ def side_by_side(jobs: Mapping[str, Callable[[], object]], rounds: int) -> dict[
             job()
             best[name] = min(best[name], cpu_clock() - start)
     return best
+
+
+@contextmanager
+def only_cores(count: int) -> Iterator[None]:
+    """Confine this process, and those that it starts, to so many cores."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(allowed)[:count])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
 
 
 def call(*command: object, **options: Any) -> None:
