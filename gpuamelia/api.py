@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 # Genotypes of this size keep workers busy for longer than they take to start.
 _WORTH_WORKERS = 16 * 2**20
+# A few genes give workers only the survey of relatives and ancestry. With fewer cores, threads read it as quickly.
+_CORES_WORTH_A_SURVEY = 4
 
 _Function = TypeVar("_Function", bound=Callable)
 
@@ -81,7 +83,7 @@ def as_paths(folders: File | Sequence[File]) -> list[Path]:
 
 def _run(settings: Settings, progress: Progress | None, merged: "Shards | None" = None) -> "ScanResults":
     with closing(WorkerPool(settings.run.threads or allowed_cores())) as pool:
-        if not merged and _will_need_workers(settings):
+        if not merged and _will_need_workers(settings, pool.cores):
             pool.start_early("gpuamelia.run.work")
         # This loads Numba, which takes a second. Any workers are doing the same meanwhile.
         from gpuamelia.run.driver import run_scan
@@ -89,9 +91,12 @@ def _run(settings: Settings, progress: Progress | None, merged: "Shards | None" 
         return run_scan(settings, pool, progress, merged)
 
 
-def _will_need_workers(settings: Settings) -> bool:
+def _will_need_workers(settings: Settings, cores: int) -> bool:
     """Return a guess from the files' sizes, before any is opened. A wrong guess costs only a little time."""
-    if settings.run.scheduler or settings.sets.gene or settings.sets.region:
+    if settings.run.scheduler:
+        return False
+    is_narrowed = settings.sets.gene or settings.sets.region
+    if is_narrowed and not (settings.structure.needs_common_variants and cores >= _CORES_WORTH_A_SURVEY):
         return False
     genotypes = settings.genotypes
     files = [*genotypes.vcf, *(Path(f"{prefix}.bed") for prefix in genotypes.bfile)]

@@ -66,7 +66,7 @@ def run_scan(
         scan = _Scan(settings, out, store, Stages(progress), merged, pool.cores)
         if scan.report_writer:
             stack.callback(scan.report_writer.close)
-        scan.allow_for_structure(choice, pool.cores)
+        scan.allow_for_structure(choice, pool)
         scan.test_every_set(pool, choice)
         return scan.shard_result() if settings.shard else scan.results(pool)
 
@@ -124,12 +124,12 @@ class _Scan:
             _log.warning(note)
             self._record["notes"] = [*self._record["notes"], note]
 
-    def allow_for_structure(self, choice: DeviceChoice | None, threads: int) -> None:
+    def allow_for_structure(self, choice: DeviceChoice | None, pool: WorkerPool) -> None:
         """Leave out relatives and add ancestry components, as the options say."""
         self._stages.enter("finding relatives and ancestry")
         others = self._merged.folders if self._merged else shards.folders_in(self._out)
-        survey = stored_or_new_survey(self._settings, self._study, self._store, others, choice, threads)
-        self._structure = StudyStructure(self._settings, self._study, self._cohort, survey, threads)
+        survey = stored_or_new_survey(self._settings, self._study, self._store, others, choice, pool)
+        self._structure = StudyStructure(self._settings, self._study, self._cohort, survey, pool.cores)
         self._study = self._structure.study
         self._cohort = self._structure.cohort
 

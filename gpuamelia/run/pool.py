@@ -2,10 +2,11 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from enum import Enum, auto
 from functools import partial
+from itertools import islice
 from threading import Condition, Thread
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -81,15 +82,43 @@ class WorkerPool:
         self._error: BaseException | None = None
         self._is_closed = False
 
+    @property
+    def has_workers(self) -> bool:
+        return bool(self._workers)
+
     def start_early(self, *modules: str) -> None:
         """Start the workers now, to import these modules while this process prepares the work."""
         for _ in range(1, min(self.cores, _MOST_STARTED_EARLY)):
             self._start_worker(*modules)
 
     def share(self, shared: Any, *, reserve_this_process: bool = False) -> None:
-        """Set every step's first argument. A reserved process runs only the steps of Queue.HERE."""
+        """Set every step's first argument, once earlier ones have ended. A reserved process runs only Queue.HERE's."""
+        self.run(until=lambda: not self._unfinished)
         self._shared = shared
         self._takes_any_step = not reserve_this_process
+        if self._for_workers:
+            self._for_workers = write_shared(shared, self._shared_file)
+
+    def map(
+        self, function: Callable[[_Item], _Result], items: Sequence[_Item], ahead: int
+    ) -> Generator[_Result, None, None]:
+        """Yield the function's result for each item, in order, with up to `ahead` of them under way or waiting.
+
+        The function becomes the shared object. The pool may have no other work until the generator is closed.
+        """
+        self.share(function)
+        results: dict[int, _Result] = {}
+        unsubmitted = enumerate(items)
+        try:
+            for index in range(len(items)):
+                for number, item in islice(unsubmitted, 1 if index else ahead):
+                    self.submit(_apply, item, then=partial(results.__setitem__, number))
+                self.run(until=partial(results.__contains__, index))
+                yield results.pop(index)
+        finally:
+            with self.lock:
+                self._unfinished -= len(self._waiting[Queue.ORDINARY])
+                self._waiting[Queue.ORDINARY].clear()
 
     def submit(
         self, step: Callable[..., Any], *arguments: Any, then: Callable[[Any], None], queue: Queue = Queue.ORDINARY
@@ -140,9 +169,17 @@ class WorkerPool:
 
     def _feed(self, worker: Worker, shared: SharedObject) -> None:
         """Give one worker the shared object, and then steps until the pool closes. This runs in a thread of its own."""
+
+        def call(step: Callable[..., Any], *arguments: Any) -> Any:
+            nonlocal shared
+            if self._for_workers and self._for_workers is not shared:
+                shared = self._for_workers
+                worker.load(shared)
+            return worker.call(step, *arguments)
+
         try:
             worker.load(shared)
-            while self._do_next([Queue.URGENT, Queue.ORDINARY], worker.call, until=lambda: False):
+            while self._do_next([Queue.URGENT, Queue.ORDINARY], call, until=lambda: False):
                 pass
         except BaseException as error:
             with self.lock:
@@ -172,14 +209,8 @@ def map_in_workers(function: Callable[[_Item], _Result], items: Sequence[_Item],
     """Yield a module-level function's result for each item, in order, working on so many cores."""
     from threadpoolctl import threadpool_limits
 
-    results: dict[int, _Result] = {}
     with closing(WorkerPool(cores)) as pool, threadpool_limits(1):
-        pool.share(function)
-        for index, item in enumerate(items):
-            pool.submit(_apply, item, then=partial(results.__setitem__, index))
-        for index in range(len(items)):
-            pool.run(until=partial(results.__contains__, index))
-            yield results.pop(index)
+        yield from pool.map(function, items, len(items))
 
 
 def _apply(function: Callable[[_Item], _Result], item: _Item) -> _Result:

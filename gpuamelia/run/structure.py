@@ -16,6 +16,7 @@ from gpuamelia.errors import InputError
 from gpuamelia.model.people import Cohort, Trait
 from gpuamelia.output import tsv
 from gpuamelia.readers.vcf_header import definitions
+from gpuamelia.run.pool import WorkerPool
 from gpuamelia.run.store import Store
 from gpuamelia.run.study import Study, analyses_of
 from gpuamelia.settings import Settings
@@ -36,7 +37,7 @@ def stored_or_new_survey(
     store: Store,
     other_folders: Iterable[Path],
     choice: DeviceChoice | None,
-    threads: int,
+    pool: WorkerPool,
 ) -> Survey:
     """Return the survey that this run or any of its shards has stored, or else make it. It is then in the store."""
     for folder in store.folder, *other_folders:
@@ -46,7 +47,17 @@ def stored_or_new_survey(
             break
     else:
         gpu = choice.backend(1).gpu if choice else None
-        found = survey(study.sources, study.columns, study.filters, settings.structure, gpu=gpu, threads=threads)
+        # Much of the reading holds Python's lock, so workers are better than threads, unless they have yet to start.
+        in_workers = pool.map if pool.has_workers else None
+        found = survey(
+            study.sources,
+            study.columns,
+            study.filters,
+            settings.structure,
+            gpu=gpu,
+            threads=pool.cores,
+            in_workers=in_workers,
+        )
         stored = found.to_bytes()
     store.save_survey(stored)
     return found

@@ -47,7 +47,7 @@ class Worker:
         )
 
     def load(self, shared: SharedObject) -> None:
-        """Send the object that all the steps share. This comes before any `call`."""
+        """Send the object that all the steps share. This comes before any `call`, and replaces any earlier one."""
         self._ask(pickle.dumps(shared))
 
     def call(self, step: Callable[..., Any], *arguments: Any) -> Any:
@@ -84,7 +84,7 @@ class Worker:
 
 def _serve(modules: list[str]) -> None:
     """Be a worker: answer the parent's requests until it goes. The first request is the shared object."""
-    gc.set_threshold(200_000)  # As in the command, this shortens start-up.
+    gc.set_threshold(1_000_000)  # As in the command, this shortens start-up.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # A library's printing must not get among the replies.
     requests: SimpleQueue[bytes] = SimpleQueue()
@@ -94,10 +94,11 @@ def _serve(modules: list[str]) -> None:
     shared: list[Any] = []
 
     def answer(request: bytes) -> Any:
-        if not shared:
-            shared.append(pickle.loads(request).open())
+        message = pickle.loads(request)
+        if isinstance(message, SharedObject):
+            shared[:] = [message.open()]
             return None
-        step, *arguments = pickle.loads(request)
+        step, *arguments = message
         return step(shared[0], *arguments)
 
     while True:

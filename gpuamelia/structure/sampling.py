@@ -6,17 +6,20 @@ genes that are tested or the number of threads. Small files are read whole.
 
 import math
 import sys
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import partial
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpuamelia import ragged
 from gpuamelia.contigs import ALL_NUMBERS_ARE_AUTOSOMES
+from gpuamelia.errors import InputError
 from gpuamelia.model.arrays import Floats, Ints
 from gpuamelia.model.calls import CallFilters, Calls, Source, Span
 from gpuamelia.model.codes import CODE_COUNT
@@ -48,6 +51,10 @@ _RARE_CARRIER_SHARE = 0.02
 _NOT_AUTOSOMES = frozenset({"X", "Y", "Z", "W", "MT"})
 _DOSE_OF_CODE = DOSE[kind_of(AUTOSOME, SEX_NOT_GIVEN, False, np.arange(CODE_COUNT)), 0]
 _GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
+_CALLS_A_JOB = 1_000_000  # Short windows are handed out together, up to this size.
+
+# Given a function, some items and how many may be under way at once, it yields each item's result in order.
+MapInWorkers = Callable[[Callable[[Any], Any], Sequence[Any], int], Generator[Any, None, None]]
 
 
 @dataclass(frozen=True)
@@ -88,11 +95,17 @@ def fewest_chromosomes(autosomes: int) -> int:
 
 
 def read_sample(
-    sources: Sequence[Source], columns: Sequence[Ints], filters: FilterOptions, *, wants_common: bool, threads: int = 1
+    sources: Sequence[Source],
+    columns: Sequence[Ints],
+    filters: FilterOptions,
+    *,
+    wants_common: bool,
+    threads: int = 1,
+    in_workers: MapInWorkers | None = None,
 ) -> VariantSample:
     """Return the sample. `columns` has each person's sample in each source, or -1 in a file of Y alone.
 
-    Without `wants_common`, only enough is read for the call rates.
+    Without `wants_common`, only enough is read for the call rates. `in_workers` takes the place of the threads.
     """
     people = len(columns[0])
     windows, is_everything = _plan_windows(sources, [bool((samples >= 0).all()) for samples in columns])
@@ -111,7 +124,7 @@ def read_sample(
         is_too_narrow = len(total.contigs) < fewest_chromosomes(sources[0].autosomes) / 2
         return not wants_common or is_too_rare or is_too_narrow
 
-    with closing(_read_windows(windows, sources, columns, filters, threads)) as all_calls:
+    with closing(_read_windows(windows, sources, columns, filters, threads, in_workers)) as all_calls:
         for window, calls in zip(windows, all_calls, strict=True):
             for variant in calls.common if wants_common else ():
                 packer.add(*variant)
@@ -204,19 +217,44 @@ def _read_windows(
     columns: Sequence[Ints],
     filters: FilterOptions,
     threads: int,
+    in_workers: MapInWorkers | None,
 ) -> Generator[_WindowCalls, None, None]:
     """Yield each window's calls, in order."""
-
-    def read(window: _SampleWindow) -> _WindowCalls:
-        return _read_window(sources[window.source], window.span, columns[window.source], filters)
-
+    most_calls = max((window.records * len(sources[window.source].samples) for window in windows), default=1)
+    size = max(int(_CALLS_A_JOB / most_calls), 1)
+    jobs = [windows[start : start + size] for start in range(0, len(windows), size)]
     # Reading PLINK's files holds Python's lock, and each thread would have to open them again.
-    if threads == 1 or len(windows) == 1 or any(isinstance(source, PlinkSource) for source in sources):
-        yield from map(read, windows)
+    has_plink = any(isinstance(source, PlinkSource) for source in sources)
+    in_order = in_workers or partial(_in_threads, threads=1 if has_plink else min(threads, len(jobs)))
+    with closing(in_order(partial(_read_job, sources, columns, filters), jobs, 2 * threads)) as results:
+        for calls in chain.from_iterable(results):
+            if isinstance(calls, InputError):
+                raise calls
+            yield calls
+
+
+def _in_threads(
+    function: Callable[[Any], Any], items: Sequence[Any], ahead: int, threads: int
+) -> Generator[Any, None, None]:
+    if threads <= 1:
+        yield from map(function, items)
         return
     with ThreadPoolExecutor(threads) as pool:
-        for start in range(0, len(windows), 4 * threads):
-            yield from pool.map(read, windows[start : start + 4 * threads])
+        for start in range(0, len(items), 2 * ahead):
+            yield from pool.map(function, items[start : start + 2 * ahead])
+
+
+def _read_job(
+    sources: Sequence[Source], columns: Sequence[Ints], filters: FilterOptions, windows: list[_SampleWindow]
+) -> list[_WindowCalls | InputError]:
+    """Return each window's calls, up to any fault. That counts only if reading doesn't stop before its window."""
+    results: list[_WindowCalls | InputError] = []
+    try:
+        for window in windows:
+            results.append(_read_window(sources[window.source], window.span, columns[window.source], filters))
+    except InputError as error:
+        results.append(error)
+    return results
 
 
 def _read_window(source: Source, span: Span, columns: Ints, filters: FilterOptions) -> _WindowCalls:

@@ -20,7 +20,14 @@ from gpuamelia.structure.genotypes import CommonVariants
 from gpuamelia.structure.kinship import NO_PAIRS, KinshipSearch, RelatedPairs, find_relatives
 from gpuamelia.structure.linkage import thin
 from gpuamelia.structure.pruning import flags_of, to_leave_out
-from gpuamelia.structure.sampling import FEW_CARRIERS, FEWEST_COMMON, VariantSample, fewest_chromosomes, read_sample
+from gpuamelia.structure.sampling import (
+    FEW_CARRIERS,
+    FEWEST_COMMON,
+    MapInWorkers,
+    VariantSample,
+    fewest_chromosomes,
+    read_sample,
+)
 
 FEWEST_PEOPLE = 20
 _TURNED_OFF = "--relatives keep and --pcs 0 turn the check off"
@@ -101,9 +108,12 @@ def survey(
     *,
     gpu: Gpu | None = None,
     threads: int = 1,
+    in_workers: MapInWorkers | None = None,
 ) -> Survey:
     """Read a sample of the variants, and return its survey. `columns` has each person's sample in each source."""
-    sample = read_sample(sources, columns, filters, wants_common=options.needs_common_variants, threads=threads)
+    sample = read_sample(
+        sources, columns, filters, wants_common=options.needs_common_variants, threads=threads, in_workers=in_workers
+    )
     return survey_of_sample(sample, options, sources[0].autosomes, gpu, threads)
 
 

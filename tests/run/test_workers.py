@@ -4,7 +4,7 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import numpy as np
 import psutil
@@ -17,7 +17,7 @@ from gpuamelia.engine import devices
 from gpuamelia.engine.devices import DeviceChoice
 from gpuamelia.engine.numba_backend import NumbaBackend
 from gpuamelia.run import batching, driver, work
-from gpuamelia.run.pool import allowed_cores
+from gpuamelia.run.pool import WorkerPool, allowed_cores
 from gpuamelia.run.sharing import new_shared_file, write_shared
 from gpuamelia.run.worker import Worker
 from tests.run import small_study
@@ -102,6 +102,16 @@ def test_many_traits_are_counted_side_by_side(study, tmp_path, monkeypatch):
     monkeypatch.setattr(batching, "_SMALL_DRAWS", 0)
     gpuamelia.scan(**study | {"threads": 2})
     assert tables(study["out"]) == tables(tmp_path / "plain")
+
+
+def test_a_worker_gets_each_new_shared_object():
+    with closing(WorkerPool(2)) as pool:
+        results = []
+        for count, array in enumerate([np.arange(3), np.arange(5)], 1):
+            pool.share(array, reserve_this_process=True)
+            pool.submit(np.sum, then=results.append)
+            pool.run(until=lambda count=count: len(results) == count)
+    assert results == [3, 10]
 
 
 def test_a_shared_array_is_mapped_and_a_change_to_it_stays_private():

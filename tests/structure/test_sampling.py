@@ -1,8 +1,12 @@
+from contextlib import closing
+
 import numpy as np
 import pytest
 
+from gpuamelia import InputError
 from gpuamelia.options import FilterOptions, GenotypeOptions, StructureOptions
 from gpuamelia.readers.genotypes import bgzf, open_sources
+from gpuamelia.run.pool import WorkerPool
 from gpuamelia.structure import sampling
 from gpuamelia.structure.survey import Survey, survey
 from tests.structure.studies import exome_frequencies, unrelated, with_missing, write_pfile, write_vcf
@@ -67,3 +71,30 @@ def test_one_chromosome_is_not_checked_and_the_survey_is_stored_exactly(tmp_path
     found = survey(sources, [np.arange(PEOPLE)], FilterOptions(quality="none"), StructureOptions())
     assert found.kinship_threshold is None and "too few chromosomes" in found.component_obstacle
     np.testing.assert_equal(vars(Survey.from_bytes(found.to_bytes())), vars(found))
+
+
+def test_workers_read_the_same_sample_and_no_fault_beyond_it(tmp_path, doses, monkeypatch):
+    monkeypatch.setattr(sampling, "_CHEAP_RECORDS", 1000)
+    monkeypatch.setattr(sampling, "_ENOUGH_COMMON", 200)
+    monkeypatch.setattr(sampling, "FEWEST_COMMON", 10)
+    monkeypatch.setattr(sampling, "_CALLS_A_JOB", 100_000)
+    path = tmp_path / "a.vcf"
+    write_vcf(path, doses)
+    expected = read(tmp_path, vcf=(path,))
+    sources = open_sources(GenotypeOptions(vcf=(path,)), tmp_path)
+    windows, _ = sampling._plan_windows(sources, [True])
+    arguments = sources, [np.arange(PEOPLE)], FilterOptions(quality="none", min_quality=1)
+
+    def spoil(window):
+        text = path.read_bytes()
+        at = text.index(b"\t0/0\t", sum(window.span) // 2)
+        path.write_bytes(text[:at] + b"\tx/x\t" + text[at + 5 :])
+
+    with closing(WorkerPool(3)) as pool:
+        spoil(windows[-1])
+        found = sampling.read_sample(*arguments, wants_common=True, threads=30, in_workers=pool.map)
+        assert np.array_equal(found.common.low, expected.common.low)
+        assert np.array_equal(found.call_rate, expected.call_rate)
+        spoil(windows[1])
+        with pytest.raises(InputError, match="x/x"):
+            sampling.read_sample(*arguments, wants_common=True, threads=30, in_workers=pool.map)
