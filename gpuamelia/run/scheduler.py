@@ -37,7 +37,7 @@ class Scheduler:
         self._study = study
         self._executor = executor
         self._batching = batching
-        self._refiner = Refiner(executor, batching.backends[0] if batching.on_gpu else None)
+        self._refiner = Refiner(executor, next((card for card in batching.backends if card.gpu), None))
         self._store = store
         self._progress = progress
         self._round: Sequence[Piece] = ()  # what `read` is waiting for
