@@ -15,7 +15,7 @@ from isal import igzip
 from bench import workloads
 from bench.markdown import rate, table, times
 from bench.peers import PLINK_OPTIONS
-from bench.timing import call, scan, side_by_side
+from bench.timing import call, scan, side_by_side, warm_up
 from bench.workloads import WORK, Workload
 from gpuamelia.options import GenotypeOptions
 from gpuamelia.readers.genotypes import open_sources
@@ -27,16 +27,20 @@ _CALLS_A_SPAN = 20_000_000
 def formats() -> list[str]:
     full = _rates(workloads.EXOME_500, has_quality=True)
     gt_only = _rates(workloads.EXOME_500_GT, has_quality=False)
-    quick = {"tests": "amelia", "perms": 100, "refine": False, "threads": 1}
-    small = scan(workloads.EXOME_500, **quick)
-    large = scan(workloads.EXOME_2000, **quick)
-    whole_scan = (large.calls - small.calls) / (large.cpu_seconds - small.cpu_seconds)
+    quick = {"tests": "amelia", "perms": 100, "refine": False, "threads": 1, "device": "cpu"}
+    warm_up(**quick)
+    exome = scan(workloads.EXOME, **quick)
+    whole_scan = exome.calls / exome.cpu_seconds
     ours = full["gpuamelia bgzf"]
     comparisons = [
         ("reading GT and GQ, against `plink2 --vcf-min-gq`", ours, full.get("plink2 --vcf-min-gq")),
         ("reading GT and GQ, against cyvcf2", ours, full["cyvcf2"]),
         ("reading GT alone, against plink2", gt_only["gpuamelia bgzf"], gt_only.get("plink2")),
-        ("an AMELIA scan of 100 permutations, for each extra call, against cyvcf2", whole_scan, full["cyvcf2"]),
+        (
+            "the exome's whole scan, with AMELIA and 100 permutations, against cyvcf2's reading",
+            whole_scan,
+            full["cyvcf2"],
+        ),
     ]
     rate_rows = [[name, rate(full[name]), rate(gt_only.get(name))] for name in full]
     ratio_rows = [[what, times(our_rate / their_rate)] for what, our_rate, their_rate in comparisons if their_rate]
@@ -48,7 +52,7 @@ def formats() -> list[str]:
         table(["reader", "GT:AD:DP:GQ:PL", "GT"], rate_rows),
         table(["comparison", "ratio"], ratio_rows),
         f"The limit is the speed of inflating alone. Reading GT and GQ runs at {ours / inflating:.0%} of it, and a "
-        f"whole scan, with its tables and report, at {whole_scan / inflating:.0%}. Plain gzip is slow because it is "
+        f"whole scan, from start to exit, at {whole_scan / inflating:.0%}. Plain gzip is slow because it is "
         "first copied to BGZF, which can be read in parallel.",
     ]
 
