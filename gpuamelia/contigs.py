@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 LAST_POSITION = 2**40
 HUMAN_AUTOSOMES = 22
+MOST_AUTOSOMES = 95  # that PLINK allows; a contig with a higher number is a scaffold
 # In place of a species' number of autosomes, where that is unknown but isn't 22. No number then stands for X, Y or MT.
 ALL_NUMBERS_ARE_AUTOSOMES = 999
 

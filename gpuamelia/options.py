@@ -10,6 +10,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
+from gpuamelia.contigs import MOST_AUTOSOMES
+
 if TYPE_CHECKING:
     from pandas import DataFrame
 else:
@@ -91,7 +93,7 @@ class GenotypeOptions:
         None,
         "N",
         "The species' pairs of autosomes. By default 22, or what the header and the contigs' names show.",
-        allowed=AllowedRange(1, 95),
+        allowed=AllowedRange(1, MOST_AUTOSOMES),
     )
 
 

@@ -43,13 +43,7 @@ def find_groups(carriers: WeightedCarriers) -> tuple[Groups, WeightedCarriers]:
         np.zeros_like(offsets), np.empty(most_groups), np.zeros(most_groups + 1, np.int64), np.empty_like(person)
     )
     others = WeightedCarriers(np.zeros_like(offsets), np.empty_like(person), np.empty_like(weight))
-    _fill(
-        WeightedCarriers(offsets, person, weight),
-        groups,
-        others,
-        np.empty(_MOST_WEIGHTS),
-        np.empty((3, _MOST_WEIGHTS), np.int64),
-    )
+    _fill(WeightedCarriers(offsets, person, weight), groups, others)
 
     # Copies, so that the unused room is freed.
     group_count = groups.group_offsets[-1]
@@ -62,12 +56,13 @@ def find_groups(carriers: WeightedCarriers) -> tuple[Groups, WeightedCarriers]:
     return groups, others._replace(person=others.person[:other_count].copy(), weight=others.weight[:other_count].copy())
 
 
-@jit(_nrt=False)
-def _fill(carriers: WeightedCarriers, groups: Groups, others: WeightedCarriers, weights: Floats, tallies: Ints) -> None:
-    """Share each list's people between its groups and `others`. The last two arguments are room to work in."""
-    people = tallies[0]  # who have each of the list's distinct weights
-    next_member = tallies[1]  # where the next of them goes
-    stop_member = tallies[2]
+@jit
+def _fill(carriers: WeightedCarriers, groups: Groups, others: WeightedCarriers) -> None:
+    """Share each list's people between its groups and `others`."""
+    weights = np.empty(_MOST_WEIGHTS)  # the present list's distinct weights
+    people = np.empty(_MOST_WEIGHTS, np.int64)  # how many have each
+    next_member = np.empty(_MOST_WEIGHTS, np.int64)  # where the next of them goes in `groups.member`
+    stop_member = np.empty(_MOST_WEIGHTS, np.int64)
     group = 0
     other = 0
     for row in range(len(carriers.offsets) - 1):

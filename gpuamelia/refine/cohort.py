@@ -1,13 +1,12 @@
 """What all of a trait's genes share. It is worked out once, so that a gene's cost doesn't grow with the cohort."""
 
-from threading import Lock
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.special import expit, logit, ndtri
 
 from gpuamelia import ragged
+from gpuamelia.caching import once_for_each
 from gpuamelia.engine.scheme import PermutationScheme
 from gpuamelia.model.arrays import Ints
 
@@ -81,13 +80,7 @@ class SortedCohort:
         return self._runs(np.floor(by_value), np.floor(by_rank))
 
 
-_cohorts: WeakKeyDictionary[PermutationScheme, SortedCohort] = WeakKeyDictionary()
-_lock = Lock()
-
-
+@once_for_each
 def sorted_cohort(scheme: PermutationScheme) -> SortedCohort:
     """Return the scheme's cohort, which is kept for as long as the scheme lives."""
-    with _lock:
-        if scheme not in _cohorts:
-            _cohorts[scheme] = SortedCohort(scheme)
-        return _cohorts[scheme]
+    return SortedCohort(scheme)

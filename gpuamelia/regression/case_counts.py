@@ -13,10 +13,10 @@ import numpy as np
 from scipy.special import logit
 
 from gpuamelia import ragged
+from gpuamelia.caching import once_for_each
 from gpuamelia.jit import jit
 from gpuamelia.model.arrays import Flags, Floats, Ints
 from gpuamelia.model.null_model import NullModel
-from gpuamelia.regression.batching import once_per_null
 from gpuamelia.regression.saddlepoint import MAX_STEPS, newton_step
 
 # A stratum of up to this many people is conditioned on exactly. In a larger one, fitting an intercept does as well, to
@@ -36,7 +36,7 @@ class CaseStrata(NamedTuple):
     equal_odds: Flags  # whether all of a stratum's people have one chance
 
 
-@once_per_null
+@once_for_each
 def case_strata(null: NullModel) -> CaseStrata:
     """Return the null's people in the order of their strata, with each stratum's totals."""
     order = np.argsort(null.strata, kind="stable")

@@ -14,11 +14,11 @@ from scipy import sparse
 from scipy.special import expit, logit
 
 from gpuamelia import ragged
+from gpuamelia.caching import once_for_each
 from gpuamelia.model.arrays import Floats, Ints
 from gpuamelia.model.null_model import NullModel
 from gpuamelia.model.p_values import Z_95
 from gpuamelia.regression.basis import reweighted
-from gpuamelia.regression.batching import once_per_null
 from gpuamelia.regression.likelihood import Derivatives, LogisticTable
 from gpuamelia.regression.newton import FIRTH, FIRTH_HELD, PLAIN, NewtonSolver
 
@@ -126,7 +126,7 @@ class _Baseline:
         return replace(self, table=self.table._replace(offset=log_odds), balanced_cases=balanced_cases)
 
 
-@once_per_null
+@once_for_each
 def _baseline(null: NullModel) -> _Baseline:
     """Return the null's fit as a table for Newton's method."""
     people = np.flatnonzero(null.variance > 0)

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from gpuamelia.caching import once_for_each
 from gpuamelia.model.arrays import Flags, Floats, Ints
 from gpuamelia.model.null_model import NullModel
 from gpuamelia.regression.basis import reweighted
-from gpuamelia.regression.batching import once_per_null
 from gpuamelia.regression.case_counts import variance_correction
 
 # A row that keeps less than this share of its variance has only rounding left.
@@ -87,7 +87,7 @@ def for_scores(null: NullModel) -> NullModel:
     return _corrected(null) if null.conditional else null
 
 
-@once_per_null
+@once_for_each
 def _corrected(null: NullModel) -> NullModel:
     variance = null.variance * variance_correction(null.variance, null.strata)
     return replace(null, variance=variance, basis=reweighted(null.basis, null.strata, variance))

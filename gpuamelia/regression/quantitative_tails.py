@@ -12,10 +12,10 @@ import numpy as np
 from scipy import sparse
 
 from gpuamelia import ragged
+from gpuamelia.caching import once_for_each
 from gpuamelia.jit import jit
 from gpuamelia.model.arrays import Floats, Ints
 from gpuamelia.model.null_model import NullModel
-from gpuamelia.regression.batching import once_per_null
 from gpuamelia.regression.carriers import GroupedCarriers, group_carriers
 from gpuamelia.regression.projection import Projection
 from gpuamelia.regression.saddlepoint import MAX_STEPS, has_converged, newton_step, skewness_correction, upper_tail
@@ -57,7 +57,7 @@ class _Tables(NamedTuple):
     node_variance: Floats
 
 
-@once_per_null
+@once_for_each
 def _tables(null: NullModel) -> _Tables:
     """Return the null's tables."""
     standardised = null.residual / np.sqrt(null.variance)

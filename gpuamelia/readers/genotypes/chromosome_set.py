@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from gpuamelia.contigs import ALL_NUMBERS_ARE_AUTOSOMES, HUMAN_AUTOSOMES, canonical
+from gpuamelia.contigs import ALL_NUMBERS_ARE_AUTOSOMES, HUMAN_AUTOSOMES, MOST_AUTOSOMES, canonical
 from gpuamelia.errors import InputError
 from gpuamelia.readers.vcf_header import definitions, structured_lines
 
@@ -12,7 +12,6 @@ log = logging.getLogger(__name__)
 
 # In people, PLINK's numbers 23 to 26 stand for X, Y, XY and MT.
 AMBIGUOUS_NUMBERS = ("23", "24", "25", "26")
-_MOST_AUTOSOMES = 95  # that PLINK allows; a contig with a higher number is a scaffold
 _LONGEST_MITOCHONDRION = 100_000  # with a wide margin: the human one has 16,569 bases
 
 
@@ -62,7 +61,7 @@ def _why_not_human(file: Contigs) -> str | None:
         extents[bare_name(chrom)] = max(position, extents.get(bare_name(chrom), 0))
 
     for name in extents:
-        if int(AMBIGUOUS_NUMBERS[-1]) < _number(name) <= _MOST_AUTOSOMES:
+        if int(AMBIGUOUS_NUMBERS[-1]) < _number(name) <= MOST_AUTOSOMES:
             return f"it has a chromosome {name}"
     if extents.get("26", 0) > _LONGEST_MITOCHONDRION:
         return "its contig 26 is too long to be MT"
