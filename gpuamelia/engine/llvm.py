@@ -24,7 +24,6 @@ DOUBLE = ir.DoubleType()
 VECTOR = ir.VectorType(DOUBLE, WORD)
 INT32_VECTOR = ir.VectorType(INT32, WORD)
 FLAGS = ir.VectorType(ir.IntType(1), WORD)
-_AVX2_LANES = 4  # the doubles in one register
 
 
 class LanesType(types.Type):
@@ -164,9 +163,9 @@ class Emitter:
     def in_pieces(self, write_code: Callable[["Emitter", list[Any]], list[Any]], inputs: list[Any]) -> list[Any]:
         """Return `write_code(emit, inputs)`, which must treat each lane by itself, written for a few lanes at a time.
 
-        Without AVX-512, two values of 32 lanes fill all the registers, so a formula would keep going to memory.
+        A few values of 32 lanes fill all the registers, so a formula on whole words would keep going to memory.
         """
-        width = WORD if self._has_avx512 else _AVX2_LANES
+        width = 8 if self._has_avx512 else 4  # the doubles in a register
         narrow = Emitter(self.context, self.builder, width)
         pieces = []
         for first in range(0, WORD, width):
