@@ -1,13 +1,15 @@
 """The section on processors without AVX-512: the command's AMELIA, beside a straightforward Numba loop.
 
-Run as a program, it prints the loop's variant-permutations a second. Numba reads the processor to compile for when it
-is imported, so each processor needs a new process.
+Run as a program, it repeats the loop until its input is closed, and prints its variant-permutations a second. Numba
+reads the processor to compile for when it is imported, so each processor needs a new process.
 """
 
-import math
 import os
 import subprocess
 import sys
+from collections.abc import Mapping
+from select import select
+from subprocess import PIPE
 
 import numba
 import numpy as np
@@ -16,7 +18,7 @@ from bench import workloads
 from bench.make_exome import Exome
 from bench.markdown import rate, table, times
 from bench.permutations import GenesInMemory
-from bench.timing import scan_once, seconds
+from bench.timing import cpu_clock, only_cores, scan_once
 from gpuamelia.engine.draws import unpack
 from gpuamelia.model.arrays import Flags, Floats, Ints
 
@@ -26,7 +28,6 @@ PROCESSORS = {
 }
 _FEW_PERMS = 10_000
 _MANY_PERMS = 410_000
-_ROUNDS = 3
 
 
 def beside_the_command() -> list[str]:
@@ -36,23 +37,29 @@ def beside_the_command() -> list[str]:
     rows = []
     for name, environment in PROCESSORS.items():
         scan_once(workloads.WARM_UP, environment, **options)
-        # They take turns, and each keeps its best, so that a slow spell hits none of them alone.
-        few = many = math.inf
-        plain = 0.0
-        for _ in range(_ROUNDS):
-            few = min(few, scan_once(workload, environment, perms=_FEW_PERMS, **options).cpu_seconds)
-            many = min(many, scan_once(workload, environment, perms=_MANY_PERMS, **options).cpu_seconds)
-            printed = subprocess.check_output([sys.executable, "-m", __name__], env=os.environ | environment)
-            plain = max(plain, float(printed))
+        with only_cores(1), _plain_loop_running(environment) as plain_loop:
+            few = scan_once(workload, environment, perms=_FEW_PERMS, **options).cpu_seconds
+            many = scan_once(workload, environment, perms=_MANY_PERMS, **options).cpu_seconds
+            plain = float(plain_loop.communicate()[0])
         ours = variants * (_MANY_PERMS - _FEW_PERMS) / (many - few)
         rows.append([name, rate(ours), rate(plain), times(ours / plain)])
     return [
         "Variant-permutations a CPU second, on 2,000 null genes of the exome. The command's rate comes from the "
         f"difference between {_MANY_PERMS:,} and {_FEW_PERMS:,} permutations, so it includes drawing them. The plain "
         "loop (`bench/plain_loop.py`) keeps a byte for each label and leaves the vectorising to Numba, and its labels "
-        "are drawn beforehand. The AVX2 row compiles both for a Zen 3, by `NUMBA_CPU_NAME` and `NUMBA_CPU_FEATURES`.",
+        "are drawn beforehand. The two share one core while they are timed, so that a slow spell hits both alike. "
+        "The AVX2 row compiles both for a Zen 3, by `NUMBA_CPU_NAME` and `NUMBA_CPU_FEATURES`.",
         table(["compiled for", "the command", "a plain loop", "ratio"], rows),
     ]
+
+
+def _plain_loop_running(environment: Mapping[str, str]) -> subprocess.Popen[str]:
+    """Return a process that has begun to time the plain loop."""
+    command = [sys.executable, "-m", __name__]
+    process = subprocess.Popen(command, stdin=PIPE, stdout=PIPE, text=True, env={**os.environ, **environment})
+    assert process.stdout is not None
+    process.stdout.readline()
+    return process
 
 
 @numba.njit(error_model="numpy", fastmath={"contract"})
@@ -109,4 +116,10 @@ if __name__ == "__main__":
     hets, homs = map(tuple, reduction.rows.carrier_sums.values())
     labels = unpack(permutations.draw(0, 1024)).astype(bool)
     _amelia(reduction.rows.offsets, hets, homs, labels)
-    print(reduction.rows.offsets[-1] * 1024 / seconds(lambda: _amelia(reduction.rows.offsets, hets, homs, labels)))
+    print("ready", flush=True)
+    start = cpu_clock()
+    rounds = 0
+    while not select([sys.stdin], [], [], 0)[0]:
+        _amelia(reduction.rows.offsets, hets, homs, labels)
+        rounds += 1
+    print(rounds * reduction.rows.offsets[-1] * 1024 / (cpu_clock() - start))
