@@ -1,8 +1,8 @@
 // The twin of gpuamelia/refine/chain_steps.py, and of two steps of gpuamelia/engine/numba_reduction.py. They keep a
 // gene's score up to date while the chain moves its particles. The chain itself is printed from its Python.
 //
-// lanes.cu comes before this file. So do the statistic's functions, which gpuamelia/engine/cuda_source.py prints for one
-// lane in each thread.
+// lanes.cu comes before this file. So do the statistic's functions, which gpuamelia/engine/cuda_source.py prints for
+// one lane in each thread.
 
 // A gene's sums, and then its running maxima.
 struct GeneState {
@@ -56,7 +56,8 @@ INLINE void set_row(const Arrays& arrays, const Work& work, index_t row, const C
 }
 
 template <typename Arrays, typename Work, typename Links>
-INLINE void shift_row(const Arrays& arrays, const Work& work, const Links& links, index_t link, Lanes change, index_t slot) {
+INLINE void shift_row(
+    const Arrays& arrays, const Work& work, const Links& links, index_t link, Lanes change, index_t slot) {
     const index_t row = links.row[link];
     const auto segment = work.segments[work.segment[row]];
     const auto saved = work.saved[slot];

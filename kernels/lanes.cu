@@ -1,7 +1,7 @@
 // The twin of gpuamelia/engine/simd.py. A warp works on one word, and each of its 32 threads holds one lane.
 //
-// gpuamelia/engine/cuda_printer.py prints Python functions as calls of what is defined here. Those functions branch only
-// on plain numbers, which are the same in every thread, so a warp's threads all take the same path.
+// gpuamelia/engine/cuda_printer.py prints Python functions as calls of what is defined here. Those functions branch
+// only on plain numbers, which are the same in every thread, so a warp's threads all take the same path.
 
 typedef long long index_t;
 typedef long long mask_t;  // with a bit for each lane

@@ -60,7 +60,8 @@ struct ThreadLabels {
 
 #if BINARY
     // Adds a group of people who have one weight. gpuamelia/engine/equal_weights.py explains it.
-    __device__ __forceinline__ void add_group(double (&total)[LANES], double weight, const int* members, int size) const {
+    __device__ __forceinline__ void add_group(
+        double (&total)[LANES], double weight, const int* members, int size) const {
         unsigned digits[DIGITS] = {};
         for (int first = 0; first < size; first += 4) {
             unsigned bits[4];
@@ -83,14 +84,14 @@ struct ThreadLabels {
 // to `counts` the scores that reach their thresholds. Otherwise it writes out[gene][statistic][out_first + permutation].
 extern "C" __global__ void reduce_genes(
     const double* __restrict__ base, const index_t* __restrict__ single_offsets, const int* __restrict__ single_person,
-    const double* __restrict__ single_change, const index_t* __restrict__ row_offsets,
-    const index_t* __restrict__ entry_offsets, const int* __restrict__ person, const double* __restrict__ weight,
-    const index_t* __restrict__ group_offsets, const double* __restrict__ group_weight,
-    const index_t* __restrict__ member_offsets, const int* __restrict__ member, const bool* __restrict__ is_lean,
-    const double* __restrict__ row_constants, const double* __restrict__ gene_constants,
-    const double* __restrict__ table, const label_t* __restrict__ draws, int draws_width, int size,
-    const double* __restrict__ thresholds, unsigned long long* counts, double* out, index_t out_width,
-    index_t out_first) {
+    const int* __restrict__ single_partner, const double* __restrict__ single_change,
+    const index_t* __restrict__ row_offsets, const index_t* __restrict__ entry_offsets, const int* __restrict__ person,
+    const double* __restrict__ weight, const index_t* __restrict__ group_offsets,
+    const double* __restrict__ group_weight, const index_t* __restrict__ member_offsets, const int* __restrict__ member,
+    const bool* __restrict__ is_lean, const double* __restrict__ row_constants,
+    const double* __restrict__ gene_constants, const double* __restrict__ table, const label_t* __restrict__ draws,
+    int draws_width, int size, const double* __restrict__ thresholds, unsigned long long* counts, double* out,
+    index_t out_width, index_t out_first) {
     const index_t gene = blockIdx.x;
     const int thread = blockIdx.y * blockDim.x + threadIdx.x;
     // Only a whole warp may leave, as its threads add up their counts together.
@@ -103,9 +104,13 @@ extern "C" __global__ void reduce_genes(
 #pragma unroll
         for (int lane = 0; lane < LANES; ++lane) state[k][lane] = k < SUMS ? base[gene * SUMS + k] : -INFINITE;
 
-    for (index_t single = single_offsets[gene]; single < single_offsets[gene + 1]; ++single)
+#if BINARY
+    for (index_t single = single_offsets[gene]; single < single_offsets[gene + 1]; ++single) {
+        const unsigned both_cases = labels.bits_of(single_person[single]) & labels.bits_of(single_partner[single]);
 #pragma unroll
-        for (int k = 0; k < SUMS; ++k) labels.add(state[k], single_change[single * SUMS + k], single_person[single]);
+        for (int k = 0; k < SUMS; ++k) add_where(state[k], single_change[single * SUMS + k], both_cases);
+    }
+#endif
 
     for (index_t row = row_offsets[gene]; row < row_offsets[gene + 1]; ++row) {
         double carrier_sums[CARRIER_SUMS][LANES] = {};
@@ -118,7 +123,8 @@ extern "C" __global__ void reduce_genes(
 #if BINARY
             for (index_t group = group_offsets[list]; group < group_offsets[list + 1]; ++group) {
                 const index_t first = member_offsets[group];
-                labels.add_group(carrier_sums[k], group_weight[group], member + first, member_offsets[group + 1] - first);
+                const int members = member_offsets[group + 1] - first;
+                labels.add_group(carrier_sums[k], group_weight[group], member + first, members);
             }
 #endif
         }

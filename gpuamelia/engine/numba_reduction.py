@@ -37,8 +37,10 @@ def start_gene(emit: Emitter, program: Program, arrays: Any, gene: Any) -> list[
 def add_singles(
     emit: Emitter, program: Program, state: Any, arrays: Any, gene: Any, draws: ArrayAddress, word: Any
 ) -> list[Any]:
-    """Return the state after the gene's rows that have only one person."""
+    """Return the state after the gene's singles. Only case-control labels have any."""
     builder = emit.builder
+    if draws.dtype == types.float64:
+        return state
     start = builder.load(arrays.single_offsets(gene))
     stop = builder.load(arrays.single_offsets(builder.add(gene, INDEX(1))))
     # A pass over the singles takes only as many sums as stay in the registers.
@@ -47,9 +49,11 @@ def add_singles(
         totals = {k: cgutils.alloca_once_value(builder, state[k]) for k in sums}
         with cgutils.for_range(builder, start=start, count=stop) as loop:
             person = builder.zext(builder.load(arrays.single_person(loop.index)), INDEX)
+            partner = builder.zext(builder.load(arrays.single_partner(loop.index)), INDEX)
+            both_cases = builder.and_(builder.load(draws(person, word)), builder.load(draws(partner, word)))
             for k, total in totals.items():
                 change = emit.spread(arrays.single_change(loop.index, k))
-                builder.store(_emit_weighted_add(emit, builder.load(total), change, draws, person, word), total)
+                builder.store(emit.add_where(both_cases, builder.load(total), change), total)
         for k, total in totals.items():
             state[k] = builder.load(total)
     return state

@@ -95,10 +95,12 @@ class NumpyReduction:
 
         # For each sum, a matrix that gives each gene's start: its base, and then its singles' changes.
         gene_starts = arrays.single_offsets[:-1]
-        person = np.insert(arrays.single_person, gene_starts, people)
+        self._single_person = np.insert(arrays.single_person, gene_starts, people)
+        self._single_partner = np.insert(arrays.single_partner, gene_starts, people)
+        lines = np.arange(len(self._single_person))
         offsets = arrays.single_offsets + np.arange(genes + 1)
         self._starts = [
-            csr_array((np.insert(change, gene_starts, base), person, offsets), (genes, people + 1))
+            csr_array((np.insert(change, gene_starts, base), lines, offsets), (genes, len(lines)))
             for base, change in zip(arrays.base.T, arrays.single_change.T, strict=True)
         ]
 
@@ -115,7 +117,8 @@ class NumpyReduction:
     def scores_with_ones(self, labels: Floats) -> Floats:
         """Return the same, from labels that already have their row of ones."""
         arrays = self._arrays
-        pieces = [[starts @ labels] for starts in self._starts]
+        both_cases = labels[self._single_person] * labels[self._single_partner]
+        pieces = [[starts @ both_cases] for starts in self._starts]
         for kind in self._kinds_of_row:
             carrier_sums = [carriers.sums(labels) for carriers in kind.carrier_lists]
             terms = evaluate(kind.formula, arrays.table, carrier_sum=carrier_sums, row=kind.constants)

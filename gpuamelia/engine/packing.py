@@ -6,26 +6,24 @@ import numpy as np
 
 from gpuamelia import ragged
 from gpuamelia.engine.equal_weights import Groups, find_groups
-from gpuamelia.engine.numpy_ops import row_terms
 from gpuamelia.engine.program import Program
 from gpuamelia.engine.reduction import GeneReduction, WeightedCarriers
+from gpuamelia.engine.singles import as_singles, short_rows
 from gpuamelia.model.arrays import Flags, Floats, Ints
-
-_SEVERAL_OR_NONE = -1
 
 
 class PackedArrays(NamedTuple):
     """A reduction's data. People are int32, other indices are int64, and every array is C-contiguous.
 
-    A *single* is a row that has only one person. Half of all rare variants are singles. With case-control labels a
-    single has two outcomes, so both are worked out beforehand, and it is kept apart from the other rows.
-    Likewise, people of equal weight are taken out of their carrier list, and put in its `Groups`.
+    There are two shortcuts for case-control labels. Rows of one or two people are taken out, and turned into `Singles`.
+    People of equal weight are taken out of their carrier list, and put in its `Groups`.
     """
 
-    base: Floats  # genes x sums: the terms of the gene's singles if all their people are controls
-    single_offsets: Ints  # where each gene's singles start
+    base: Floats  # this and the next four are the genes' `Singles`
+    single_offsets: Ints
     single_person: Ints
-    single_change: Floats  # singles x sums: what is added if the person is a case
+    single_partner: Ints
+    single_change: Floats
     row_offsets: Ints  # where each gene's other rows start
     entry_offsets: Ints  # where each carrier list starts in `person` and `weight`. A row's lists are side by side.
     person: Ints
@@ -69,6 +67,7 @@ class PackedReduction(NamedTuple):
             base=arrays.base[start:stop],
             single_offsets=single_offsets - singles.start,
             single_person=arrays.single_person[singles],
+            single_partner=arrays.single_partner[singles],
             single_change=arrays.single_change[singles],
             row_offsets=row_offsets - rows.start,
             entry_offsets=entry_offsets - entries.start,
@@ -94,36 +93,20 @@ def pack(reduction: GeneReduction, *, shortcuts: bool) -> PackedReduction:
     row_constants = _as_matrix([reduction.row_column(column) for column in program.row_columns], rows.offsets[-1])
     gene_constants = _as_matrix([reduction.gene_column(column) for column in program.gene_columns], reduction.genes)
 
-    only_person = _only_person(carrier_lists)
-    is_single = (only_person != _SEVERAL_OR_NONE) & shortcuts
-    if rows.ordered is not None:
-        is_single &= ~rows.ordered
-    single_offsets = ragged.offsets(is_single)[rows.offsets]
-
-    def terms_of_singles(carrier_sums: Floats) -> Floats:
-        terms = row_terms(program, rows.table, carrier_sums, row_constants[is_single].T)
-        return _as_matrix(terms, single_offsets[-1])
-
-    weights = np.array([reduction.shared_constants[f"{name}_total"][is_single] for name in rows.carrier_sums])
-    if_case = terms_of_singles(weights)
-    if_control = terms_of_singles(np.zeros_like(weights))
-
-    entries = _side_by_side(carrier_lists, np.flatnonzero(~is_single))
+    is_short = short_rows(rows) if shortcuts else np.zeros(rows.offsets[-1], bool)
+    entries = _side_by_side(carrier_lists, np.flatnonzero(~is_short))
     lists = len(carrier_lists)
     list_sizes = np.diff(entries.offsets)
     groups, entries = find_groups(entries) if shortcuts else (Groups.none(len(list_sizes)), entries)
     arrays = PackedArrays(
-        base=_as_matrix([ragged.sums(single_offsets, terms) for terms in if_control.T], reduction.genes),
-        single_offsets=single_offsets,
-        single_person=only_person[is_single].astype(np.int32),
-        single_change=if_case - if_control,
-        row_offsets=rows.offsets - single_offsets,
+        **as_singles(program, rows, row_constants, is_short)._asdict(),
+        row_offsets=ragged.offsets(~is_short)[rows.offsets],
         entry_offsets=entries.offsets,
         person=entries.person.astype(np.int32, copy=False),
         weight=entries.weight.astype(np.float64, copy=False),
         **groups._asdict(),
         is_lean=(list_sizes[lists - 1 :: lists] == 0) & (lists > 1),
-        row_constants=row_constants[~is_single],
+        row_constants=row_constants[~is_short],
         gene_constants=gene_constants,
         table=rows.table,
     )
@@ -136,20 +119,6 @@ def _as_matrix(columns: list[Floats], length: int) -> Floats:
     for index, column in enumerate(columns):
         matrix[:, index] = column
     return matrix
-
-
-def _only_person(carrier_lists: list[WeightedCarriers]) -> Ints:
-    """Return, for each row, the one person who is in any of its lists, or else _SEVERAL_OR_NONE."""
-    only_person = np.full(len(carrier_lists[0].offsets) - 1, _SEVERAL_OR_NONE)
-    has_several = np.zeros(len(only_person), bool)
-    for carriers in carrier_lists:
-        sizes = np.diff(carriers.offsets)
-        rows = np.flatnonzero(sizes)
-        first_person = carriers.person[carriers.offsets[rows]]
-        had_another = (only_person[rows] != _SEVERAL_OR_NONE) & (only_person[rows] != first_person)
-        has_several[rows] |= (sizes[rows] > 1) | had_another
-        only_person[rows] = first_person
-    return np.where(has_several, _SEVERAL_OR_NONE, only_person)
 
 
 def _side_by_side(carrier_lists: list[WeightedCarriers], rows: Ints) -> WeightedCarriers:
