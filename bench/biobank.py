@@ -18,7 +18,7 @@ _REGENIE_GENES = 1, 7
 def beside_regenie() -> list[str]:
     regenie = os.environ.get("REGENIE") or shutil.which("regenie")
     few = workloads.BIOBANK_8
-    many = workloads.BIOBANK_108
+    many = workloads.BIOBANK
     rows = []
     for kind, trait in _TRAITS.items():
         options = _OPTIONS | {"trait": trait, "tests": "collapsing,skato", "perms": 10_000, "device": "cpu"}
@@ -26,19 +26,19 @@ def beside_regenie() -> list[str]:
         small = scan_once(few, **options)
         large = scan_once(many, **options)
         ours = _per_extra_gene(large.cpu_seconds - small.cpu_seconds, few.design.genes, many.design.genes)
-        row = [kind, f"{small.cpu_seconds:.0f}", f"{ours:.2f}", "not installed", ""]
+        row = [kind, f"{small.cpu_seconds:.0f}", f"{large.cpu_seconds:.0f}", f"{ours:.2f}", "not installed", ""]
         if regenie:
             shorter, longer = (_regenie_seconds(regenie, trait, genes) for genes in _REGENIE_GENES)
             theirs = _per_extra_gene(longer - shorter, *_REGENIE_GENES)
-            row[3:] = f"{theirs:.1f}", times(theirs / ours)
+            row[-2:] = f"{theirs:.1f}", times(theirs / ours)
         rows.append(row)
     return [
         "CPU seconds for a burden test and SKAT-O, with ten covariates and MAF below 0.01. gpuamelia runs "
         "`--tests collapsing,skato --perms 10000`. regenie runs step 2 with `--vc-tests skato`, and with approximate "
-        "Firth for the binary trait. The cost of an extra gene is the difference between two runs, of 8 and 108 genes "
-        "for gpuamelia and of 1 and 7 for regenie, scaled to a gene of average size. gpuamelia's fixed cost is mostly "
-        "that of drawing the permutations, which all genes share.",
-        table(["trait", "gpuamelia, 8 genes", "an extra gene", "regenie, an extra gene", "gpuamelia's speed"], rows),
+        "Firth for the binary trait. The cost of an extra gene is the difference between two runs, of 8 and 2,000 "
+        "genes for gpuamelia and of 1 and 7 for regenie, scaled to a gene of average size. gpuamelia's fixed cost "
+        "is mostly that of drawing the permutations, which all genes share.",
+        table(["trait", "gpuamelia, 8 genes", "2,000 genes", "an extra gene", "regenie, an extra gene", "ratio"], rows),
     ]
 
 

@@ -60,7 +60,6 @@ BY_SIZE = [
 NULL_2000 = BY_SIZE[1]
 BIOBANK_WARM_UP = Workload("biobank-warm-up", Biobank(8, people=20_000))
 BIOBANK_8 = Workload("biobank-8", Biobank(8))
-BIOBANK_108 = Workload("biobank-108", Biobank(108))
 BIOBANK = Workload("biobank", Biobank(2000))
 FOLLOW_UP_WARM_UP = Workload("follow-up-warm-up", Biobank(8, 2000))
 FOLLOW_UP_SMALL = Workload("follow-up-small", Biobank(40, 5000))
@@ -69,6 +68,6 @@ DESIGNS = Workload("designs", Biobank(40, 20_000))
 
 ALL = [
     *(WARM_UP, EXOME_500, EXOME_500_GT, EXOME_2000, INDEXED_EXOME, FAR_TAILS, NULL_500, NULL_500_FEW_CASES, *BY_SIZE),
-    *(BIOBANK_WARM_UP, BIOBANK_8, BIOBANK_108, EXOME, BIOBANK, FOLLOW_UP_WARM_UP, FOLLOW_UP_SMALL, FOLLOW_UP_LARGE),
+    *(BIOBANK_WARM_UP, BIOBANK_8, EXOME, BIOBANK, FOLLOW_UP_WARM_UP, FOLLOW_UP_SMALL, FOLLOW_UP_LARGE),
     DESIGNS,
 ]
