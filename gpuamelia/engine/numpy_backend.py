@@ -35,6 +35,41 @@ def tie_thresholds(reduction: GeneReduction, observed: Floats) -> Floats:
     return observed - TIE_TOLERANCE * size
 
 
+def _adding_to_starts(offsets: Ints, weight: Floats) -> csr_array:
+    """Return a matrix for some sums with more lines below them. It adds to each sum its own lines, weighted."""
+    sums = len(offsets) - 1
+    lines = np.insert(sums + np.arange(offsets[-1]), offsets[:-1], np.arange(sums))
+    return csr_array((np.insert(weight, offsets[:-1], 1), lines, offsets + np.arange(sums + 1)), (sums, len(lines)))
+
+
+class _Singles:
+    """A reduction's bases and singles, as sparse matrices."""
+
+    def __init__(self, arrays: PackedArrays, people: int) -> None:
+        genes = len(arrays.base)
+        needs_two = arrays.single_person != arrays.single_partner
+        self._person = arrays.single_person[needs_two]
+        self._partner = arrays.single_partner[needs_two]
+        offsets = ragged.offsets(needs_two)[arrays.single_offsets]
+        self._add_pairs = [_adding_to_starts(offsets, change) for change in arrays.single_change[needs_two].T]
+
+        gene_starts = (arrays.single_offsets - offsets)[:-1]
+        person = np.insert(arrays.single_person[~needs_two], gene_starts, people)
+        offsets = arrays.single_offsets - offsets + np.arange(genes + 1)
+        self._of_one_person = [
+            csr_array((np.insert(change, gene_starts, base), person, offsets), (genes, people + 1))
+            for base, change in zip(arrays.base.T, arrays.single_change[~needs_two].T, strict=True)
+        ]
+
+    def sums(self, labels: Floats) -> list[Floats]:
+        """Return each of the genes' sums before their rows, from labels that have their row of ones."""
+        both_cases = labels[self._person] * labels[self._partner]
+        return [
+            add_pairs @ np.concatenate([of_one_person @ labels, both_cases])
+            for of_one_person, add_pairs in zip(self._of_one_person, self._add_pairs, strict=True)
+        ]
+
+
 class _CarrierLists:
     """Some of a reduction's carrier lists, as sparse matrices."""
 
@@ -48,13 +83,11 @@ class _CarrierLists:
             return
         offsets, members = ragged.take(arrays.member_offsets, groups)
         self._members = csr_array((np.ones(len(members)), arrays.member[members], offsets), (len(groups), people + 1))
-        sizes = np.diff(offsets)
-        self._group_of_digit, self._digit = np.nonzero(sizes[:, None] >> np.arange(DIGITS))
-        # This matrix is for the entries' sums with the digits below them. It adds to each sum its own digits.
-        starts = np.searchsorted(self._group_of_digit, group_offsets)
-        weight = np.insert(arrays.group_weight[groups][self._group_of_digit] * 2.0**self._digit, starts[:-1], 1)
-        lines = np.insert(len(lists) + np.arange(starts[-1]), starts[:-1], np.arange(len(lists)))
-        self._add_digits = csr_array((weight, lines, starts + np.arange(len(lists) + 1)), (len(lists), len(lines)))
+        self._group_of_digit, digit = np.nonzero(np.diff(offsets)[:, None] >> np.arange(DIGITS))
+        self._value_of_digit = (1 << digit).astype(np.uint8)[:, None]
+        # A digit's line will hold 0 or its value, which is a power of 2. So its product with the weight is exact.
+        digit_offsets = np.searchsorted(self._group_of_digit, group_offsets)
+        self._add_digits = _adding_to_starts(digit_offsets, arrays.group_weight[groups][self._group_of_digit])
 
     def sums(self, labels: Floats) -> Floats:
         """Return lists x permutations of carrier sums, from labels that have their row of ones."""
@@ -62,8 +95,7 @@ class _CarrierLists:
         if not self._has_groups:
             return of_entries
         cases = (self._members @ labels).astype(np.uint8)
-        digits = cases[self._group_of_digit] >> self._digit.astype(np.uint8)[:, None] & 1
-        return self._add_digits @ np.concatenate([of_entries, digits])
+        return self._add_digits @ np.concatenate([of_entries, cases[self._group_of_digit] & self._value_of_digit])
 
 
 class _RowsOfFormula(NamedTuple):
@@ -93,16 +125,7 @@ class NumpyReduction:
             self._rows_of(packed.program.terms, np.flatnonzero(~arrays.is_lean), people),
         ]
 
-        # For each sum, a matrix that gives each gene's start: its base, and then its singles' changes.
-        gene_starts = arrays.single_offsets[:-1]
-        self._single_person = np.insert(arrays.single_person, gene_starts, people)
-        self._single_partner = np.insert(arrays.single_partner, gene_starts, people)
-        lines = np.arange(len(self._single_person))
-        offsets = arrays.single_offsets + np.arange(genes + 1)
-        self._starts = [
-            csr_array((np.insert(change, gene_starts, base), lines, offsets), (genes, len(lines)))
-            for base, change in zip(arrays.base.T, arrays.single_change.T, strict=True)
-        ]
+        self._singles = _Singles(arrays, people)
 
         # A *stack* has the genes' starts, and below them each kind of row's terms. This matrix adds a gene's lines up.
         self._line_of_row = genes + np.argsort(np.concatenate([kind.rows for kind in self._kinds_of_row]))
@@ -117,8 +140,7 @@ class NumpyReduction:
     def scores_with_ones(self, labels: Floats) -> Floats:
         """Return the same, from labels that already have their row of ones."""
         arrays = self._arrays
-        both_cases = labels[self._single_person] * labels[self._single_partner]
-        pieces = [[starts @ both_cases] for starts in self._starts]
+        pieces = [[start] for start in self._singles.sums(labels)]
         for kind in self._kinds_of_row:
             carrier_sums = [carriers.sums(labels) for carriers in kind.carrier_lists]
             terms = evaluate(kind.formula, arrays.table, carrier_sum=carrier_sums, row=kind.constants)

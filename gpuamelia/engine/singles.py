@@ -17,7 +17,7 @@ from gpuamelia.model.arrays import Flags, Floats, Ints
 
 
 class Singles(NamedTuple):
-    """What some genes' short rows come to."""
+    """What some genes' short rows come to. In each gene, the singles that need two people come last."""
 
     base: Floats  # genes x sums: those rows' terms if all their people are controls
     single_offsets: Ints  # where each gene's singles start
@@ -71,22 +71,21 @@ def as_singles(program: Program, rows: Rows, row_constants: Floats, is_short: Fl
     if_second = terms_at(second_weights, has_two)
     if_both = terms_at(first_weights + second_weights, has_two)
 
-    # Each row's singles lie together: b, and then any c and d.
-    offsets = ragged.offsets(1 + 2 * has_two)
-    at_c = offsets[:-1][has_two] + 1
-    at_d = at_c + 1
-    person = np.repeat(first, np.diff(offsets))
-    person[at_c] = second[has_two]
-    partner = person.copy()
-    partner[at_d] = second[has_two]
-    change = np.empty((offsets[-1], program.sums))
-    change[offsets[:-1]] = if_first - if_neither
-    change[at_c] = if_second - if_neither[has_two]
-    change[at_d] = if_both - if_first[has_two] - change[at_c]
+    of_first = if_first - if_neither
+    of_second = if_second - if_neither[has_two]
+    of_both = if_both - if_first[has_two] - of_second
 
     gene_offsets = ragged.offsets(is_short)[rows.offsets]
-    base = np.column_stack([ragged.sums(gene_offsets, terms) for terms in if_neither.T])
-    return Singles(base, offsets[gene_offsets], person, partner, change)
+    gene_of_row = ragged.owners(gene_offsets)
+    gene = np.concatenate([gene_of_row, gene_of_row[has_two], gene_of_row[has_two]])
+    order = np.argsort(gene, kind="stable")
+    return Singles(
+        base=np.column_stack([ragged.sums(gene_offsets, terms) for terms in if_neither.T]),
+        single_offsets=np.searchsorted(gene[order], np.arange(len(gene_offsets))),
+        single_person=np.concatenate([first, second[has_two], first[has_two]])[order],
+        single_partner=np.concatenate([first, second[has_two], second[has_two]])[order],
+        single_change=np.concatenate([of_first, of_second, of_both])[order],
+    )
 
 
 def _first_and_last_person(lists: list[WeightedCarriers]) -> tuple[Ints, Ints]:
