@@ -86,6 +86,7 @@ def asimit() -> str:
     null = cells.query("odds_ratio == 1")
     active = cells.query("odds_ratio > 1")
     size = null.mean()  # each test's type I error
+    by_quality = null.groupby("quality").mean().mean(axis=1)
     studies = REPLICATES * len(null)
     sizes = {}
     for test, rate in size.items():
@@ -156,8 +157,11 @@ Where the results differ:
   Its between-group sum compares weighted means, so a variant with poor calls is noisier but counts no less.
   The paper gives no formula for how quality corrupts a call, and another could give other gains.
   The gain per site likewise rests on the share of poor sites, which is 30% here.
-- **Type I error is near 5%.** A valid permutation test at level 0.05 rejects about 5% of null genes, so the paper's
-  0.5% isn't a target.
+- **Type I error is {by_quality["site"]:.1f}% with a quality per site, and {by_quality["genotype"]:.1f}% with one \
+per call.** A valid test at level 0.05 rejects
+  up to 5% of null genes, so the paper's 0.5% isn't a target. With 15% of calls poor, the cases' and the controls'
+  qualities often differ by chance. [The guard](methods.md#the-call-rate-guard) can't tell that from a batch effect, and
+  allowing for it costs some power too.
 
 Power (%), averaged over qualities and scenarios:
 
