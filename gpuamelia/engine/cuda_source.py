@@ -28,7 +28,7 @@ def lanes_per_thread(program: Program, binary: bool) -> int:
     """Return how many permutations a thread takes: as many as leave its state and carrier sums in registers."""
     values = program.sums + program.peaks + program.carrier_sums
     if values <= 4 and binary:
-        return 16
+        return 16  # On an H100 this beat 8, as each word of labels is then fetched half as often.
     if values <= 5:
         return 8
     return 4 if values <= 12 else 2
