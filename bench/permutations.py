@@ -114,7 +114,10 @@ def each_test() -> list[str]:
 
     one_test = genes.alone("amelia")
     operations = _operations(pack(one_test.reduction, shortcuts=True)) / genes.is_rare.sum()
-    peak = _peak_operations(one_test.permutations)
+    # The two take turns, so that a slow spell hits neither alone.
+    turns = [(one_test.permutations_a_second("cpu"), _peak_operations(one_test.permutations)) for _ in range(5)]
+    permutations_a_second, peak = np.max(turns, axis=0)
+    share_of_peak = permutations_a_second * genes.is_rare.sum() * operations / peak
     return [
         "Variant-permutations a second, for each test alone, on one core or one GPU. The genes are the exome's, in "
         "1,000 cases and 1,000 controls unless the row says otherwise. Every test is credited with all variants under "
@@ -125,7 +128,7 @@ def each_test() -> list[str]:
         "most of the lead is the algorithm.",
         table(["peer, one core", "rate", "AMELIA's lead"], peer_rows),
         f"The limit is arithmetic. AMELIA needs {operations:.1f} float64 operations a variant-permutation. So it runs "
-        f"at {amelia * operations / peak:.0%} of the {rate(peak)} a second that a core reaches on a statistic that "
+        f"at {share_of_peak:.0%} of the {rate(peak)} a second that a core reaches on a statistic that "
         "only multiplies and adds.",
     ]
 
@@ -144,13 +147,11 @@ def _operations(packed: PackedReduction) -> int:
 
 
 def _arithmetic_terms(row: Any) -> tuple[Any, ...]:
-    """Two chains of steps, so that the processor needn't wait for a step's result."""
-    first = row.x
-    second = row.x + row.step
-    for _ in range(40):
-        first = first * row.step + row.step
-        second = second * row.step + row.step
-    return (first + second,)
+    """Many chains of steps, so that the processor needn't wait for a step's result."""
+    chains = [row.x + number for number in range(12)]
+    for _ in range(8):
+        chains = [value * row.step + row.step for value in chains]
+    return (sum(chains),)
 
 
 def _peak_operations(permutations: Permutations) -> float:
