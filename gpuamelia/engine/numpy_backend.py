@@ -35,10 +35,13 @@ def tie_thresholds(reduction: GeneReduction, observed: Floats) -> Floats:
     return observed - TIE_TOLERANCE * size
 
 
-def _adding_to_starts(offsets: Ints, weight: Floats) -> csr_array:
-    """Return a matrix for some sums with more lines below them. It adds to each sum its own lines, weighted."""
+def _adding_to_starts(offsets: Ints, weight: Floats, lines: Ints | None = None) -> csr_array:
+    """Return a matrix for some sums with more lines below them. It adds to each sum its own lines, weighted.
+
+    `lines` says where each of those is, if they don't follow the sums in order.
+    """
     sums = len(offsets) - 1
-    lines = np.insert(sums + np.arange(offsets[-1]), offsets[:-1], np.arange(sums))
+    lines = np.insert(sums + np.arange(offsets[-1]) if lines is None else lines, offsets[:-1], np.arange(sums))
     return csr_array((np.insert(weight, offsets[:-1], 1), lines, offsets + np.arange(sums + 1)), (sums, len(lines)))
 
 
@@ -129,9 +132,7 @@ class NumpyReduction:
 
         # A *stack* has the genes' starts, and below them each kind of row's terms. This matrix adds a gene's lines up.
         self._line_of_row = genes + np.argsort(np.concatenate([kind.rows for kind in self._kinds_of_row]))
-        lines = np.insert(self._line_of_row, arrays.row_offsets[:-1], np.arange(genes))
-        offsets = arrays.row_offsets + np.arange(genes + 1)
-        self._add_up = csr_array((np.ones(genes + rows), lines, offsets), (genes, genes + rows))
+        self._add_up = _adding_to_starts(arrays.row_offsets, np.ones(rows), self._line_of_row)
 
     def scores(self, labels: Floats) -> Floats:
         """Return genes x statistics x permutations, from labels that are people x permutations."""

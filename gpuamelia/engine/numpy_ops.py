@@ -28,3 +28,11 @@ def evaluate(formula: Formula, table: Floats, **inputs: Numbered) -> list[Floats
     # Both sides of a where() are worked out, so the side that isn't chosen may divide by 0.
     with np.errstate(divide="ignore", invalid="ignore"):
         return formula.run(operations)
+
+
+def as_matrix(columns: list[Floats], length: int) -> Floats:
+    """Return length x columns. There may be no column, and a column may be one number."""
+    matrix = np.empty((length, len(columns)))
+    for index, column in enumerate(columns):
+        matrix[:, index] = column
+    return matrix

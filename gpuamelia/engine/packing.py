@@ -6,6 +6,7 @@ import numpy as np
 
 from gpuamelia import ragged
 from gpuamelia.engine.equal_weights import Groups, find_groups
+from gpuamelia.engine.numpy_ops import as_matrix
 from gpuamelia.engine.program import Program
 from gpuamelia.engine.reduction import GeneReduction, WeightedCarriers
 from gpuamelia.engine.singles import as_singles, short_rows
@@ -90,8 +91,8 @@ def pack(reduction: GeneReduction, *, shortcuts: bool) -> PackedReduction:
     program = reduction.program
     rows = reduction.rows
     carrier_lists = list(rows.carrier_sums.values())
-    row_constants = _as_matrix([reduction.row_column(column) for column in program.row_columns], rows.offsets[-1])
-    gene_constants = _as_matrix([reduction.gene_column(column) for column in program.gene_columns], reduction.genes)
+    row_constants = as_matrix([reduction.row_column(column) for column in program.row_columns], rows.offsets[-1])
+    gene_constants = as_matrix([reduction.gene_column(column) for column in program.gene_columns], reduction.genes)
 
     is_short = short_rows(rows) if shortcuts else np.zeros(rows.offsets[-1], bool)
     entries = _side_by_side(carrier_lists, np.flatnonzero(~is_short))
@@ -111,14 +112,6 @@ def pack(reduction: GeneReduction, *, shortcuts: bool) -> PackedReduction:
         table=rows.table,
     )
     return PackedReduction(program, arrays)
-
-
-def _as_matrix(columns: list[Floats], length: int) -> Floats:
-    """Return length x columns. There may be no column, and a column may be one number."""
-    matrix = np.empty((length, len(columns)))
-    for index, column in enumerate(columns):
-        matrix[:, index] = column
-    return matrix
 
 
 def _side_by_side(carrier_lists: list[WeightedCarriers], rows: Ints) -> WeightedCarriers:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuamelia import ragged
-from gpuamelia.engine.numpy_ops import row_terms
+from gpuamelia.engine.numpy_ops import as_matrix, row_terms
 from gpuamelia.engine.program import Program
 from gpuamelia.engine.reduction import Rows, WeightedCarriers
 from gpuamelia.model.arrays import Flags, Floats, Ints
@@ -62,7 +62,7 @@ def as_singles(program: Program, rows: Rows, row_constants: Floats, is_short: Fl
     def terms_at(carrier_sums: Floats, chosen: Flags | slice) -> Floats:
         """Return the chosen short rows x sums."""
         terms = row_terms(program, rows.table, carrier_sums[:, chosen], constants[chosen].T)
-        return np.column_stack([np.broadcast_to(term, first[chosen].shape) for term in terms])
+        return as_matrix(terms, len(first[chosen]))
 
     first_weights = weights_of(first)
     second_weights = weights_of(second)
